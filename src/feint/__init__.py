@@ -1,0 +1,45 @@
+"""Classification against adversaries.
+
+The names in `__all__` are the public interface. Everything in the subpackages is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from feint.core.errors import FeintWarning, InputError
+    from feint.evaluation.measure import best_response, evaluate
+    from feint.files.models import load
+    from feint.inspection.policy import InspectionPolicy
+    from feint.threat.threat import Threat
+
+__version__ = "0.1.0"
+__all__ = [
+    "FeintWarning",
+    "InputError",
+    "InspectionPolicy",
+    "Threat",
+    "best_response",
+    "evaluate",
+    "load",
+]
+
+_HOMES = {
+    "FeintWarning": "core.errors",
+    "InputError": "core.errors",
+    "InspectionPolicy": "inspection.policy",
+    "Threat": "threat.threat",
+    "best_response": "evaluation.measure",
+    "evaluate": "evaluation.measure",
+    "load": "files.models",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'feint' has no attribute {name!r}")
+    return getattr(import_module(f"feint.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,1 @@
+"""Best responses, and what they are worth to each side."""

@@ -1,0 +1,147 @@
+"""Best responses to any rising curve, from each row's frontier.
+
+Against a curve that rises with the score, an attacker only wants a low score. A row's frontier
+is its lowest score within each cost. It depends on neither the curve nor the budget, so it is
+found once, and extended when some curve makes a deeper evasion worth a look.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from feint.core.kernels import kernel
+from feint.core.types import Bools, Floats, Ints, Rows
+from feint.scores.curve import Curve
+from feint.threat.moves import Moves
+
+TIE = 1e-6  # payoffs this close are equal to the attacker
+_FIRST_DEPTH = 8  # in changes of the median cost
+
+
+class Points(NamedTuple):
+    """Frontiers end to end. Each starts with the row as it stands, and falls as its cost rises."""
+
+    counts: Ints  # of each row's points
+    cost: Floats
+    score: Floats
+    lowest: Floats  # no evasion of the row scores less, at any cost
+
+    @classmethod
+    def join(cls, parts: Sequence["Points"]) -> "Points":
+        return cls._make(np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+
+
+class Attacker(Protocol):
+    exact: bool
+
+    def frontiers(self, rows: Rows, reach: Floats) -> Points:
+        """Each row's lowest score within every cost up to its `reach`."""
+
+
+class Choice(NamedTuple):
+    """One point of each row's frontier."""
+
+    cost: Floats
+    decay: Floats
+    score: Floats
+    moved: Bools
+
+
+@dataclass(frozen=True)
+class Responses:
+    best: Choice  # the highest payoff
+    cheapest: Choice  # of those that tie with it; this is what the attacker sends
+    stealthiest: Choice  # of the same, the least inspected
+
+
+class Frontiers:
+    """The frontiers of `rows`, where row i faces `attackers[owner[i]]`."""
+
+    def __init__(
+        self, rows: Rows, moves: Moves, attackers: Sequence[Attacker], owner: Ints | None = None
+    ) -> None:
+        count = rows.shape[0]
+        self.exact = all(attacker.exact for attacker in attackers)
+        self._rows, self._moves, self._attackers = rows, moves, attackers
+        self._owner = np.zeros(count, int) if owner is None else owner
+        self._first, self._stop = np.zeros(count, np.int64), np.zeros(count, np.int64)
+        self._cost = self._score = self._decay = np.empty(0)
+        self._lowest = np.empty(count)
+        priced = moves.cost[moves.mutable & (moves.cost > 0)]
+        self._reach = np.full(count, _FIRST_DEPTH * np.median(priced) if len(priced) else 0.0)
+        self._search(np.ones(count, bool))
+
+    def respond(self, curve: Curve) -> Responses:
+        while True:
+            points, unsettled = _choose(
+                self._first,
+                self._stop,
+                self._decay,
+                self._score,
+                self._lowest,
+                self._moves.decay(self._reach),
+                curve.thresholds,
+                curve.heights,
+            )
+            if not unsettled.any():
+                return Responses(*map(self._choice, points))
+            self._reach[unsettled] *= 2
+            self._search(unsettled)
+
+    def _choice(self, point: Ints) -> Choice:
+        return Choice(self._cost[point], self._decay[point], self._score[point], point > self._first)
+
+    def _search(self, wanted: Bools) -> None:
+        for index, attacker in enumerate(self._attackers):
+            own = np.flatnonzero(wanted & (self._owner == index))
+            rows = self._rows if len(own) == len(wanted) else self._rows[own]
+            found = attacker.frontiers(rows, self._reach[own])
+            ends = np.cumsum(found.counts)
+            self._stop[own] = len(self._cost) + ends
+            self._first[own] = self._stop[own] - found.counts
+            complete = self._reach[own] >= self._moves.most_cost
+            self._lowest[own] = np.where(complete, found.score[ends - 1], found.lowest)
+            self._cost = np.append(self._cost, found.cost)
+            self._score = np.append(self._score, found.score)
+            self._decay = np.append(self._decay, self._moves.decay(found.cost))
+
+
+@kernel
+def _choose(
+    first: Ints,
+    stop: Ints,
+    decay: Floats,
+    score: Floats,
+    lowest: Floats,
+    decay_at_reach: Floats,
+    thresholds: Floats,
+    heights: Floats,
+) -> tuple[Ints, Bools]:
+    """Each row's three choices, and whether a point beyond its reach could change them."""
+    points, unsettled = np.empty((3, len(first)), np.int64), np.empty(len(first), np.bool_)
+    payoffs = np.empty(len(score))
+    for i in range(len(first)):
+        step, best, last = len(thresholds), first[i], first[i]
+        for point in range(first[i], stop[i]):
+            while step and score[point] < thresholds[step - 1]:
+                step -= 1
+            payoffs[point], last = decay[point] * (1 - heights[step]), point
+            if payoffs[point] > payoffs[best]:
+                best = point
+            if step == 0 or decay[point] * (1 - heights[0]) < payoffs[best] - TIE:
+                break
+        tied = payoffs[best] - TIE
+        cheapest = first[i]
+        while payoffs[cheapest] < tied:
+            cheapest += 1
+        while payoffs[last] < tied:
+            last -= 1
+        points[0, i], points[1, i], points[2, i] = best, cheapest, last
+
+        reached = step
+        while step and lowest[i] < thresholds[step - 1]:
+            step -= 1
+        unsettled[i] = step < reached and decay_at_reach[i] * (1 - heights[step]) >= tied
+    return points, unsettled

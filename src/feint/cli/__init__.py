@@ -1,0 +1,1 @@
+"""Arguments in, text out. Commands import their work late, so that --help is instant."""

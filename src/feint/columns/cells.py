@@ -1,0 +1,50 @@
+"""One column's cells as numbers, or as text."""
+
+import polars as pl
+
+from feint.core.errors import CellError, InputError
+
+_TRUTHS = {"true": "1", "false": "0"}
+_NO_NUMBER = ["", "?", "na", "n/a", "#n/a", "nan", "null", "none"]
+
+
+def holds_numbers(cells: pl.Series) -> bool:
+    return cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null, pl.Duration)
+
+
+def holds_dates(cells: pl.Series) -> bool:
+    return cells.dtype in (pl.Date, pl.Datetime, pl.Time)
+
+
+def parse_numbers(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The numbers that text cells spell, and which cells spell neither a number nor a gap."""
+    numbers = texts.cast(pl.Float64, strict=False)
+    if numbers.null_count() == texts.null_count():
+        return numbers.fill_nan(None), pl.repeat(False, len(texts), eager=True)
+    plain = texts.str.strip_chars().str.to_lowercase().replace(_TRUTHS).fill_null("")
+    numbers = plain.cast(pl.Float64, strict=False)
+    return numbers.fill_nan(None), numbers.is_null() & ~plain.is_in(_NO_NUMBER)
+
+
+def as_numbers(cells: pl.Series, column: str | int) -> pl.Series:
+    if cells.dtype == pl.Duration:
+        return cells.dt.total_microseconds() / 1e6
+    if holds_numbers(cells):
+        return cells.cast(pl.Float64).fill_nan(None)
+    texts = as_text(cells, column)
+    numbers, unreadable = parse_numbers(texts)
+    if unreadable.any():
+        row = unreadable.arg_true()[0]
+        raise CellError(row, column, f"{texts[row]!r} is not a number. Write it like 1234.5.")
+    return numbers
+
+
+def as_text(cells: pl.Series, column: str | int) -> pl.Series:
+    """Text, in which 7, 7.0 and "7" agree and an empty cell is missing."""
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+        raise InputError(
+            f"Column {column!r} holds {cells.dtype}, not numbers or categories. Leave it out."
+        )
+    if cells.dtype.is_float():
+        return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    return cells.cast(pl.String).replace("", None)

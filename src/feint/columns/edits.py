@@ -1,0 +1,112 @@
+"""Changes to cells, applied to rows or to the user's own table."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from feint.columns import inputs
+from feint.columns.schema import Schema
+from feint.core.types import Floats, Ints, Rows
+
+
+@dataclass(frozen=True)
+class Edits:
+    """Cell `(row[k], column[k])` takes `value[k]`. No cell appears twice."""
+
+    row: Ints
+    column: Ints
+    value: Floats
+
+    def of_rows(self, rows: Rows) -> Rows:
+        cells = rows.tocoo()
+        width = np.int64(rows.shape[1])
+        kept = ~np.isin(cells.row * width + cells.col, self.row * width + self.column)
+        row = np.concatenate([cells.row[kept], self.row]).astype(cells.row.dtype)
+        column = np.concatenate([cells.col[kept], self.column]).astype(cells.col.dtype)
+        edited = sp.csr_array((np.append(cells.data[kept], self.value), (row, column)), rows.shape)
+        edited.eliminate_zeros()
+        return edited
+
+    def of_table(self, X: Any, schema: Schema) -> Any:
+        """A copy of `X` with the changes. Its types widen only where a new value needs it."""
+        if sp.issparse(X):
+            edited = self.of_rows(schema.rows(X)).astype(_holding(X.dtype, self.value))
+            return type(X)(edited)
+        if not inputs.is_frame(X):
+            return self._of_array(X, schema)
+        names = inputs.column_names(X)
+        by_name = names is not None and schema.names is not None
+        place = inputs.positions(names or (), schema.names or ()) if by_name else range(X.shape[1])
+        X = X.copy() if inputs.is_pandas(X) else X.clone()
+        for j in np.unique(self.column).tolist():
+            rows, values = self.row[self.column == j], self._cells(j, schema)
+            if inputs.is_pandas(X):
+                X.isetitem(place[j], _edit_pandas(X.iloc[:, place[j]], rows, values))
+            else:
+                X.replace_column(place[j], _edit_polars(X.to_series(place[j]), rows, values))
+        return X
+
+    def _of_array(self, X: Any, schema: Schema) -> NDArray[Any]:
+        edited = np.array(X)
+        if edited.dtype.kind in "biuf":
+            edited = edited.astype(_holding(edited.dtype, self.value), copy=False)
+            edited[self.row, self.column] = self.value
+            return edited
+        edited = np.array(X, dtype=object)
+        for j in np.unique(self.column).tolist():
+            edited[self.row[self.column == j], j] = self._cells(j, schema)
+        return edited
+
+    def _cells(self, column: int, schema: Schema) -> NDArray[Any]:
+        """One column's new values as the user writes them."""
+        values = self.value[self.column == column]
+        if column not in schema.labels:
+            return values
+        labels = np.array([*schema.labels[column], None], dtype=object)
+        return labels[np.nan_to_num(values, nan=-1).astype(int)]
+
+
+def _holding(dtype: Any, values: Floats) -> Any:
+    with np.errstate(invalid="ignore", over="ignore"):
+        fits = np.array_equal(values.astype(dtype).astype(np.float64), values, equal_nan=True)
+    return dtype if fits else np.float64
+
+
+def _edit_pandas(cells: Any, rows: Ints, values: NDArray[Any]) -> Any:
+    wide = cells.astype(object)
+    wide.iloc[rows] = values
+    if cells.dtype.name == "category":
+        known = cells.cat.categories
+        added = [value for value in wide.dropna().unique() if value not in known]
+        return wide.astype(cells.cat.add_categories(added).dtype)
+    if cells.dtype.kind not in "biuf":
+        return wide.astype(cells.dtype)
+    if values.dtype == object:
+        return wide
+    plain = getattr(cells.dtype, "numpy_dtype", getattr(cells.dtype, "subtype", cells.dtype))
+    nullable = hasattr(cells.dtype, "numpy_dtype")
+    if _holding(plain, values[~np.isnan(values)] if nullable else values) == plain:
+        return wide.astype(cells.dtype)
+    return wide.where(wide.notna(), np.nan).astype(np.float64)
+
+
+def _edit_polars(cells: pl.Series, rows: Ints, values: NDArray[Any]) -> pl.Series:
+    if values.dtype == object:
+        new = pl.Series(values.tolist(), dtype=pl.String)
+    else:
+        new = pl.Series(values, nan_to_null=True)
+    if cells.dtype == pl.Duration:
+        new = (new * 1e6).round().cast(pl.Duration("us"))
+    dtype = cells.dtype
+    through = pl.String if dtype in (pl.Categorical, pl.Enum) else new.dtype
+    narrowed = new.cast(through).cast(dtype, strict=False)
+    if dtype != pl.Null and narrowed.cast(through).cast(new.dtype).equals(new):
+        new = narrowed
+    else:
+        cells = cells.cast(through).cast(new.dtype)
+    index = pl.int_range(len(cells), eager=True).scatter(rows, np.arange(len(rows)) + len(cells))
+    return pl.concat([cells, new]).gather(index)

@@ -1,0 +1,125 @@
+"""Arrays, sparse matrices and frames, brought to one of two forms."""
+
+import datetime
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+from numpy.typing import NDArray
+from sklearn.utils import check_array
+
+from feint.core.errors import InputError, listed, suggestion
+from feint.core.types import Bools, Rows
+
+
+@dataclass(frozen=True)
+class Source:
+    """A user's table: a matrix where it was all numbers, and otherwise a series a column."""
+
+    data: Rows | list[pl.Series]
+    shape: tuple[int, int]
+    names: tuple[str, ...] | None
+    categorical: frozenset[int] = frozenset()  # columns of numbers that pandas marks so
+
+    def take(self, rows: Bools) -> "Source":
+        data = self.data
+        taken = [cells.filter(rows) for cells in data] if isinstance(data, list) else data[rows]
+        return Source(taken, (int(rows.sum()), self.shape[1]), self.names, self.categorical)
+
+
+def is_pandas(X: object) -> bool:
+    return "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame)
+
+
+def is_frame(X: object) -> bool:
+    return isinstance(X, pl.DataFrame) or is_pandas(X)
+
+
+def column_names(X: Any) -> tuple[str, ...] | None:
+    if is_frame(X) and any(isinstance(name, str) for name in X.columns):
+        return tuple(str(name) for name in X.columns)
+    return None
+
+
+def positions(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """Where each wanted column stands among `names`."""
+    counts = Counter(names)
+    if absent := [name for name in wanted if name not in counts]:
+        spare = [name for name in names if name not in set(wanted)]
+        hint = suggestion(absent[0], spare) if spare else "Add it."
+        others = f" Also missing: {listed(absent[1:])}." if absent[1:] else ""
+        raise InputError(f"There is no column {absent[0]!r}. {hint}{others}")
+    if repeated := [name for name in wanted if counts[name] > 1]:
+        raise InputError(f"More than one column is named {repeated[0]!r}. Rename one.")
+    place = {name: index for index, name in enumerate(names)}
+    return [place[name] for name in wanted]
+
+
+def read(X: Any, wanted: Sequence[str] | None = None) -> Source:
+    """`X` as a source. From a frame with names, only the `wanted` columns, in that order."""
+    if isinstance(X, pl.LazyFrame):
+        raise InputError("X is a LazyFrame. Call .collect() on it first.")
+    if not is_frame(X):
+        return _read_matrix(X)
+    names = column_names(X)
+    if names is not None:
+        wanted = names if wanted is None else tuple(wanted)
+        chosen = positions(names, wanted)
+        X, names = X.iloc[:, chosen] if is_pandas(X) else X[:, chosen], tuple(wanted)
+    if X.shape[1] == 0:
+        raise InputError("The table has no columns to learn from.")
+    if isinstance(X, pl.DataFrame):
+        return Source(X.get_columns(), X.shape, names)
+    pandas = sys.modules["pandas"]
+    if all(isinstance(kind, pandas.SparseDtype) and kind.fill_value == 0 for kind in X.dtypes):
+        return Source(_canonical(X.sparse.to_coo()), X.shape, names)
+    categorical = frozenset(j for j, kind in enumerate(X.dtypes) if kind.name == "category")
+    return Source([_from_pandas(cells) for _, cells in X.items()], X.shape, names, categorical)
+
+
+def _read_matrix(X: Any) -> Source:
+    if isinstance(X, list | tuple):
+        X = np.array(X, dtype=object)  # or one text cell would turn every number into text
+    X = check_array(
+        X, accept_sparse="csr", dtype=None, ensure_all_finite=False, ensure_min_samples=0
+    )
+    if X.dtype.kind in "biuf":
+        return Source(_canonical(X), X.shape, None)
+    missing = np.frompyfunc(is_missing, 1, 1)
+    columns = [_from_objects(cells, missing(cells).astype(bool)) for cells in X.T.astype(object)]
+    return Source(columns, X.shape, None)
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or (value == value) is not True and (value == value) is not np.True_
+
+
+def _canonical(matrix: Any) -> Rows:
+    rows = sp.csr_array(matrix, dtype=np.float64)
+    if not (matrix if sp.issparse(matrix) and matrix.format == "csr" else rows).has_canonical_format:
+        rows = rows.copy()  # the user's own arrays stay as they are
+        rows.sum_duplicates()
+    return rows
+
+
+def _from_pandas(cells: Any) -> pl.Series:
+    if cells.dtype.kind in "biuf":
+        return pl.Series(cells.to_numpy(dtype=np.float64, na_value=np.nan))
+    return _from_objects(cells.to_numpy(dtype=object), cells.isna().to_numpy())
+
+
+def _from_objects(cells: NDArray[np.object_], missing: Bools) -> pl.Series:
+    present = cells[~missing]
+    if all(isinstance(value, Real | Decimal | np.bool_) for value in present):
+        return pl.Series(np.where(missing, np.nan, cells).astype(np.float64))
+    if all(isinstance(value, datetime.date | datetime.time) for value in present):
+        return pl.Series([None] * len(cells), dtype=pl.Date)  # only its type matters
+    texts = [None if gap else str(value) for value, gap in zip(cells, missing, strict=True)]
+    return pl.Series(texts, dtype=pl.String)

@@ -1,0 +1,120 @@
+"""Each column's values, divided into levels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from feint.columns.schema import Kind, Schema
+from feint.core.container import State, array, require
+from feint.core.kernels import kernel
+from feint.core.types import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """All columns' levels in one run: column j has those from `start[j]` to `start[j + 1]`.
+
+    A column's last level is for a missing cell. The others ascend, and a value takes the first
+    whose `top` it does not exceed. A category must equal that top, or else it takes the level
+    whose top is infinite, which is for unseen categories.
+    """
+
+    schema: Schema
+    start: Ints
+    top: Floats
+    typical: Floats  # the value that an attacker would give the cell; NaN if there is none
+
+    @classmethod
+    def divide(
+        cls,
+        schema: Schema,
+        split_number: Callable[[int], tuple[Floats, Floats]],
+        flag_cut: float = 0.0,
+    ) -> "Levels":
+        """`split_number(j)` gives k cuts for column j, and a value in each of its k + 1 levels."""
+        splits = {j: (seen, np.append(seen, np.nan)) for j, seen in schema.categories.items()}
+        splits |= {j: split_number(j) for j in np.flatnonzero(schema.kinds == Kind.NUMBER).tolist()}
+        sizes = np.full(schema.width, 3)
+        sizes[list(splits)] = [len(cuts) + 2 for cuts, _ in splits.values()]
+        start = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
+        top, typical = np.full(start[-1], np.inf), np.full(start[-1], np.nan)
+        flags = start[:-1][schema.kinds == Kind.FLAG]
+        top[flags], typical[flags], typical[flags + 1] = flag_cut, 0.0, 1.0
+        for j, (cuts, values) in splits.items():
+            top[start[j] : start[j + 1] - 2] = cuts
+            typical[start[j] : start[j + 1] - 1] = values
+        return cls(schema, start, top, typical)
+
+    @property
+    def count(self) -> int:
+        return len(self.top)
+
+    @cached_property
+    def column(self) -> Ints:
+        """The column of each level."""
+        return np.repeat(np.arange(self.schema.width, dtype=np.int32), np.diff(self.start))
+
+    @cached_property
+    def of_zero(self) -> Ints:
+        """The level of each column's zero, which sparse rows do not store."""
+        width = self.schema.width
+        return self.of(np.arange(width, dtype=np.int32), np.zeros(width))
+
+    @cached_property
+    def of_missing(self) -> Ints:
+        return self.start[1:] - 1
+
+    @cached_property
+    def reachable(self) -> Bools:
+        """The levels that a change can lead to."""
+        reachable = ~np.isnan(self.typical)
+        reachable[self.of_missing] = self.schema.missing
+        return reachable
+
+    def of(self, columns: Ints, values: Floats) -> Ints:
+        """The level of each cell."""
+        return _look_up(columns, values, self.start, self.top, self.schema.kinds)
+
+    def state(self) -> State:
+        return {"start": self.start, "top": self.top, "typical": self.typical}
+
+    @classmethod
+    def restore(cls, state: State, schema: Schema) -> "Levels":
+        start = array(state, "start", np.int32, schema.width + 1)
+        require(start[0] == 0 and (np.diff(start.astype(np.int64)) >= 2).all(), "start")
+        top, typical = (array(state, part, np.float64, start[-1]) for part in ("top", "typical"))
+        levels = cls(schema, start, top, typical)
+        require((top[levels.of_missing - 1] == np.inf).all(), "top")
+        require(((top[1:] >= top[:-1]) | (np.diff(levels.column) > 0)).all(), "top")
+        require(not np.isinf(typical).any(), "typical")
+        for j, labels in schema.labels.items():
+            codes = np.append(np.arange(len(labels)), [np.nan, np.nan])
+            require(np.array_equal(typical[start[j] : start[j + 1]], codes, True), "typical")
+        return levels
+
+
+_CATEGORY = int(Kind.CATEGORY)
+
+
+@kernel
+def _look_up(columns: Ints, values: Floats, start: Ints, top: Floats, kinds: Ints) -> Ints:
+    levels = np.empty(len(columns), np.int32)
+    for cell in range(len(columns)):
+        j, value = np.uint32(columns[cell]), values[cell]
+        low, last = np.uint32(start[j]), np.uint32(start[j + np.uint32(1)] - 2)
+        high = last
+        while low < high:
+            middle = np.uint32((low + high) >> 1)
+            if value <= top[middle]:
+                high = middle
+            else:
+                low = np.uint32(middle + 1)
+        if np.isnan(value):
+            levels[cell] = last + 1
+        elif kinds[j] == _CATEGORY and value != top[low]:
+            levels[cell] = last
+        else:
+            levels[cell] = low
+    return levels

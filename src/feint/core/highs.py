@@ -1,0 +1,76 @@
+"""A linear program that grows by rows and stays warm between solves."""
+
+from dataclasses import dataclass
+
+import highspy
+import numpy as np
+import scipy.sparse as sp
+
+from feint.core.types import Floats
+
+TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True)
+class Solution:
+    x: Floats
+    reduced_cost: Floats
+    bound: float  # no feasible point costs less, whatever the solver's tolerances
+
+
+class LinearProgram:
+    """Minimize `cost · x` subject to `A x ≥ b` and finite bounds on `x`."""
+
+    def __init__(self, cost: Floats, lower: Floats, upper: Floats) -> None:
+        self._cost, self._lower, self._upper = cost, lower.copy(), upper.copy()
+        self._matrix = sp.csr_array((0, len(cost)))
+        self._limits = np.empty(0)
+        self._highs = highspy.Highs()
+        self._highs.setOptionValue("output_flag", False)
+        self._highs.setOptionValue("primal_feasibility_tolerance", TOLERANCE)
+        self._highs.setOptionValue("dual_feasibility_tolerance", TOLERANCE)
+        _require_finite(cost, lower, upper)
+        _require_ok(self._highs.addVars(len(cost), lower, upper))
+        columns = np.arange(len(cost), dtype=np.int32)
+        _require_ok(self._highs.changeColsCost(len(cost), columns, cost))
+
+    def add_rows(self, matrix: Floats, at_least: Floats) -> None:
+        _require_finite(matrix, at_least)
+        rows = sp.csr_array(matrix)
+        unlimited = np.full(len(at_least), highspy.kHighsInf)
+        status = self._highs.addRows(
+            len(at_least), at_least, unlimited, rows.nnz, rows.indptr, rows.indices, rows.data
+        )
+        _require_ok(status)
+        self._matrix = sp.vstack([self._matrix, rows], format="csr")
+        self._limits = np.concatenate([self._limits, at_least])
+
+    def set_upper(self, column: int, upper: float) -> None:
+        self._upper[column] = upper
+        _require_ok(self._highs.changeColBounds(column, self._lower[column], upper))
+
+    def solve(self) -> Solution:
+        self._highs.run()
+        if self._highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            self._highs.clearSolver()  # a warm basis can be too ill-conditioned to repair
+            self._highs.run()
+        status = self._highs.getModelStatus()
+        if status != highspy.HighsModelStatus.kOptimal:
+            raise RuntimeError(f"HiGHS stopped with: {self._highs.modelStatusToString(status)}")
+        solution = self._highs.getSolution()
+        # Weak duality: any multipliers y ≥ 0 give y·b + the least (cost − Aᵀy)·x over the box.
+        y = np.maximum(solution.row_dual, 0.0)
+        reduced = self._cost - y @ self._matrix
+        bound = y @ self._limits + np.minimum(reduced * self._lower, reduced * self._upper).sum()
+        x = np.clip(solution.col_value, self._lower, self._upper)
+        return Solution(x, reduced, float(bound))
+
+
+def _require_finite(*arrays: Floats) -> None:
+    if not all(np.isfinite(array).all() for array in arrays):  # HiGHS accepts NaN silently
+        raise RuntimeError("A coefficient of the linear program is not finite.")
+
+
+def _require_ok(status: highspy.HighsStatus) -> None:
+    if status == highspy.HighsStatus.kError:
+        raise RuntimeError("HiGHS refused a change to the linear program.")

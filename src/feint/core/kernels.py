@@ -1,0 +1,50 @@
+"""Compiling kernels, and running them on threads.
+
+Kernels are serial and release the GIL. Numba's own `parallel=True` is unsafe under Python
+threads and after a fork. Its cache misses changes to a callee in another file, so a kernel
+calls only kernels of its own file.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar, cast
+
+import joblib
+import numba
+import numpy as np
+
+from feint.core.types import Ints
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
+
+# Large enough to hide the cost of a call, and small enough to bound a chunk's scratch memory.
+_CELLS_PER_CHUNK = 1 << 17
+
+
+def kernel(function: Function) -> Function:
+    try:
+        return cast(Function, numba.njit(nogil=True, cache=True)(function))
+    except RuntimeError:  # no folder is writable
+        return cast(Function, numba.njit(nogil=True)(function))
+
+
+@cache
+def _cores() -> int:
+    return int(joblib.cpu_count())
+
+
+def map_row_chunks(
+    work: Callable[[int, int], Result], indptr: Ints, n_jobs: int | None
+) -> list[Result]:
+    """`work(first, stop)` for consecutive runs of a CSR matrix's rows, in their order."""
+    effort = indptr + 8 * np.arange(len(indptr))  # an empty row takes time too
+    firsts = np.searchsorted(effort, np.arange(_CELLS_PER_CHUNK, effort[-1], _CELLS_PER_CHUNK))
+    chunks = list(pairwise(sorted({0, *firsts.tolist(), len(indptr) - 1}))) or [(0, 0)]
+    threads = _cores() if n_jobs is None else n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs
+    if min(threads, len(chunks)) <= 1:
+        return [work(*chunk) for chunk in chunks]
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(lambda chunk: work(*chunk), chunks))

@@ -1,0 +1,1 @@
+"""Attacking a fitted model, and measuring it under attack."""

@@ -1,0 +1,61 @@
+"""Dividing rows into folds, and scoring each row by a model that never saw it."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from feint.attacks.additive import AdditiveAttacker
+from feint.attacks.frontiers import Frontiers
+from feint.core.types import Bools, Floats, Ints, Rows
+from feint.inspection.game import Game, Standing
+from feint.scores.additive import AdditiveScore
+
+FOLDS = 5
+
+
+def identities(rows: Rows) -> Ints:
+    """A number for each row, shared by identical rows and independent of their order."""
+    rng = np.random.default_rng(0)
+    bits = np.nan_to_num(rows.data + 0.0, nan=np.pi).view(np.uint64)  # + 0.0 merges −0 with 0
+    multipliers = rng.integers(2**64, size=rows.shape[1], dtype=np.uint64) | np.uint64(1)
+    cells = (bits ^ (bits >> np.uint64(32))) * multipliers[rows.indices]
+    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cells)])
+    return np.unique(np.diff(running[rows.indptr]), return_inverse=True)[1]
+
+
+def deal(groups: Ints, strata: Floats, weight: Floats, folds: int, seed: int) -> Ints:
+    """A fold for each row. Groups stay whole, and each stratum is spread evenly by weight."""
+    mass = np.bincount(groups, weight)
+    stratum = np.round(np.bincount(groups, weight * strata) / mass)
+    order = np.random.default_rng(seed).permutation(len(mass))
+    fold = np.empty(len(mass), int)
+    for value in np.unique(stratum):
+        own = order[stratum[order] == value]
+        middle = (np.cumsum(mass[own]) - mass[own] / 2) / mass[own].sum()
+        fold[own] = np.minimum(middle * folds, folds - 1)
+    return fold[groups]
+
+
+def usable_folds(game: Game) -> Ints | None:
+    """Each row's fold, or None where some fold's model would see a single class."""
+    labels = game.stakes.malicious
+    dealt = deal(identities(game.rows), labels, game.stakes.weight, FOLDS, game.seed)
+    used, folds = np.unique(dealt, return_inverse=True)
+    mixed = (len(np.unique(labels[folds != fold])) == 2 for fold in range(len(used)))
+    return folds if all(mixed) else None
+
+
+def cross_fit(game: Game, folds: Ints, learn: Callable[[Bools], AdditiveScore]) -> Standing:
+    """The standing of scores that `learn` makes, each on the fold that it did not see."""
+    models = [learn(folds != fold) for fold in range(folds.max() + 1)]
+    scores = np.empty(len(folds))
+    for fold, model in enumerate(models):
+        scores[folds == fold] = model(game.rows[folds == fold], game.n_jobs)
+    attacking = game.stakes.attacking
+    attackers = [AdditiveAttacker(model, game.moves, game.n_jobs) for model in models]
+    frontiers = Frontiers(game.rows[attacking], game.moves, attackers, folds[attacking])
+    if game.traffic is None:
+        return Standing(scores, frontiers, ((scores, game.stakes.traffic),))
+    on_traffic = np.concatenate([model(game.traffic, game.n_jobs) for model in models])
+    shares = np.full(len(on_traffic), 1 / len(on_traffic))
+    return Standing(scores, frontiers, ((on_traffic, shares),))

@@ -1,0 +1,48 @@
+"""Everything that a fit is given, and how one score stands in it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from feint.attacks.additive import AdditiveAttacker
+from feint.attacks.frontiers import Frontiers
+from feint.attacks.stakes import Stakes
+from feint.columns.schema import Schema
+from feint.core.types import Floats, Rows
+from feint.scores.additive import AdditiveScore
+from feint.threat.moves import Moves
+
+
+@dataclass(frozen=True)
+class Standing:
+    """All that a curve's fit needs to know of a score."""
+
+    scores: Floats
+    frontiers: Frontiers  # of the attacking rows
+    budgeted: tuple[tuple[Floats, Floats], ...]  # scores, and shares of traffic, to keep it on
+
+
+@dataclass(frozen=True, eq=False)
+class Game:
+    schema: Schema
+    rows: Rows
+    stakes: Stakes
+    moves: Moves
+    budget: float
+    floor: float = 0.0
+    traffic: Rows | None = None
+    seed: int = 0
+    n_jobs: int | None = None
+
+    def standing(self, score: AdditiveScore) -> Standing:
+        scores = score(self.rows, self.n_jobs)
+        attacker = AdditiveAttacker(score, self.moves, self.n_jobs)
+        frontiers = Frontiers(self.rows[self.stakes.attacking], self.moves, [attacker])
+        return Standing(scores, frontiers, (self.budgeted(score, scores),))
+
+    def budgeted(self, score: AdditiveScore, scores: Floats | None = None) -> tuple[Floats, Floats]:
+        """The scores of the rows on which the budget counts, and their shares of traffic."""
+        if self.traffic is None:
+            return score(self.rows, self.n_jobs) if scores is None else scores, self.stakes.traffic
+        count = self.traffic.shape[0]
+        return score(self.traffic, self.n_jobs), np.full(count, 1 / count)

@@ -1,0 +1,113 @@
+"""The master LP (program 4 of Li and Vorobeychik), solved by constraint generation.
+
+A policy is `q = Σ αⱼ φⱼ` over any basis with `φ₀ = 1` and `0 ≤ φⱼ ≤ 1`:
+
+    minimize    constant + cost · α + Σ share[g] · θ[g]
+    subject to  θ[g] ≥ the mean payoff of group g, for any evasions that its rows might send
+                spend · α ≤ budget,  Σ α ≤ 1,  α ≥ 0,  α₀ ≥ floor
+
+Each row chooses its evasion alone, so the tightest constraint on a group is the sum of its
+rows' best responses. One variable for a group thus gives the optimum of one for each row, and
+the LP does not grow with the rows.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from feint.core.highs import TOLERANCE, LinearProgram
+from feint.core.types import Floats
+
+_MAX_ROUNDS = 1000
+# Of equally good policies, take the one that inspects least. The bounds allow for this price.
+_REVIEW_PRICE = 1e-7
+_COST_SCALE = 1e3  # lifts that price well clear of the solver's tolerance
+
+
+class Cuts(NamedTuple):
+    """Under the evasions found, group g's mean payoff is `kept[g] − exposure[g] · α`."""
+
+    kept: Floats
+    exposure: Floats
+
+
+@dataclass(frozen=True)
+class Program:
+    constant: float
+    cost: Floats
+    shares: Floats
+    spend: Floats  # E[φⱼ]; a row for each set of rows on which the budget must hold
+    floor: float
+    respond: Callable[[Floats], Cuts]  # best responses to α
+
+
+@dataclass(frozen=True)
+class Optimum:
+    alpha: Floats
+    lower: float
+    upper: float  # the loss of `alpha`
+    price: float  # how fast the loss falls as the budget grows
+    reason: str
+
+
+class Master:
+    """Keeps its cuts, which hold at every budget."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._size, groups = len(program.cost), len(program.shares)
+        # The variables are α, then the share of traffic that is inspected, then θ.
+        cost = np.concatenate([program.cost, [_REVIEW_PRICE], program.shares])
+        lower = np.zeros(len(cost))
+        lower[0] = program.floor
+        self._lp = LinearProgram(_COST_SCALE * cost, lower, np.ones(len(cost)))
+        rows = np.zeros((1 + len(program.spend), len(cost)))
+        rows[0, : self._size] = -1.0
+        rows[1:, : self._size], rows[1:, self._size] = -program.spend, 1.0
+        self._lp.add_rows(rows, np.append(-1.0, np.zeros(len(program.spend))))
+
+    def solve(self, budget: float, gap: float = 1e-7) -> Optimum:
+        """Stop once the bounds are within `gap`, relative to the value stopped."""
+        program, size = self._program, self._size
+        self._lp.set_upper(size, budget)
+        best, upper, reason = np.zeros(size), np.inf, "round_limit"
+        for _ in range(_MAX_ROUNDS):
+            solution = self._lp.solve()
+            alpha, spent, theta = np.split(solution.x, [size, size + 1])
+            alpha = self._within_limits(alpha, budget)
+            cuts = program.respond(alpha)
+            payoff = cuts.kept - cuts.exposure @ alpha
+            loss = float(program.constant + program.cost @ alpha + program.shares @ payoff)
+            if loss <= upper + TOLERANCE:
+                best, upper = alpha, loss
+            bound = program.constant + solution.bound / _COST_SCALE
+            if loss + _REVIEW_PRICE * spent[0] - bound <= gap * (1 - loss) + 4 * TOLERANCE:
+                reason = "converged"
+                break
+            violated = np.flatnonzero(payoff > theta + 2 * TOLERANCE)
+            if not len(violated):
+                reason = "stalled"
+                break
+            self._add(cuts, violated)
+        price = -solution.reduced_cost[size] / _COST_SCALE
+        lower = min(max(bound - _REVIEW_PRICE * budget, 0.0), upper)
+        return Optimum(best, lower, upper, float(price) if price > 1e-6 else 0.0, reason)
+
+    def _add(self, cuts: Cuts, groups: Floats) -> None:
+        theta = np.eye(len(cuts.kept))[groups]
+        rows = np.hstack([cuts.exposure[groups], np.zeros((len(groups), 1)), theta])
+        self._lp.add_rows(rows, cuts.kept[groups])
+
+    def _within_limits(self, alpha: Floats, budget: float) -> Floats:
+        """The solver keeps constraints only to its tolerance. A policy must keep them outright."""
+        floor = self._program.floor
+        extra = alpha.copy()
+        extra[0] -= floor
+        extra[extra < TOLERANCE / 1000] = 0.0
+        for used, room in (extra.sum(), 1), ((self._program.spend @ extra).max(), budget):
+            if used > room - floor:
+                extra *= (room - floor) / used
+        extra[0] += floor
+        return extra

@@ -1,0 +1,76 @@
+"""Where the steps of a curve may stand."""
+
+import math
+
+import numpy as np
+
+from feint.attacks.stakes import Stakes
+from feint.core.types import Floats, Ints
+from feint.inspection.game import Standing
+
+_FEW = 128
+_STEPS = 64
+_ROUNDING = 1e-9  # scores this close, relative to their size, are tied
+# A step stands just above the scores that it leaves out, so that attackers have furthest to go.
+# The fraction is irrational, so that no evasion's score falls on it when weights are round.
+_INTO_GAP = math.pi / 1000
+
+
+class Gaps:
+    """The gaps between distinct scores. A step in one parts no tie, whatever the rounding."""
+
+    def __init__(self, standing: Standing) -> None:
+        seen = [standing.scores, *(scores for scores, _ in standing.budgeted)]
+        ordered = np.unique(np.concatenate(seen))
+        apart = np.diff(ordered) > _ROUNDING * (1 + np.abs(ordered[1:]))
+        self._below, self._above = ordered[:-1][apart], ordered[1:][apart]
+        self.thresholds = self._below + _INTO_GAP * (self._above - self._below)
+
+    def under(self, scores: Floats) -> Ints:
+        """The gap just under each score that has one."""
+        gaps = np.searchsorted(self._below + self._above, 2 * scores, "right") - 1
+        return gaps[gaps >= 0]
+
+    def around_budget(self, standing: Standing, budget: float) -> Ints:
+        """The gaps on both sides of the score at which inspecting from the top runs out."""
+        last = []
+        for scores, shares in standing.budgeted:
+            order = np.argsort(-scores)
+            rank = np.searchsorted(np.cumsum(shares[order]), budget)
+            last.append(scores[order[min(rank, len(order) - 1)]])
+        upper = np.searchsorted(self.thresholds, last)
+        gaps = np.concatenate([upper - 1, upper])
+        return gaps[(gaps >= 0) & (gaps < len(self.thresholds))]
+
+    def at(self, score: float) -> tuple[Ints, Floats]:
+        """The gap in which scores start to reach `score`, if any, and a step as near as is safe."""
+        tolerance = _ROUNDING * (1 + abs(score)) if math.isfinite(score) else 0.0
+        gap = np.flatnonzero((self._below < score - tolerance) & (score - tolerance <= self._above))
+        margin = _INTO_GAP * np.minimum(self._above[gap] - self._below[gap], tolerance)
+        return gap, np.clip(score - margin, self._below[gap] + margin, self._above[gap] - margin)
+
+
+def choose_thresholds(
+    standing: Standing, stakes: Stakes, budget: float, break_even: float, static: bool
+) -> Floats:
+    """Every gap where there are few. Otherwise a spread, with the cuts of Proposition 2.2."""
+    gaps = Gaps(standing)
+    chosen = np.arange(len(gaps.thresholds))
+    if len(chosen) > _FEW:
+        order = np.argsort(standing.scores)
+        shares = (np.arange(_STEPS // 2) + 0.5) / (_STEPS // 2)
+        ranks = np.searchsorted(np.cumsum(stakes.value[order]), shares)
+        quantiles = standing.scores[order[ranks]]
+        even = np.linspace(gaps.thresholds[0], gaps.thresholds[-1], _STEPS // 2)
+        chosen = np.union1d(gaps.under(quantiles), np.searchsorted(gaps.thresholds, even))
+        chosen = np.union1d(chosen, gaps.around_budget(standing, budget))
+    gap, cut = gaps.at(break_even)
+    if static:  # the LP could not tell two steps in one gap apart, and on new rows the cut is right
+        chosen = np.setdiff1d(chosen, gap)
+    return np.union1d(gaps.thresholds[chosen], cut)
+
+
+def mass_reaching(thresholds: Floats, scores: Floats, mass: Floats) -> Floats:
+    """`Σ mass · φⱼ(score)` for the constant `φ₀` and for each step."""
+    steps = np.searchsorted(thresholds, scores, "right")
+    return np.cumsum(np.bincount(steps, mass, len(thresholds) + 1)[::-1])[::-1]

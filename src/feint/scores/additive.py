@@ -1,0 +1,103 @@
+"""A score that is a sum of one term for each column."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from feint.columns.levels import Levels
+from feint.columns.schema import Schema, refuse_cells
+from feint.core.container import State, array, require
+from feint.core.kernels import kernel, map_row_chunks
+from feint.core.types import Floats, Ints, Rows
+
+
+@dataclass(frozen=True, eq=False)
+class AdditiveScore:
+    """`intercept + Σⱼ (weights[level of xⱼ] + slope[j] · xⱼ + curvature[j] · xⱼ²)`.
+
+    feint's own score has only weights. A user's model may have a slope and a curvature, and
+    then takes no missing value. Whoever builds a score must choose its levels so that, from any
+    value and in either direction, a column's least term within its range is at that value or at
+    a level's typical value. That is what makes the attacker exact.
+    """
+
+    levels: Levels
+    weights: Floats
+    intercept: float
+    polynomial: tuple[Floats, Floats] | None = None  # slope and curvature
+
+    def __call__(self, rows: Rows, n_jobs: int | None = None) -> Floats:
+        self.require_scorable(rows)
+
+        def score(first: int, stop: int) -> Floats:
+            indptr, columns, values = chunk(rows, first, stop)
+            return self.total(indptr, self.terms(columns, values))
+
+        return np.concatenate(map_row_chunks(score, rows.indptr, n_jobs))
+
+    def require_scorable(self, rows: Rows) -> None:
+        if self.polynomial is not None:
+            refuse_missing(rows, self.levels.schema)
+
+    def terms(self, columns: Ints, values: Floats) -> Floats:
+        """How far each cell raises the score above that of a zero in its place."""
+        terms = self._over_zero.take(self.levels.of(columns, values), mode="clip")
+        if self.polynomial is not None:
+            slope, curvature = self.polynomial
+            terms += values * (slope[columns] + curvature[columns] * values)
+        return terms
+
+    def total(self, indptr: Ints, terms: Floats) -> Floats:
+        """The scores of rows, from the terms of their stored cells."""
+        return _row_sums(indptr, terms, self._of_zeros)
+
+    @cached_property
+    def _over_zero(self) -> Floats:
+        return self.weights - self.weights[self.levels.of_zero][self.levels.column]
+
+    @cached_property
+    def _of_zeros(self) -> float:
+        return self.intercept + float(self.weights[self.levels.of_zero].sum())
+
+    def state(self) -> State:
+        state = {"levels": self.levels.state(), "weights": self.weights}
+        if self.polynomial is not None:
+            state["slope"], state["curvature"] = self.polynomial
+        return {"kind": "additive", "intercept": self.intercept, **state}
+
+    @classmethod
+    def restore(cls, state: State, schema: Schema) -> "AdditiveScore":
+        require(state["kind"] == "additive", "score")
+        levels = Levels.restore(state["levels"], schema)
+        weights, intercept = array(state, "weights", np.float64, levels.count), state["intercept"]
+        polynomial = None
+        if "slope" in state:
+            slope = array(state, "slope", np.float64, schema.width)
+            polynomial = slope, array(state, "curvature", np.float64, schema.width)
+        parts = weights, intercept, *(polynomial or ())
+        require(all(np.isfinite(part).all() for part in parts), "weights")
+        return cls(levels, weights, float(intercept), polynomial)
+
+
+def refuse_missing(rows: Rows, schema: Schema) -> None:
+    problem = "the value is missing, and the estimator takes no missing values. Fill it in."
+    refuse_cells(rows, np.isnan(rows.data), schema.names, problem)
+
+
+def chunk(rows: Rows, first: int, stop: int) -> tuple[Ints, Ints, Floats]:
+    """The CSR arrays of a run of rows, without a copy and in the types that kernels expect."""
+    indptr = rows.indptr[first : stop + 1].astype(np.int64)
+    cells = slice(indptr[0], indptr[-1])
+    return indptr - indptr[0], rows.indices[cells].astype(np.int32, copy=False), rows.data[cells]
+
+
+@kernel
+def _row_sums(indptr: Ints, terms: Floats, base: float) -> Floats:
+    sums = np.empty(len(indptr) - 1)
+    for i in range(len(sums)):
+        total = base
+        for term in terms[indptr[i] : indptr[i + 1]]:
+            total += term
+        sums[i] = total
+    return sums

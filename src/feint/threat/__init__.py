@@ -1,0 +1,1 @@
+"""What the attacker may do to each column, and at what cost."""
