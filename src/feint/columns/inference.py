@@ -61,8 +61,6 @@ def _without_dates(source: Source) -> tuple[Source, tuple[str, ...]]:
 
 
 def _forced_kinds(overrides: Mapping[str | int, str] | None, selector: Selector) -> dict[int, Kind]:
-    if not isinstance(overrides, Mapping | None):
-        raise InputError("columns must map a column to its kind, as in {'zip': 'category'}.")
     forced = {}
     for key, kind in (overrides or {}).items():
         if kind not in ("flag", "number", "category"):

@@ -7,10 +7,10 @@ import numpy as np
 from feint.attacks.additive import AdditiveAttacker
 from feint.attacks.frontiers import Frontiers
 from feint.core.types import Bools, Floats, Ints, Rows
-from feint.inspection.game import Game, Standing
+from feint.inspection.game import Budgeted, Game, Standing
 from feint.scores.additive import AdditiveScore
 
-FOLDS = 5
+_MANY_ROWS = 50_000  # past this, three folds serve as well as five
 
 
 def identities(rows: Rows) -> Ints:
@@ -39,7 +39,8 @@ def deal(groups: Ints, strata: Floats, weight: Floats, folds: int, seed: int) ->
 def usable_folds(game: Game) -> Ints | None:
     """Each row's fold, or None where some fold's model would see a single class."""
     labels = game.stakes.malicious
-    dealt = deal(identities(game.rows), labels, game.stakes.weight, FOLDS, game.seed)
+    count = 3 if len(labels) > _MANY_ROWS else 5
+    dealt = deal(identities(game.rows), labels, game.stakes.weight, count, game.seed)
     used, folds = np.unique(dealt, return_inverse=True)
     mixed = (len(np.unique(labels[folds != fold])) == 2 for fold in range(len(used)))
     return folds if all(mixed) else None
@@ -56,6 +57,9 @@ def cross_fit(game: Game, folds: Ints, learn: Callable[[Bools], AdditiveScore]) 
     frontiers = Frontiers(game.rows[attacking], game.moves, attackers, folds[attacking])
     if game.traffic is None:
         return Standing(scores, frontiers, ((scores, game.stakes.traffic),))
-    on_traffic = np.concatenate([model(game.traffic, game.n_jobs) for model in models])
-    shares = np.full(len(on_traffic), 1 / len(on_traffic))
-    return Standing(scores, frontiers, ((on_traffic, shares),))
+    return Standing(scores, frontiers, (game.budgeted(models[0]),))
+
+
+def joint_budget(game: Game, final: Standing, crossed: Standing) -> tuple[Budgeted, ...]:
+    """A model flatters its own rows, so the budget must hold on their cross-fitted scores too."""
+    return final.budgeted + (crossed.budgeted if game.traffic is None else ())

@@ -1,6 +1,7 @@
 """Everything that a fit is given, and how one score stands in it."""
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from feint.core.types import Floats, Rows
 from feint.scores.additive import AdditiveScore
 from feint.threat.moves import Moves
 
+# The scores of rows on which the budget must hold, and each one's share of traffic.
+Budgeted: TypeAlias = tuple[Floats, Floats]
+
 
 @dataclass(frozen=True)
 class Standing:
@@ -19,7 +23,7 @@ class Standing:
 
     scores: Floats
     frontiers: Frontiers  # of the attacking rows
-    budgeted: tuple[tuple[Floats, Floats], ...]  # scores, and shares of traffic, to keep it on
+    budgeted: tuple[Budgeted, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +38,19 @@ class Game:
     seed: int = 0
     n_jobs: int | None = None
 
+    @property
+    def counts(self) -> Floats:
+        """Weights as numbers of rows. Small ones, such as shares, are scaled up to mean 1."""
+        weight = self.stakes.weight
+        return weight / min(1.0, float(weight.mean()))
+
     def standing(self, score: AdditiveScore) -> Standing:
         scores = score(self.rows, self.n_jobs)
         attacker = AdditiveAttacker(score, self.moves, self.n_jobs)
         frontiers = Frontiers(self.rows[self.stakes.attacking], self.moves, [attacker])
         return Standing(scores, frontiers, (self.budgeted(score, scores),))
 
-    def budgeted(self, score: AdditiveScore, scores: Floats | None = None) -> tuple[Floats, Floats]:
-        """The scores of the rows on which the budget counts, and their shares of traffic."""
+    def budgeted(self, score: AdditiveScore, scores: Floats | None = None) -> Budgeted:
         if self.traffic is None:
             return score(self.rows, self.n_jobs) if scores is None else scores, self.stakes.traffic
         count = self.traffic.shape[0]

@@ -14,7 +14,7 @@ from feint.core.types import Bools, Floats, Rows
 from feint.inspection.box import Box
 from feint.scores.additive import AdditiveScore, chunk
 
-SMOOTHING = 3.0  # the penalty on neighbouring bins' difference, beside 1 on each weight
+_SMOOTHING = 3.0  # the penalty on neighbouring bins' difference, beside 1 on each weight
 _TYPICAL_CURVATURE = 0.05  # of a row's loss near the optimum; it only sets step sizes
 
 
@@ -32,12 +32,10 @@ class LevelRegression:
         ordered = (levels.schema.kinds == Kind.NUMBER)[levels.column] & ~np.isnan(levels.typical)
         neighbours = np.flatnonzero(ordered[:-1] & ordered[1:])
         self._penalized = sp.vstack(
-            [identity, SMOOTHING**0.5 * (identity[neighbours + 1] - identity[neighbours])]
+            [identity, _SMOOTHING**0.5 * (identity[neighbours + 1] - identity[neighbours])]
         )
 
-    def fit(
-        self, box: Box, rows: Bools | None = None, penalty: float = 1.0, tolerance: float = 1e-7
-    ) -> AdditiveScore:
+    def fit(self, box: Box, rows: Bools | None = None, penalty: float = 1.0) -> AdditiveScore:
         stored, labels, weight = self._stored, self._labels, self._weight
         if rows is not None:
             stored, labels, weight = stored[rows], labels[rows], weight[rows]
@@ -73,7 +71,7 @@ class LevelRegression:
                 jac=True,
                 method="L-BFGS-B",
                 bounds=Bounds(lower / scale, upper / scale),
-                options={"ftol": tolerance, "maxiter": 1000},
+                options={"ftol": 1e-7, "maxiter": 1000},
             )
         solution = np.clip(result.x * scale, lower, upper)
         weights = box.expand @ solution[:-1]

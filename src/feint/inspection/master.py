@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feint.core.highs import TOLERANCE, LinearProgram
-from feint.core.types import Floats
+from feint.core.types import Floats, Ints
 
 _MAX_ROUNDS = 1000
 # Of equally good policies, take the one that inspects least. The bounds allow for this price.
@@ -83,7 +83,7 @@ class Master:
             if loss <= upper + TOLERANCE:
                 best, upper = alpha, loss
             bound = program.constant + solution.bound / _COST_SCALE
-            if loss + _REVIEW_PRICE * spent[0] - bound <= gap * (1 - loss) + 4 * TOLERANCE:
+            if loss + _REVIEW_PRICE * spent[0] - bound <= gap * abs(1 - loss) + 4 * TOLERANCE:
                 reason = "converged"
                 break
             violated = np.flatnonzero(payoff > theta + 2 * TOLERANCE)
@@ -95,7 +95,7 @@ class Master:
         lower = min(max(bound - _REVIEW_PRICE * budget, 0.0), upper)
         return Optimum(best, lower, upper, float(price) if price > 1e-6 else 0.0, reason)
 
-    def _add(self, cuts: Cuts, groups: Floats) -> None:
+    def _add(self, cuts: Cuts, groups: Ints) -> None:
         theta = np.eye(len(cuts.kept))[groups]
         rows = np.hstack([cuts.exposure[groups], np.zeros((len(groups), 1)), theta])
         self._lp.add_rows(rows, cuts.kept[groups])

@@ -58,10 +58,10 @@ class CurveSolver:
     def solve(self) -> CurveFit:
         stakes = self._game.stakes
         optimum = self._master.solve(self._game.budget)
-        bounds = map(stakes.normalize, (optimum.lower, optimum.upper))
+        lower, upper = stakes.normalize(optimum.lower), stakes.normalize(optimum.upper)
         return CurveFit(
             Curve.from_rises(self.thresholds, optimum.alpha),
-            Certificate(next(bounds), next(bounds), self._frontiers.exact, optimum.reason),
+            Certificate(lower, upper, self._frontiers.exact, optimum.reason),
             optimum.price * stakes.total_value,
             self._smallest_budget(optimum.upper + _ONE_POINT),
         )

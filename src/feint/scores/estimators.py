@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import (
     BernoulliNB,
@@ -30,6 +31,14 @@ def unwrap(estimator: Any) -> Any:
     return estimator
 
 
+def require_classifier(estimator: Any, sparse: bool) -> None:
+    model = unwrap(estimator)
+    if not isinstance(model, BaseEstimator) or not is_classifier(model):
+        raise InputError(f"estimator must be a scikit-learn classifier or None, not {model!r}.")
+    if sparse and not takes_sparse(model):
+        raise InputError(f"A {type(model).__name__} takes no sparse input. Pass a dense array.")
+
+
 def require_numbers(schema: Schema, rows: Rows) -> None:
     if schema.labels:
         raise InputError(
@@ -41,7 +50,8 @@ def require_numbers(schema: Schema, rows: Rows) -> None:
 
 def matrix_for(model: Any, rows: Rows) -> Any:
     """The rows in a form that the model takes."""
-    return rows if takes_sparse(model) else rows.toarray()
+    full = 2 * rows.nnz > rows.shape[0] * rows.shape[1]  # then dense is no larger, and faster
+    return rows.toarray() if full or not takes_sparse(model) else rows
 
 
 def takes_sparse(model: Any) -> bool:

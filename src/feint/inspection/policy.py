@@ -1,0 +1,203 @@
+"""The estimator that users meet."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import ClassifierTags, Tags
+from sklearn.utils.validation import check_is_fitted
+
+from feint.core import container
+from feint.core.draws import uniforms
+from feint.core.errors import InputError
+from feint.core.types import Bools, Floats
+from feint.inspection.arguments import RowValues
+from feint.inspection.fitted import Fitted
+from feint.inspection.settings import Settings
+from feint.inspection.training import train
+from feint.scores.estimators import takes_sparse
+from feint.threat.threat import Threat
+
+
+class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
+    """A randomized inspection policy that keeps a budget and anticipates evasion.
+
+    It has no `predict`: a random one would break scikit-learn's contract, and a deterministic
+    one would drop the guarantee. Use `inspection_probability` and `decide`.
+
+    Parameters
+    ----------
+    estimator
+        A linear classifier or naive Bayes whose score to use. It is cloned and cross-fitted,
+        unless wrapped in `FrozenEstimator`. With None, feint trains its own bounded score.
+    budget
+        The share of traffic that may be inspected, in (0, 1].
+    threat
+        What attackers may change. None means `Threat()`.
+    basis
+        "score": the probability is a rising step curve over the score.
+    attack_value, false_alarm_cost
+        V, the loss from an attack that passes, and G, the loss from inspecting a benign row.
+    base_rate
+        The share of malicious rows in live traffic, if it is unlike the sample's.
+    floor
+        The least probability of inspection.
+    columns
+        Overrides inferred kinds, as in `{"zip": "category"}`: "flag", "number" or "category".
+    pos_label
+        The malicious class. Needed unless the labels are 0/1, ±1 or booleans.
+    random_state
+        Seeds the folds of a fit. Decisions never depend on it.
+    n_jobs
+        Threads for scoring and attacking. None uses every core.
+
+    Attributes
+    ----------
+    certificate_
+        Bounds on the least `1 − utility` of any curve over the same steps, on the fit's rows.
+    budget_price_
+        The attack value that one more review would stop. It is 0 when budget is left.
+    sufficient_budget_
+        The smallest budget that does as well, to within 1% of the attacks' value.
+    estimator_
+        The fitted estimator, or None for feint's own score and after `load`.
+    classes_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+    """
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        budget: float = 0.1,
+        threat: Threat | None = None,
+        basis: str = "score",
+        attack_value: float = 1.0,
+        false_alarm_cost: float = 0.0,
+        base_rate: float | None = None,
+        floor: float = 0.0,
+        columns: Mapping[Any, str] | None = None,
+        pos_label: Any = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.budget = budget
+        self.threat = threat
+        self.basis = basis
+        self.attack_value = attack_value
+        self.false_alarm_cost = false_alarm_cost
+        self.base_rate = base_rate
+        self.floor = floor
+        self.columns = columns
+        self.pos_label = pos_label
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        traffic: Any = None,
+        *,
+        attack_value: Any = None,
+        false_alarm_cost: Any = None,
+    ) -> Self:
+        """Fit the score, unless it is frozen, and then its curve.
+
+        Parameters
+        ----------
+        X
+            An array, a sparse matrix, or a pandas or Polars frame.
+        y
+            The labels. With a frozen estimator they may be left out, and its p(x) stands in.
+        sample_weight
+            How many rows each row stands for.
+        traffic
+            Rows like live ones, without labels. The budget then counts on them alone.
+        attack_value, false_alarm_cost
+            V and G for each row, in place of the constructor's.
+        """
+        settings = Settings(**{entry.name: getattr(self, entry.name) for entry in fields(Settings)})
+        values = RowValues(sample_weight, attack_value, false_alarm_cost)
+        training = train(settings, self.estimator, X, y, values, traffic, self.n_jobs)
+        return self._adopt(training.fitted, training.estimator)
+
+    def decision_function(self, X: Any) -> Floats:
+        """Each row's score. The probability of inspection never falls as it rises."""
+        rule = fitted_of(self).rule
+        return rule.score(rule.schema.rows(X), self.n_jobs)
+
+    def inspection_probability(self, X: Any) -> Floats:
+        """Each row's probability of inspection, q."""
+        return fitted_of(self).rule.curve(self.decision_function(X))
+
+    def decide(self, X: Any, ids: Any = None, key: str | bytes | None = None) -> Bools:
+        """Whether to inspect each row.
+
+        With a secret `key`, each draw is a function of the key and the row's id, and so is the
+        same in any order or batch. Without one, draws are fresh from the system's entropy.
+        """
+        probability = self.inspection_probability(X)
+        return uniforms(len(probability), ids, key) < probability
+
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        attack_value: Any = None,
+        false_alarm_cost: Any = None,
+    ) -> float:
+        """The utility under attack. Cross-validate it with `StratifiedKFold`."""
+        fitted, values = fitted_of(self), RowValues(sample_weight, attack_value, false_alarm_cost)
+        return fitted.trial(X, y, values, n_jobs=self.n_jobs).run(fitted.rule).utility
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file for `feint.load`. It holds no code, and no estimator object."""
+        container.write(path, fitted_of(self).state())
+
+    def _adopt(self, fitted: Fitted, estimator: Any) -> Self:
+        self._fitted, self.estimator_ = fitted, estimator
+        self.certificate_ = fitted.certificate
+        self.budget_price_ = fitted.budget_price
+        self.sufficient_budget_ = fitted.sufficient_budget
+        self.classes_ = np.array(fitted.classes)
+        schema = fitted.rule.schema
+        self.n_features_in_ = schema.width
+        vars(self).pop("feature_names_in_", None)
+        if schema.names is not None:
+            self.feature_names_in_ = np.array(schema.names, dtype=object)
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fitted")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        own_score = self.estimator is None
+        tags.classifier_tags = ClassifierTags(multi_class=False)
+        tags.target_tags.required = not isinstance(self.estimator, FrozenEstimator)
+        tags.input_tags.allow_nan = tags.input_tags.string = own_score
+        tags.input_tags.sparse = own_score or takes_sparse(self.estimator)
+        return tags
+
+
+def fitted_of(policy: object) -> Fitted:
+    if not isinstance(policy, InspectionPolicy):
+        raise InputError(
+            f"Expected a fitted InspectionPolicy, not a {type(policy).__name__}. To attack your "
+            "own model, fit InspectionPolicy(FrozenEstimator(model)) first."
+        )
+    check_is_fitted(policy)
+    return policy._fitted
+
+
+def policy_of(fitted: Fitted) -> InspectionPolicy:
+    return InspectionPolicy(**vars(fitted.settings))._adopt(fitted, None)

@@ -1,0 +1,74 @@
+"""A policy's parameters, checked."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from feint.core.container import State
+from feint.core.errors import InputError, number_in
+from feint.threat.threat import Threat, restore_threat, threat_state
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    budget: float
+    threat: Threat
+    basis: str = "score"
+    attack_value: float = 1.0
+    false_alarm_cost: float = 0.0
+    base_rate: float | None = None
+    floor: float = 0.0
+    columns: Mapping[Any, str] | None = None
+    pos_label: Any = None
+    random_state: int = 0
+
+    def __post_init__(self) -> None:
+        if self.basis != "score":
+            raise InputError(f"basis must be 'score', not {self.basis!r}.")
+        if not isinstance(self.columns, Mapping | None):
+            raise InputError("columns must map a column to its kind, as in {'zip': 'category'}.")
+        rate, alarm = self.base_rate, self.false_alarm_cost
+        plain = {
+            "budget": number_in("The budget", self.budget, 0, 1, "(]"),
+            "threat": as_threat(self.threat),
+            "attack_value": number_in("The attack value", self.attack_value, 0, math.inf, "()"),
+            "false_alarm_cost": number_in("The false alarm cost", alarm, 0, math.inf, "[)"),
+            "base_rate": None if rate is None else number_in("The base rate", rate, 0, 1, "()"),
+            "floor": number_in("The floor", self.floor, 0, 1),
+            "columns": None if self.columns is None else dict(self.columns),
+            "random_state": _as_seed(self.random_state),
+        }
+        for name, value in plain.items():
+            object.__setattr__(self, name, value)
+        if self.floor > self.budget:
+            raise InputError(
+                f"The floor ({self.floor:g}) is above the budget ({self.budget:g}), so it alone "
+                "would overspend. Lower the floor, or raise the budget."
+            )
+
+    def state(self) -> State:
+        columns = None if self.columns is None else list(self.columns.items())
+        return vars(self) | {"threat": threat_state(self.threat), "columns": columns}
+
+    @classmethod
+    def restore(cls, state: State) -> "Settings":
+        columns = None if state["columns"] is None else dict(state["columns"])
+        return cls(**state | {"threat": restore_threat(state["threat"]), "columns": columns})
+
+
+def as_threat(threat: object) -> Threat:
+    if not isinstance(threat, Threat | None):
+        raise InputError(f"threat must be one feint.Threat, not a {type(threat).__name__}.")
+    return threat or Threat()
+
+
+def _as_seed(random_state: Any) -> int:
+    if isinstance(random_state, Integral) and int(random_state) >= 0:
+        return int(random_state)
+    if isinstance(random_state, np.random.RandomState | np.random.Generator | None):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    raise InputError(f"The seed must be a whole number of at least 0, not {random_state!r}.")
