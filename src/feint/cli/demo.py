@@ -1,0 +1,27 @@
+"""`feint demo`."""
+
+from feint.cli import options as shared
+from feint.cli import terminal
+from feint.cli.fit import Output, show
+
+_NOTICE = "This table of mail is synthetic: it shows what feint does, not how well on real data."
+
+
+def demo(output: Output = None, seed: shared.Seed = 0, as_json: shared.Json = False) -> None:
+    """Run `fit` on a synthetic table of mail. It needs no file."""
+    with terminal.working() as notes:
+        from feint.inspection.settings import Settings
+        from feint.threat.threat import Threat
+        from feint.workflows.fit import fit_table
+        from feint.workflows.options import Reading
+        from feint.workflows.synthetic import synthetic_mail
+
+        terminal.require_output(output)
+        settings = Settings(budget=0.1, threat=Threat(), random_state=seed)
+        result = fit_table(synthetic_mail(seed), Reading(label="label"), settings)
+        if output:
+            result.saved.write(output)
+    terminal.say([_NOTICE], error=as_json)
+    show(result, "label", output, notes, as_json)
+    if not as_json:
+        terminal.say(["", "On your own table: feint fit DATA --label COL --budget 10% -o POLICY"])

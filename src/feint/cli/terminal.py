@@ -1,0 +1,97 @@
+"""Results to standard output; progress, warnings and errors to standard error."""
+
+import io
+import json
+import shutil
+import sys
+import textwrap
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from feint.core import progress
+from feint.core.atomic import replacing
+from feint.core.errors import FeintWarning, InputError
+
+_BAD_INPUT = 2
+
+
+@contextmanager
+def working() -> Iterator[list[str]]:
+    """Run a command's work. The list holds its warnings once the block has ended."""
+    notes: list[str] = []
+    try:
+        with warnings.catch_warnings(record=True) as caught, _progress_bars():
+            warnings.simplefilter("always", FeintWarning)
+            yield notes
+    except InputError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    notes.extend(dict.fromkeys(str(warning.message) for warning in caught))
+    say((f"Warning: {note}" for note in notes), error=True)
+
+
+def say(paragraphs: Iterable[str], error: bool = False) -> None:
+    stream = sys.stderr if error else sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(errors="backslashreplace")
+    width = min(shutil.get_terminal_size().columns, 100)
+    for text in paragraphs:
+        wraps = stream.isatty() and "\n" not in text
+        typer.echo(textwrap.fill(text, width, break_on_hyphens=False) if wraps else text, err=error)
+
+
+def say_json(document: dict[str, Any]) -> None:
+    typer.echo(json.dumps(document, indent=2, allow_nan=False))
+
+
+def require_output(output: Path | None, *inputs: Path | None) -> None:
+    """Refuse a bad place for the result before the work, not after it."""
+    if output is None:
+        return
+    if output.is_dir():
+        raise InputError(f"{output} is a folder. Give -o the name of a file.")
+    if not output.parent.is_dir():
+        raise InputError(f"{output} cannot be written: there is no folder {output.parent}.")
+    for source in inputs:
+        if source and source.is_file() and output.is_file() and output.samefile(source):
+            raise InputError(f"-o {output} would overwrite an input. Choose another name.")
+
+
+def save(content: bytes, output: Path) -> None:
+    with replacing(output) as file:
+        file.write(content)
+
+
+def _fail(message: str) -> NoReturn:
+    say([f"Error: {message}"], error=True)
+    raise typer.Exit(_BAD_INPUT)
+
+
+@contextmanager
+def _progress_bars() -> Iterator[None]:
+    bars = Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    )
+
+    @contextmanager
+    def show(title: str, steps: int | None) -> Iterator[Callable[[], None]]:
+        task = bars.add_task(title, total=steps)
+        yield lambda: bars.advance(task)
+        bars.remove_task(task)
+
+    with bars, progress.listening(show), progress.task("Working"):
+        yield

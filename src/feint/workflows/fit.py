@@ -1,0 +1,83 @@
+"""From a table to a policy, judged on held-out rows."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from feint.baselines.tuning import fit_baselines
+from feint.columns import inputs
+from feint.columns.inference import infer
+from feint.core.progress import task
+from feint.files.tables import Table, blaming
+from feint.inspection.settings import Settings
+from feint.inspection.training import Training, train
+from feint.workflows import pitfalls
+from feint.workflows.comparison import Comparison, compare, digest
+from feint.workflows.holdout import hold_out
+from feint.workflows.labels import LabelValue, read_labels, require_classes
+from feint.workflows.options import Reading
+from feint.workflows.sample import Sample, feature_columns, row_values
+from feint.workflows.saved import Saved
+from feint.workflows.threats import suited
+
+
+@dataclass(frozen=True)
+class FitResult:
+    saved: Saved  # fitted to every row
+    label_values: list[LabelValue]
+    held_out: Comparison  # of a fit to the other rows
+    held_out_by: str
+    spent: float  # by the saved policy, on the rows that carry its budget
+    counts_attacks: bool  # whether every attack is worth 1
+    pays_for_alarms: bool
+
+
+def fit_table(
+    table: Table, reading: Reading, settings: Settings, threat_file: Path | None = None
+) -> FitResult:
+    with task("Fitting", 4) as advance:
+        with blaming(table.name):
+            labels, label_values = read_labels(table.column(reading.label), reading)
+            require_classes(reading.label, label_values, ("malicious", "benign"))
+            features = feature_columns(table, reading)
+            sample = Sample(features, labels, row_values(table, reading, labels))
+            schema, rows = infer(inputs.read(features))
+            held, held_out_by = hold_out(table, reading, rows, labels, settings.random_state)
+        threat = suited(settings.threat, schema, reading, threat_file or table.name)
+        settings = replace(settings, threat=threat)
+        pitfalls.warn_of_columns(schema, rows, labels)
+        advance()
+
+        with blaming(table.name):
+            trial, test = _train(settings, sample.take(~held)), sample.take(held)
+            advance()
+            comparison = compare(
+                trial.fitted,
+                fit_baselines(trial.game),
+                test,
+                trial.game.schema.rows(test.features),
+                trial.game.moves,
+            )
+            advance()
+            final = _train(settings, sample)
+            baselines = fit_baselines(final.game)
+
+    game, rule = final.game, final.fitted.rule
+    if settings.base_rate is None and game.traffic is None:
+        pitfalls.warn_of_base_rate(game.stakes.sample_rate, settings.budget)
+    scores, shares = game.budgeted(rule.score)
+    return FitResult(
+        Saved(final.fitted, reading, baselines, digest(game.schema.rows(features), labels)),
+        label_values,
+        comparison,
+        held_out_by,
+        float(shares @ rule.curve(scores)),
+        bool(np.all(game.stakes.attack_value[game.stakes.attacking] == 1)),
+        bool(game.stakes.alarms.any()),
+    )
+
+
+def _train(settings: Settings, sample: Sample) -> Training:
+    known = sample.labelled
+    return train(settings, None, known.features, known.labels == 1, known.values, sample.traffic)

@@ -1,0 +1,101 @@
+"""Reading a label column as malicious, benign or unlabelled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from feint.columns.cells import as_text
+from feint.core.errors import InputError, listed, suggestion, warn
+from feint.core.types import Floats
+from feint.workflows.options import Reading
+
+_PLAIN = {
+    "malicious": {"1", "true", "yes", "y", "spam", "fraud", "malicious", "malware", "attack"},
+    "benign": {"0", "-1", "false", "no", "n", "ham", "benign", "normal", "legit", "legitimate"},
+}
+_BLANK = {"", "?", "na", "n/a", "nan", "null"}
+_TARGETS = {"malicious": 1.0, "benign": 0.0, "unlabelled": np.nan}
+
+
+@dataclass(frozen=True)
+class LabelValue:
+    value: str
+    meaning: str
+    rows: int
+
+
+def read_labels(cells: pl.Series, reading: Reading) -> tuple[Floats, list[LabelValue]]:
+    """1, 0 or NaN for each row, and how each value was read."""
+    texts = as_text(cells, cells.name).fill_null("").alias("value")
+    counts = dict(sorted(texts.value_counts().rows(), key=lambda pair: (-pair[1], pair[0])))
+    named = _named_meanings(reading, list(counts))
+    meanings = {value: named.get(_key(value)) or _other(value, reading) for value in counts}
+
+    unclear = [value for value, meaning in meanings.items() if meaning is None]
+    if unclear and reading.positive:
+        raise InputError(
+            f"Column {cells.name!r} also holds {listed(unclear)}. Name each with --positive, "
+            "--negative or --unlabelled."
+        )
+    guessed = set() if reading.positive or reading.negative else set(map(_key, counts)) - set(named)
+    if unclear or {"0", "-1"} <= guessed:
+        raise InputError(
+            f"Column {cells.name!r} holds {listed(counts)}. Say which labels are malicious with "
+            "--positive VALUE, or which are benign with --negative VALUE."
+        )
+    found = [LabelValue(value, str(meanings[value]), rows) for value, rows in counts.items()]
+    targets = {entry.value: _TARGETS[entry.meaning] for entry in found}
+    return texts.replace_strict(targets, return_dtype=pl.Float64).to_numpy(), found
+
+
+def require_classes(column: str, values: list[LabelValue], needed: tuple[str, ...]) -> None:
+    for meaning in needed:
+        if all(entry.meaning != meaning for entry in values):
+            raise InputError(
+                f"Column {column!r} has a single class: it holds "
+                f"{listed(entry.value for entry in values)}, and no row is read as {meaning}. "
+                f"Add {meaning} rows, or check --label, --positive and --negative."
+            )
+
+
+def _key(value: str) -> str:
+    """One spelling for "Yes " and "yes", and for "1.0" and "1"."""
+    text = value.strip().casefold()
+    try:
+        return f"{float(text):.15g}"
+    except ValueError:
+        return text
+
+
+def _named_meanings(reading: Reading, present: list[str]) -> dict[str, str]:
+    keys, named = {_key(value) for value in present}, dict[str, str]()
+    for option, meaning, values in (
+        ("--positive", "malicious", reading.positive),
+        ("--negative", "benign", reading.negative),
+        ("--unlabelled", "unlabelled", reading.unlabelled),
+    ):
+        for value in values:
+            if named.setdefault(_key(value), meaning) != meaning:
+                raise InputError(f"The label {value!r} is named both {named[_key(value)]} and {meaning}.")
+        absent = [value for value in values if _key(value) not in keys]
+        if absent and meaning != "unlabelled":
+            message = (
+                f"No row of column {reading.label!r} has the label {listed(absent)}, given to "
+                f"{option}. {suggestion(absent[0], present)}"
+            )
+            if len(absent) == len(values):
+                raise InputError(message)
+            warn(message)
+    return named
+
+
+def _other(value: str, reading: Reading) -> str | None:
+    """The meaning of a value that no option names."""
+    if _key(value) in _BLANK:
+        return "unlabelled"
+    if reading.positive and reading.negative:
+        return None
+    if reading.positive or reading.negative:
+        return "benign" if reading.positive else "malicious"
+    return next((meaning for meaning, words in _PLAIN.items() if _key(value) in words), None)

@@ -1,0 +1,35 @@
+"""How a table is read. A model file keeps these choices, so an audit need not repeat them."""
+
+from dataclasses import dataclass, fields
+
+from feint.core.container import State, require
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    label: str
+    positive: tuple[str, ...] = ()
+    negative: tuple[str, ...] = ()
+    unlabelled: tuple[str, ...] = ()
+    weight: str | None = None
+    attack_value: str | None = None  # the columns that hold V and G, if any
+    false_alarm_cost: str | None = None
+    ignore: tuple[str, ...] = ()
+    category: tuple[str, ...] = ()
+    time: str | None = None
+    group: str | None = None
+
+    @property
+    def not_features(self) -> list[str]:
+        names = self.label, self.weight, self.time, self.group, *self.ignore
+        return [name for name in names if name is not None]
+
+    @classmethod
+    def restore(cls, state: State) -> "Reading":
+        values: State = {}
+        for entry in fields(cls):
+            value, several = state[entry.name], entry.default == ()
+            texts = value if several else [] if value is entry.default else [value]
+            require(type(texts) is list and all(type(text) is str for text in texts), entry.name)
+            values[entry.name] = tuple(value) if several else value
+        return cls(**values)

@@ -1,0 +1,105 @@
+"""The threat that a command's options describe, and a template for its file."""
+
+import json
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from feint.columns import inputs
+from feint.columns.inference import infer
+from feint.columns.schema import Kind, Schema
+from feint.core.errors import listed
+from feint.files.tables import Table, blaming
+from feint.threat.moves import Moves
+from feint.threat.threat import Threat
+from feint.workflows.options import Reading
+from feint.workflows.sample import feature_columns
+
+_LISTS = ("immutable", "mutable", "increase_only", "decrease_only")
+
+
+@dataclass(frozen=True)
+class ThreatOptions:
+    file: Path | None = None
+    delta: float | None = None
+    adaptive_share: float | None = None
+
+    def threat(self, default: Threat) -> Threat:
+        given: dict[str, Any] = {"delta": self.delta, "adaptive_share": self.adaptive_share}
+        threat = default if self.file is None else Threat.from_toml(self.file)
+        return replace(threat, **{key: value for key, value in given.items() if value is not None})
+
+
+def suited(threat: Threat, schema: Schema, reading: Reading, source: object) -> Threat:
+    """The threat over a model's own columns, with a column of attack values locked by default."""
+    features = set(schema.names or ())
+    others = set(reading.not_features) - features
+    changes: dict[str, Any] = {"costs": {k: v for k, v in threat.costs.items() if k not in others}}
+    named = set(threat.costs)
+    for option in _LISTS:
+        if (keys := getattr(threat, option)) is not None:
+            changes[option] = [key for key in keys if key not in others]
+            named.update(keys)
+    if reading.attack_value in features - named and threat.mutable is None:
+        changes["immutable"].append(reading.attack_value)
+    threat = replace(threat, **changes)
+    with blaming(source):
+        Moves.resolve(threat, schema)
+    return threat
+
+
+def template(table: Table, reading: Reading) -> str:
+    with blaming(table.name):
+        schema, _ = infer(inputs.read(feature_columns(table, reading)))
+    lines = [
+        f"# {_toml_text(str(schema.name(j)))} = 1.0  # {_describe(schema, j)}"
+        for j in range(schema.width)
+    ]
+    return _TEMPLATE + "\n".join(lines) + "\n"
+
+
+def _toml_text(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _describe(schema: Schema, j: int) -> str:
+    if j in schema.labels:
+        kind = "category: " + listed((label[:30] for label in schema.labels[j]), 4)
+    elif schema.kinds[j] == Kind.FLAG:
+        kind = "flag"
+    else:
+        kind = f"number from {schema.low[j]:g} to {schema.high[j]:g}"
+    return kind + (", or missing" if schema.missing[j] else "")
+
+
+_TEMPLATE = """\
+# What the attacker may change, and at what cost. Use it with: feint fit --threat FILE
+# Name columns in full, or by a pattern such as "dst_*".
+
+# How fast an attack loses value. At 1.0, each change costs the attacker 63% of the payoff;
+# at 0.2, 18%. The smaller it is, the stronger the attacker.
+delta = 1.0
+
+# An attack keeps exp(-delta * cost) of its value if "exponential",
+# and 1 / (1 + delta * cost) if "polynomial".
+decay = "exponential"
+
+# The share of attackers who adapt. The others never change anything.
+adaptive_share = 1.0
+
+# Columns that the attacker cannot change.
+immutable = []
+
+# Or else the only columns that it can change. All others are then locked.
+# mutable = []
+
+# Numbers and flags that it can move one way only.
+increase_only = []
+decrease_only = []
+
+# The most columns that one attack may change. Without it there is no limit.
+# max_changes = 3
+
+# The cost of changing each column. It is 1 unless you remove a line's first # and edit it.
+[costs]
+"""
