@@ -91,7 +91,9 @@ class Frontiers:
             self._search(unsettled)
 
     def _choice(self, point: Ints) -> Choice:
-        return Choice(self._cost[point], self._decay[point], self._score[point], point > self._first)
+        return Choice(
+            self._cost[point], self._decay[point], self._score[point], point > self._first
+        )
 
     def _search(self, wanted: Bools) -> None:
         for index, attacker in enumerate(self._attackers):

@@ -150,8 +150,9 @@ def pareto(
     for i in range(rows):
         own = slice(indptr[i], indptr[i + 1])
         sets, change, parent = _undominated_sets(cost[own], gain[own], reach[i], limit)
-        if size + len(sets) > len(costs):
-            costs, drops = _with_room(costs, size + len(sets)), _with_room(drops, size + len(sets))
+        needed = size + 1 + len(sets)
+        if needed > len(costs):
+            costs, drops = _with_room(costs, needed), _with_room(drops, needed)
         costs[size], drops[size] = 0.0, 0.0
         size, last = size + 1, 0
         for set_cost, drop, _, node in sets:

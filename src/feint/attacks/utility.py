@@ -77,7 +77,7 @@ def assess(
         caught=caught,
         forfeited=forfeited,
         stopped=caught + forfeited,
-        utility=1 - stakes.normalize(1 - caught - forfeited + stakes.alarms @ before),
+        utility=1 - stakes.normalize(1 - caught - forfeited + float(stakes.alarms @ before)),
         caught_worst=float(value @ worst),
         precision=precision,
         inspected=inspected,

@@ -1,5 +1,7 @@
 """The usual ways to turn a score into inspections."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from feint.inspection.game import Game, Standing
@@ -7,8 +9,8 @@ from feint.inspection.steps import Gaps, choose_thresholds, mass_reaching
 from feint.scores.curve import Curve
 
 
-def at_random(budget: float) -> Curve:
-    return Curve(np.empty(0), np.array([budget]))
+def at_random(game: Game, _: Standing) -> Curve:
+    return Curve(np.empty(0), np.array([game.budget]))
 
 
 def top_scores(game: Game, standing: Standing) -> Curve:
@@ -56,3 +58,10 @@ def constant_rate(game: Game, standing: Standing) -> Curve:
         gains = static[step] * rates + np.cumsum(mass * rates) + rates * (adaptive - mass.cumsum())
         options.append((gains.max(), step, min(rates[gains.argmax()], most)))
     return curve(*max(options)[1:])
+
+
+CURVES: dict[str, Callable[[Game, Standing], Curve]] = {
+    "top_scores": top_scores,
+    "constant_rate": constant_rate,
+    "at_random": at_random,
+}

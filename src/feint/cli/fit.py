@@ -66,7 +66,9 @@ def fit(
         from feint.workflows.threats import ThreatOptions
 
         terminal.require_output(output, data, threat)
-        adaptive = None if adaptive_share is None else shared.share("--adaptive-share", adaptive_share)
+        adaptive = (
+            None if adaptive_share is None else shared.share("--adaptive-share", adaptive_share)
+        )
         value, value_column = shared.number_or_column(attack_value, 1.0)
         alarm, alarm_column = shared.number_or_column(false_alarm_cost, 0.0)
         settings = Settings(

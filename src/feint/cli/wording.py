@@ -38,7 +38,7 @@ def labels(column: str, values: list[LabelValue]) -> str:
     parts = []
     for meaning in "malicious", "benign", "unlabelled":
         if own := [entry for entry in values if entry.meaning == meaning]:
-            names = listed((entry.value for entry in own), 40)
+            names = listed((entry.value for entry in own), 25)
             parts.append(f"{names} as {meaning} ({sum(entry.rows for entry in own):,} rows)")
     return f"In {column!r}, read {'; '.join(parts)}."
 
@@ -90,6 +90,9 @@ def comparison(result: Comparison, rows: str, budget: float, base_rate: float | 
         + ("Every attack is exact." if exact else "The attacks are not exact.")
     )
     heading = f"On {result.rows:,} {rows}{rate}, with a budget of {setting(budget)}:"
+    noise = 3 * math.sqrt(budget * (1 - budget) / result.rows)
+    if policy.before.inspected > 1.2 * budget + noise:
+        notes += " The policy overspends here: these rows are unlike those that set its budget."
     return ["", heading, "\n" + "\n".join(lines) + "\n", notes]
 
 
@@ -103,7 +106,9 @@ def budget(result: FitResult) -> str:
     fitted = result.saved.fitted
     settings, price = fitted.settings, fitted.budget_price
     if price > 0:
-        gain = f"{price:.2g} attacks" if result.counts_attacks else f"{price:,.4g} in attack value"
+        gain = f"{price:,.4g} in attack value"
+        if result.counts_attacks:
+            gain = f"{percent(price)} of an attack"
         net = ", net of false alarms" if result.pays_for_alarms else ""
         first = f"The budget is spent, and the last review stops {gain}{net}."
     else:
@@ -120,8 +125,9 @@ def budget(result: FitResult) -> str:
 
 def fitting(result: FitResult, output: Path | None) -> str:
     total = sum(entry.rows for entry in result.label_values)
-    done = f"Saved to {output}" if output else "Not saved (add -o FILE)"
+    done = f"Saved to {output}." if output else "Add -o FILE to save it."
     return (
-        f"The table is of a fit to the other {total - result.held_out.rows:,} rows. {done}: "
-        f"the same bounded score and curve, fitted again to all {total:,} rows."
+        f"These figures are of a bounded score and its curve, fitted to the other "
+        f"{total - result.held_out.rows:,} rows. The final policy was fitted the same way to all "
+        f"{total:,}. {done}"
     )

@@ -25,7 +25,7 @@ def quantile_levels(schema: Schema, rows: Rows, weight: Floats) -> Levels:
             values, weights = np.append(values, 0.0), np.append(weights, total - weights.sum())
         present = ~np.isnan(values)
         distinct, which = np.unique(values[present], return_inverse=True)
-        return _bins(distinct, np.bincount(which, weights[present]))
+        return _bins(distinct, np.bincount(which, weights[present]).astype(float))
 
     return Levels.divide(schema, split)
 

@@ -61,7 +61,7 @@ def _without_dates(source: Source) -> tuple[Source, tuple[str, ...]]:
 
 
 def _forced_kinds(overrides: Mapping[str | int, str] | None, selector: Selector) -> dict[int, Kind]:
-    forced = {}
+    forced: dict[int, Kind] = {}
     for key, kind in (overrides or {}).items():
         if kind not in ("flag", "number", "category"):
             raise InputError(f"A column's kind is 'flag', 'number' or 'category', not {kind!r}.")

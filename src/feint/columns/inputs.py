@@ -13,7 +13,6 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 from numpy.typing import NDArray
-from sklearn.utils import check_array
 
 from feint.core.errors import InputError, listed, suggestion
 from feint.core.types import Bools, Rows
@@ -85,6 +84,8 @@ def read(X: Any, wanted: Sequence[str] | None = None) -> Source:
 
 
 def _read_matrix(X: Any) -> Source:
+    from sklearn.utils import check_array  # slow to import, and frames do without it
+
     if isinstance(X, list | tuple):
         X = np.array(X, dtype=object)  # or one text cell would turn every number into text
     X = check_array(
@@ -98,12 +99,13 @@ def _read_matrix(X: Any) -> Source:
 
 
 def is_missing(value: Any) -> bool:
-    return value is None or (value == value) is not True and (value == value) is not np.True_
+    same = value == value  # False for NaN and NaT, and no boolean at all for pandas' NA
+    return value is None or not (isinstance(same, bool | np.bool_) and same)
 
 
 def _canonical(matrix: Any) -> Rows:
     rows = sp.csr_array(matrix, dtype=np.float64)
-    if not (matrix if sp.issparse(matrix) and matrix.format == "csr" else rows).has_canonical_format:
+    if not rows.has_canonical_format:
         rows = rows.copy()  # the user's own arrays stay as they are
         rows.sum_duplicates()
     return rows

@@ -41,7 +41,7 @@ class Schema:
     def width(self) -> int:
         return len(self.kinds)
 
-    def name(self, column: int) -> str | int:
+    def name(self, column: int | np.integer[Any]) -> str | int:
         return int(column) if self.names is None else self.names[column]
 
     def rows(self, X: Any) -> Rows:

@@ -26,9 +26,8 @@ class _Dialect:
     def records(self, text: str) -> Iterator[tuple[int, list[str]]]:
         """Each record with the line that it ends on. Slow, but strict."""
         csv.field_size_limit(2**31 - 1)
-        quoting = csv.QUOTE_MINIMAL if self.quote else csv.QUOTE_NONE
         reader = csv.reader(
-            io.StringIO(text), delimiter=self.separator, quoting=quoting, strict=True
+            io.StringIO(text), delimiter=self.separator, quotechar=self.quote, strict=True
         )
         line = 0
         try:
@@ -47,12 +46,16 @@ def read_delimited(path: Path, encoding: str | None) -> tuple[list[str], pl.Data
         raise InputError("The file is empty.")
     dialect = _sniff(text)
     header_line, header = _find_header(dialect, text)
+    if "\0" in "".join(header):
+        raise InputError("The file is not text in this encoding. Try --encoding utf-16-le.")
     body = "".join(text.split("\n", header_line)[header_line:])
     cells = _parse_quickly(dialect, body, len(header))
     if cells is None:
         cells = _parse_strictly(dialect, text, header_line, len(header))
     cells = cells.select(pl.all().str.strip_chars().replace("", None))
-    return [name.strip() for name in header], cells.filter(pl.any_horizontal(pl.all().is_not_null()))
+    return [name.strip() for name in header], cells.filter(
+        pl.any_horizontal(pl.all().is_not_null())
+    )
 
 
 def _decode(path: Path, encoding: str | None) -> str:

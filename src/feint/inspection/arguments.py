@@ -30,7 +30,9 @@ def as_labels(y: Any, count: int) -> NDArray[Any]:
         )
     labels = np.asarray(y)
     if labels.shape not in ((count,), (count, 1)):
-        raise InputError(f"y has shape {labels.shape}, but X has {count:,} rows. Give a label each.")
+        raise InputError(
+            f"y has shape {labels.shape}, but X has {count:,} rows. Give a label each."
+        )
     labels = labels.reshape(count)
     if labels.dtype.kind == "O":
         missing = np.array([is_missing(label) for label in labels], bool)

@@ -17,7 +17,7 @@ from feint.columns.levels import Levels
 from feint.core.progress import track
 from feint.core.types import Floats
 from feint.inspection.box import Box, build_box
-from feint.inspection.folds import cross_fit, joint_budget, usable_folds
+from feint.inspection.folds import cross_fit, usable_folds
 from feint.inspection.game import Game, Standing
 from feint.inspection.logistic import LevelRegression
 from feint.inspection.score_basis import CurveSolver
@@ -28,7 +28,6 @@ _WIDTHS = (1.25, 3.0, 6.0, math.inf)  # κ
 _CLEAR_MARGIN = 0.005  # of the attacks' value; a wider box must win by more than noise
 _FEW_COLUMNS = 100
 _MANY_CELLS = 2_000_000  # past this, a search that seldom pays is not worth ten fits
-_FEW_BENIGN_INSPECTED = 200
 
 
 def train_bounded_score(game: Game) -> tuple[AdditiveScore, Standing]:
@@ -36,7 +35,7 @@ def train_bounded_score(game: Game) -> tuple[AdditiveScore, Standing]:
     weight = game.counts * _emphasis(game.stakes)
     regression = LevelRegression(levels, game.rows, game.stakes.malicious, weight)
     widths = _WIDTHS if _box_is_in_doubt(game) else _WIDTHS[:1]
-    folds = usable_folds(game) if len(widths) > 1 or _budget_is_thin(game) else None
+    folds = usable_folds(game) if len(widths) > 1 or game.budget_is_thin else None
 
     box, crossed, least = _box(levels, game.moves, widths[0]), None, math.inf
     if folds is not None:
@@ -51,9 +50,9 @@ def train_bounded_score(game: Game) -> tuple[AdditiveScore, Standing]:
 
     score = regression.fit(box)
     final = game.standing(score)
-    if crossed is None:
-        return score, final
-    return score, replace(final, budgeted=joint_budget(game, final, crossed))
+    if crossed is not None and game.budget_is_thin:
+        final = replace(final, budgeted=final.budgeted + crossed.budgeted)
+    return score, final
 
 
 def _box(levels: Levels, moves: Moves, width: float) -> Box:
@@ -79,9 +78,3 @@ def _box_is_in_doubt(game: Game) -> bool:
     if threat.adaptive_share < 1 or threat.max_changes is not None or threat.decay != "exponential":
         return True
     return bool(mutable <= _FEW_COLUMNS and game.rows.nnz <= _MANY_CELLS)
-
-
-def _budget_is_thin(game: Game) -> bool:
-    """Whether so few benign rows carry the budget that the score's fit to them would break it."""
-    benign = np.count_nonzero(~game.stakes.attacking)
-    return game.traffic is None and benign * game.budget < _FEW_BENIGN_INSPECTED

@@ -41,7 +41,9 @@ class Fitted:
         labels = arguments.as_labels(y, rows.shape[0])
         malicious = arguments.malicious_rows(labels, self.classes, self.positive)
         stakes = arguments.as_stakes(self.settings, malicious, values)
-        return Trial(rows, stakes, self.moves(threat), arguments.as_traffic(traffic, schema), n_jobs)
+        return Trial(
+            rows, stakes, self.moves(threat), arguments.as_traffic(traffic, schema), n_jobs
+        )
 
     def state(self) -> State:
         return {

@@ -7,7 +7,7 @@ import numpy as np
 from feint.attacks.additive import AdditiveAttacker
 from feint.attacks.frontiers import Frontiers
 from feint.core.types import Bools, Floats, Ints, Rows
-from feint.inspection.game import Budgeted, Game, Standing
+from feint.inspection.game import Game, Standing
 from feint.scores.additive import AdditiveScore
 
 _MANY_ROWS = 50_000  # past this, three folds serve as well as five
@@ -55,11 +55,4 @@ def cross_fit(game: Game, folds: Ints, learn: Callable[[Bools], AdditiveScore]) 
     attacking = game.stakes.attacking
     attackers = [AdditiveAttacker(model, game.moves, game.n_jobs) for model in models]
     frontiers = Frontiers(game.rows[attacking], game.moves, attackers, folds[attacking])
-    if game.traffic is None:
-        return Standing(scores, frontiers, ((scores, game.stakes.traffic),))
-    return Standing(scores, frontiers, (game.budgeted(models[0]),))
-
-
-def joint_budget(game: Game, final: Standing, crossed: Standing) -> tuple[Budgeted, ...]:
-    """A model flatters its own rows, so the budget must hold on their cross-fitted scores too."""
-    return final.budgeted + (crossed.budgeted if game.traffic is None else ())
+    return Standing(scores, frontiers, (game.budgeted(models[0], scores),))

@@ -13,6 +13,8 @@ from feint.core.types import Floats, Rows
 from feint.scores.additive import AdditiveScore
 from feint.threat.moves import Moves
 
+_FEW_BENIGN_INSPECTED = 200
+
 # The scores of rows on which the budget must hold, and each one's share of traffic.
 Budgeted: TypeAlias = tuple[Floats, Floats]
 
@@ -37,6 +39,12 @@ class Game:
     traffic: Rows | None = None
     seed: int = 0
     n_jobs: int | None = None
+
+    @property
+    def budget_is_thin(self) -> bool:
+        """Whether so few benign rows carry the budget that a score's fit to them would break it."""
+        benign = np.count_nonzero(~self.stakes.attacking)
+        return self.traffic is None and bool(benign * self.budget < _FEW_BENIGN_INSPECTED)
 
     @property
     def counts(self) -> Floats:

@@ -48,10 +48,15 @@ class LevelRegression:
         stored_mass = weight @ stored
         centre = stored_mass @ terms / total
         spread = stored_mass @ terms.power(2) - total * centre**2
-        scale = np.append(
-            _TYPICAL_CURVATURE * np.maximum(spread, 0) + 2 * quadratic.diagonal(),
-            _TYPICAL_CURVATURE * total,
-        ) ** -0.5
+        scale = (
+            np.append(
+                _TYPICAL_CURVATURE * np.maximum(spread, 0) + 2 * quadratic.diagonal(),
+                _TYPICAL_CURVATURE * total,
+            )
+            ** -0.5
+        )
+
+        stored_by_level, terms_by_parameter = stored.T, terms.T
 
         def objective(scaled: Floats) -> tuple[float, Floats]:
             theta, offset = (scaled * scale)[:-1], scaled[-1] * scale[-1]
@@ -59,7 +64,8 @@ class LevelRegression:
             residual = weight * (expit(scores) - labels)
             pull = quadratic @ theta
             loss = weight @ (np.logaddexp(0, scores) - labels * scores) + theta @ pull
-            gradient = terms.T @ (stored.T @ residual) - residual.sum() * centre + 2 * pull
+            gradient = terms_by_parameter @ (stored_by_level @ residual)
+            gradient += 2 * pull - residual.sum() * centre
             return loss, np.append(gradient, residual.sum()) * scale
 
         start = np.append(np.zeros(len(centre)), np.log(rate / (1 - rate)))

@@ -57,7 +57,7 @@ class Master:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._size, groups = len(program.cost), len(program.shares)
+        self._size = len(program.cost)
         # The variables are α, then the share of traffic that is inspected, then θ.
         cost = np.concatenate([program.cost, [_REVIEW_PRICE], program.shares])
         lower = np.zeros(len(cost))

@@ -171,9 +171,10 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         self.classes_ = np.array(fitted.classes)
         schema = fitted.rule.schema
         self.n_features_in_ = schema.width
-        vars(self).pop("feature_names_in_", None)
         if schema.names is not None:
             self.feature_names_in_ = np.array(schema.names, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
         return self
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -36,7 +36,7 @@ class CurveSolver:
         start = np.searchsorted(steps, standing.scores[stakes.attacking], "right")
         self._group = np.unique(start, return_inverse=True)[1]
         value = stakes.value[stakes.attacking]
-        shares = np.bincount(self._group, value)
+        shares = np.bincount(self._group, value).astype(float)
         self._in_group = value / np.maximum(shares, np.finfo(float).tiny)[self._group]
         self._groups = len(shares) if adaptive else 0
         self._master = Master(
@@ -79,5 +79,5 @@ class CurveSolver:
         best = self._frontiers.respond(Curve.from_rises(self.thresholds, alpha)).best
         cell = self._group * size + np.searchsorted(self.thresholds, best.score, "right")
         landed = np.bincount(cell, self._in_group * best.decay, self._groups * size)
-        exposure = np.cumsum(landed.reshape(-1, size)[:, ::-1], axis=1)[:, ::-1]
+        exposure = np.cumsum(landed.reshape(-1, size)[:, ::-1], axis=1, dtype=float)[:, ::-1]
         return Cuts(exposure[:, 0], exposure)

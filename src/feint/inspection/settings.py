@@ -57,7 +57,8 @@ class Settings:
     @classmethod
     def restore(cls, state: State) -> "Settings":
         columns = None if state["columns"] is None else dict(state["columns"])
-        return cls(**state | {"threat": restore_threat(state["threat"]), "columns": columns})
+        values: State = {**state, "threat": restore_threat(state["threat"]), "columns": columns}
+        return cls(**values)
 
 
 def as_threat(threat: object) -> Threat:

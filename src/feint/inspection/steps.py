@@ -36,7 +36,7 @@ class Gaps:
         last = []
         for scores, shares in standing.budgeted:
             order = np.argsort(-scores)
-            rank = np.searchsorted(np.cumsum(shares[order]), budget)
+            rank = int(np.searchsorted(np.cumsum(shares[order]), budget))
             last.append(scores[order[min(rank, len(order) - 1)]])
         upper = np.searchsorted(self.thresholds, last)
         gaps = np.concatenate([upper - 1, upper])
@@ -73,4 +73,4 @@ def choose_thresholds(
 def mass_reaching(thresholds: Floats, scores: Floats, mass: Floats) -> Floats:
     """`Σ mass · φⱼ(score)` for the constant `φ₀` and for each step."""
     steps = np.searchsorted(thresholds, scores, "right")
-    return np.cumsum(np.bincount(steps, mass, len(thresholds) + 1)[::-1])[::-1]
+    return np.cumsum(np.bincount(steps, mass, len(thresholds) + 1)[::-1], dtype=float)[::-1]

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from feint.core.errors import InputError, listed
 from feint.core.progress import task
 from feint.core.types import Bools, Floats, Rows
-from feint.inspection.folds import cross_fit, joint_budget, usable_folds
+from feint.inspection.folds import cross_fit, usable_folds
 from feint.inspection.game import Game, Standing
 from feint.scores.additive import AdditiveScore
 from feint.scores.estimators import ask, import_score, matrix_for
@@ -74,4 +74,6 @@ def train_estimator(
         return model, score, final
     with task("Cross-fitting the estimator"):
         crossed = cross_fit(game, folds, lambda rows: fit(rows)[1])
-    return model, score, replace(crossed, budgeted=joint_budget(game, final, crossed))
+    # A model flatters its own rows, so the budget must hold on their cross-fitted scores too.
+    budgeted = final.budgeted + (crossed.budgeted if game.traffic is None else ())
+    return model, score, replace(crossed, budgeted=budgeted)

@@ -81,7 +81,7 @@ class AdditiveScore:
 
 
 def refuse_missing(rows: Rows, schema: Schema) -> None:
-    problem = "the value is missing, and the estimator takes no missing values. Fill it in."
+    problem = "the value is missing, and the estimator takes no NaN. Fill it in."
     refuse_cells(rows, np.isnan(rows.data), schema.names, problem)
 
 

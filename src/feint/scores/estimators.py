@@ -42,8 +42,9 @@ def require_classifier(estimator: Any, sparse: bool) -> None:
 def require_numbers(schema: Schema, rows: Rows) -> None:
     if schema.labels:
         raise InputError(
-            f"The estimator takes only numbers, but {listed(map(schema.name, schema.labels))} "
-            "holds text. Leave out the estimator, and feint trains its own score on such columns."
+            f"The estimator takes only numbers, but there is text in column "
+            f"{listed(map(schema.name, schema.labels))}. Leave out the estimator, and feint "
+            "trains its own score on such columns."
         )
     refuse_missing(rows, schema)
 

@@ -97,7 +97,8 @@ def threat_state(threat: Threat) -> dict[str, Any]:
 
 
 def restore_threat(state: dict[str, Any]) -> Threat:
-    return Threat(**state | {"costs": dict(state["costs"])})
+    values: dict[str, Any] = {**state, "costs": dict(state["costs"])}
+    return Threat(**values)
 
 
 def _is_whole(value: object) -> bool:

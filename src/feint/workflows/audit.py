@@ -48,7 +48,9 @@ def _merged(saved: Saved, given: Reading, table: Table) -> Reading:
         raise InputError("The model file names no label column. Give it with --label.")
     weight = given.weight or kept.weight
     if not given.weight and weight is not None and weight not in table.frame.columns:
-        warn(f"The fit weighted rows by {weight!r}. This table lacks it, so its rows count equally.")
+        warn(
+            f"The fit weighted rows by {weight!r}. This table lacks it, so its rows count equally."
+        )
         weight = None
     classes = given if given.positive or given.negative else kept
     return replace(

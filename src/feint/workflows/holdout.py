@@ -49,7 +49,7 @@ def _sampled(groups: Ints, labels: Floats, seed: int) -> Bools:
     folds = deal(groups, strata, np.ones(len(labels)), _PARTS, seed)
     # Large groups can leave folds uneven: take one that splits both classes, near its due size.
     shares = np.stack([np.bincount(folds, labels == label, _PARTS) for label in (0, 1)])
-    shares /= shares.sum(axis=1, keepdims=True)
+    shares = shares / shares.sum(axis=1, keepdims=True)
     unusable = ((shares == 0) | (shares == 1)).any(axis=0)
     return np.asarray(folds == np.argmin(np.abs(shares - 1 / _PARTS).max(axis=0) + unusable))
 

@@ -77,7 +77,9 @@ def _named_meanings(reading: Reading, present: list[str]) -> dict[str, str]:
     ):
         for value in values:
             if named.setdefault(_key(value), meaning) != meaning:
-                raise InputError(f"The label {value!r} is named both {named[_key(value)]} and {meaning}.")
+                raise InputError(
+                    f"The label {value!r} is named both {named[_key(value)]} and {meaning}."
+                )
         absent = [value for value in values if _key(value) not in keys]
         if absent and meaning != "unlabelled":
             message = (

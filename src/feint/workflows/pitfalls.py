@@ -71,4 +71,6 @@ def _separation(values: Floats, labels: Floats, is_category: bool) -> float:
 
 def _auc(scores: Floats, labels: Floats) -> float:
     attacks = labels.sum()
-    return float((rankdata(scores) @ labels / attacks - (attacks + 1) / 2) / (len(labels) - attacks))
+    return float(
+        (rankdata(scores) @ labels / attacks - (attacks + 1) / 2) / (len(labels) - attacks)
+    )

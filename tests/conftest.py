@@ -1,0 +1,49 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from feint.cli.app import app
+from games import payments
+
+
+def pytest_configure(config):
+    # Kernels check no bounds, so the tests compile their own that do. Numba is not yet imported.
+    os.environ["NUMBA_BOUNDSCHECK"] = "1"
+    os.environ["NUMBA_CACHE_DIR"] = str(config.rootpath / ".pytest_cache" / "numba")
+
+
+@pytest.fixture
+def data():
+    folder = os.environ.get("FEINT_DATA")
+    if not folder:
+        pytest.skip("FEINT_DATA does not name the folder of public data sets")
+    return Path(folder)
+
+
+@dataclass
+class Run:
+    out: str
+    err: str
+
+
+@pytest.fixture
+def run(monkeypatch):
+    """Run a command and require its exit code."""
+    monkeypatch.delenv("FEINT_KEY", raising=False)
+
+    def invoke(*arguments, code=0):
+        result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+        assert result.exit_code == code, result.stderr
+        return Run(result.stdout, result.stderr)
+
+    return invoke
+
+
+@pytest.fixture
+def table(tmp_path):
+    path = tmp_path / "payments.csv"
+    payments().write_csv(path)
+    return path

@@ -1,0 +1,154 @@
+"""Small seeded games, and their solution by enumeration. Only feint's public names are used."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from scipy.optimize import linprog
+
+import feint
+
+TIE = 1e-6
+
+
+def payments(rows=600, seed=0):
+    rng = np.random.default_rng(seed)
+    fraud = rng.random(rows) < 0.2
+    return pl.DataFrame(
+        {
+            "ref": [f"{i:05d}" for i in range(rows)],
+            "day": np.arange(rows) // 30,
+            "amount": np.round(rng.lognormal(4 + fraud, 0.8), 2),
+            "abroad": (rng.random(rows) < 0.1 + 0.5 * fraud).astype(int),
+            "channel": np.where(
+                rng.random(rows) < 0.2 + 0.5 * fraud, "web", rng.choice(["shop", "app"], rows)
+            ),
+            "age": np.where(rng.random(rows) < 0.1, np.nan, rng.poisson(9 - 4 * fraud)),
+            "fraud": np.where(fraud, "yes", "no"),
+        },
+        nan_to_null=True,
+    )
+
+
+def flags(rows=400, width=8, seed=0):
+    rng = np.random.default_rng(seed)
+    y = (rng.random(rows) < 0.3).astype(int)
+    return (rng.random((rows, width)) < rng.uniform(0.05, 0.8, (2, width))[y]).astype(float), y
+
+
+def mixed_table(rng, rows=60):
+    y = np.arange(rows) % 3 == 0
+
+    def column(values):
+        odds = rng.dirichlet(np.ones(len(values)), 2)
+        return [values[rng.choice(len(values), p=odds[int(label)])] for label in y]
+
+    X = pd.DataFrame(
+        {
+            "word_a": column([0, 1]),
+            "word_b": column([0, 1, np.nan][: rng.integers(2, 4)]),
+            "kind": column(["x", "y", "z", None][: rng.integers(3, 5)]),
+            "size": column([-2.0, 0.0, 1.5, 7.0, np.nan][: rng.integers(4, 6)]),
+            "count": column([1, 2, 5]),
+        }
+    )
+    return X, y.astype(int)
+
+
+def random_threat(rng, X):
+    names = list(X.columns)
+    ordered = [name for name in names if name != "kind"]
+    way = {name: rng.choice([0, 1, -1], p=[0.6, 0.2, 0.2]) for name in ordered}
+    locked = [name for name in names if rng.random() < 0.15]
+    lock = rng.choice(["immutable", "mutable"])
+    prices = [[1.0], [0.0, 0.5, 1.0, 2.0], rng.uniform(0.1, 3, 9)][rng.integers(3)]
+    return feint.Threat(
+        delta=rng.choice([0.05, 0.3, 1.0]),
+        decay=str(rng.choice(["exponential", "polynomial"])),
+        adaptive_share=rng.choice([1.0, 1.0, 0.6, 0.0]),
+        costs={name: rng.choice(prices) for name in names},
+        increase_only=[name for name in ordered if way[name] > 0],
+        decrease_only=[name for name in ordered if way[name] < 0],
+        max_changes=[None, None, 0, 1, 2, 3][rng.integers(6)],
+        **{lock: locked if lock == "immutable" else sorted(set(names) - set(locked))},
+    )
+
+
+def decay(threat, cost):
+    scaled = threat.delta * cost
+    return np.exp(-scaled) if threat.decay == "exponential" else 1 / (1 + scaled)
+
+
+def change_costs(threat, rows, others):
+    """The cost from each of `rows` to each of `others`; infinite where the threat forbids it."""
+    cost, changes = np.zeros((2, len(rows), len(others)))
+    for name in rows:
+        old, new = rows[name].to_numpy()[:, None], others[name].to_numpy()[None, :]
+        gap_old, gap_new = pd.isna(old), pd.isna(new)
+        changed = (old != new) & ~(gap_old & gap_new)
+        allowed = name not in threat.immutable and (
+            threat.mutable is None or name in threat.mutable
+        )
+        if name in threat.increase_only:
+            allowed = allowed & (new > old)
+        if name in threat.decrease_only:
+            allowed = allowed & (new < old)
+        cost += np.where(changed, np.where(allowed, threat.costs.get(name, 1.0), np.inf), 0)
+        changes += changed
+    if threat.max_changes is not None:
+        cost[changes > threat.max_changes] = np.inf
+    return cost
+
+
+def every_row(X, extra=None):
+    """All combinations of the values that an attacker may choose."""
+    options = {}
+    for name in X:
+        values = [*X[name].drop_duplicates(), *(extra or {}).get(name, [])]
+        if X[name].dropna().isin([0, 1]).all():
+            values += [0, 1]
+        options[name] = pd.Series(values).drop_duplicates()
+    return pd.DataFrame(product(*options.values()), columns=list(options))
+
+
+@dataclass
+class Enumerated:
+    payoff: np.ndarray
+    cost: np.ndarray  # of the cheapest evasion that ties with the best
+    caught: np.ndarray
+    least_caught: np.ndarray
+
+
+def enumerate_attacks(inspect, threat, rows, space):
+    cost, q = change_costs(threat, rows, space), inspect(space)
+    payoff = np.where(np.isfinite(cost), decay(threat, cost) * (1 - q), -1)
+    tied = payoff >= payoff.max(axis=1, keepdims=True) - TIE
+    cheapest = np.where(tied, cost, np.inf).argmin(axis=1)
+    return Enumerated(
+        payoff.max(axis=1),
+        cost[np.arange(len(rows)), cheapest],
+        q[cheapest],
+        np.where(tied, q, np.inf).min(axis=1),
+    )
+
+
+def full_lp(basis, threat, X, y, space, *, budget, weight, V, G, floor=0.0, traffic=None):
+    """The least 1 − utility of program 4, with a constraint for every row and every evasion."""
+    attacks, adaptive = y == 1, threat.adaptive_share
+    own, value, alarms = basis(X), (weight * V)[attacks], (weight * G)[~attacks]
+    cost, evaded = change_costs(threat, X[attacks], space), basis(space)
+    i, k = np.nonzero(np.isfinite(cost))
+    kept = decay(threat, cost[i, k])
+    spend = weight @ own / weight.sum() if traffic is None else basis(traffic).mean(axis=0)
+    size, count = own.shape[1], attacks.sum()
+    limits = np.hstack([np.stack([spend, np.ones(size)]), np.zeros((2, count))])
+    result = linprog(
+        np.append(alarms @ own[~attacks] - (1 - adaptive) * value @ own[attacks], adaptive * value),
+        A_ub=np.vstack([-np.hstack([kept[:, None] * evaded[k], np.eye(count)[i]]), limits]),
+        b_ub=np.append(-kept, [budget, 1]),
+        bounds=[(floor, None)] + [(0, None)] * (size + count - 1),
+    )
+    assert result.success
+    return (result.fun + (1 - adaptive) * value.sum()) / (value.sum() + alarms.sum())

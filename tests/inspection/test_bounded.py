@@ -1,0 +1,111 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import minimize
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+
+import feint
+from feint.columns import inputs
+from feint.columns.bins import quantile_levels
+from feint.columns.inference import infer
+from feint.inspection.box import build_box
+from feint.inspection.logistic import LevelRegression
+from feint.threat.moves import Moves
+from games import change_costs, every_row, flags, mixed_table, random_threat
+
+
+def regress(X, y, threat, width):
+    schema, rows = infer(inputs.read(X))
+    moves, weight = Moves.resolve(threat, schema), np.ones(len(y))
+    levels = quantile_levels(schema, rows, weight)
+    box = build_box(levels, -width * moves.log_decay(moves.cost), moves.direction)
+    score = LevelRegression(levels, rows, y.astype(float), weight).fit(box)
+    return lambda rows: score(schema.rows(rows))
+
+
+def test_without_a_box_it_is_scikit_learns_regression():
+    X, y = flags()
+    expected = LogisticRegression(C=0.5, tol=1e-10).fit(X, y).decision_function(X)
+    np.testing.assert_allclose(regress(X, y, feint.Threat(), np.inf)(X), expected, atol=5e-3)
+
+
+def test_in_a_box_it_matches_a_generic_solver():
+    X, y = flags(width=5)
+    threat = feint.Threat(
+        delta=0.4, costs={1: 2}, immutable=[2], increase_only=[3], decrease_only=[4]
+    )
+    bounds = [(-0.5, 0.5), (-1, 1), (None, None), (-0.5, None), (None, 0.5), (None, None)]
+
+    def loss(w):
+        return np.logaddexp(0, (1 - 2 * y) * (X @ w[:-1] + w[-1])).sum() + w[:-1] @ w[:-1]
+
+    w = minimize(loss, np.zeros(6), method="SLSQP", bounds=bounds, tol=1e-12).x
+    assert np.isclose(np.abs(w), 0.5).any()
+    np.testing.assert_allclose(regress(X, y, threat, 1.25)(X), X @ w[:-1] + w[-1], atol=5e-3)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_no_allowed_change_lowers_the_score_past_its_bound(seed):
+    rng = np.random.default_rng(seed)
+    X, y = mixed_table(rng, 300)
+    threat = feint.Threat(**vars(random_threat(rng, X)) | {"decay": "exponential"})
+    score, space = regress(X, y, threat, 1.25), every_row(X)
+    drop = score(X)[:, None] - score(space)
+    assert (drop <= 1.25 * threat.delta * change_costs(threat, X, space) + 1e-9).all()
+
+
+def test_one_way_number_may_rise_freely_in_the_attackers_direction():
+    rng = np.random.default_rng(0)
+    y = np.arange(2000) % 2
+    X = pd.DataFrame({"amount": rng.normal(3 * y, 1)})
+    spread = {
+        way: np.ptp(regress(X, y, feint.Threat(**{way: ["amount"]}), 1.25)(X))
+        for way in ("increase_only", "decrease_only")
+    }
+    assert spread["decrease_only"] <= 1.25 + 1e-9
+    assert spread["increase_only"] > 5
+
+
+def test_it_beats_an_ordinary_score_under_attack_on_unseen_rows():
+    X, y = flags(6000, 30)
+    train, test, threat = slice(4000), slice(4000, None), feint.Threat(delta=0.2)
+    ordinary = FrozenEstimator(LogisticRegression().fit(X[train], y[train]))
+    ours, theirs = (
+        feint.InspectionPolicy(model, budget=0.3, threat=threat).fit(X[train], y[train])
+        for model in (None, ordinary)
+    )
+    assert ours.score(X[test], y[test]) > theirs.score(X[test], y[test]) + 0.02
+
+
+def test_attack_values_steer_the_score():
+    rng = np.random.default_rng(0)
+    y = (rng.random(6000) < 0.1).astype(int)
+    large = rng.random(6000) < np.where(y, 0.05, 0.1)
+    X, value = np.column_stack([large, rng.random(6000) < 0.2 + 0.3 * y]), 1 + 500.0 * large
+    policy = feint.InspectionPolicy(budget=0.1, threat=feint.Threat(immutable=[0]))
+    fit, test = slice(3000), slice(3000, None)
+    caught = [
+        feint.evaluate(
+            policy.fit(X[fit], y[fit], attack_value=V), X[test], y[test], attack_value=value[test]
+        ).caught
+        for V in (None, value[fit])
+    ]
+    assert caught[0] < 0.3 < 0.8 < caught[1]
+
+
+def test_a_small_sample_does_not_overspend_on_new_rows():
+    spent = []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        X, y = rng.integers(0, 2, (5400, 60)), (rng.random(5400) < 0.3).astype(int)
+        policy = feint.InspectionPolicy(budget=0.05, base_rate=0.01).fit(X[:400], y[:400])
+        spent.append(policy.inspection_probability(X[400:]).mean())
+    assert 0.03 < np.mean(spent) < 0.06
+
+
+def test_weights_given_as_shares_do_not_flatten_the_score():
+    X, y = flags()
+    plain = feint.InspectionPolicy().fit(X, y)
+    shares = feint.InspectionPolicy().fit(X, y, np.full(len(y), 1 / 512))
+    np.testing.assert_allclose(shares.decision_function(X), plain.decision_function(X))
