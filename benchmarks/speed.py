@@ -81,8 +81,12 @@ def main() -> int:
     fitted = fitted_of(fit(X, y, 1.0))
     attacks = fitted.rule.schema.rows(X[y == 1])
     vector, reach = np.ones(X.shape[1]), np.full(attacks.shape[0], float(DEPTH))
-    attacker = AdditiveAttacker(fitted.rule.score, fitted.moves())
-    times = side_by_side(lambda: attacker.frontiers(attacks, reach), lambda: attacks @ vector, 200)
+    score, moves = fitted.rule.score, fitted.moves()
+    times = side_by_side(
+        lambda: AdditiveAttacker(score, moves).frontiers(attacks, reach),
+        lambda: attacks @ vector,
+        repeats=300,
+    )
     name = f"frontiers to depth {DEPTH} / matrix-vector product"
     met.append(report(name, 1e3 * times[0], 1e3 * times[1], "ms", 8))
 

@@ -94,12 +94,13 @@ def test_frontiers_equal_enumeration_at_every_cost(seed):
     reach = rng.uniform(0, 7, len(X))
     attacker = AdditiveAttacker(fitted.rule.score, fitted.moves(threat))
     found = attacker.frontiers(sp.csr_array(X), reach)
+    bound = attacker.lowest(sp.csr_array(X))
 
     space = np.array(list(product([0.0, 1.0], repeat=11)))
     scores = model.decision_function(space)
     costs = change_costs(threat, frame, pd.DataFrame(space, columns=frame.columns))
     for i, own in enumerate(np.split(np.arange(len(found.cost)), found.counts.cumsum()[:-1])):
-        assert found.lowest[i] <= scores[np.isfinite(costs[i])].min()
+        assert bound[i] <= scores[np.isfinite(costs[i])].min()
         for limit in np.append(rng.uniform(0, reach[i], 5), [0, reach[i]]):
             lowest = found.score[own][found.cost[own] <= limit].min()
             assert lowest == pytest.approx(scores[costs[i] <= limit].min(), abs=1e-9)
@@ -118,6 +119,32 @@ def test_search_is_never_cut_off_at_a_fixed_depth(shape):
     found = feint.best_response(policy, X[-1:], threat=threat)
     assert found.cost == [200]
     assert found.payoff == pytest.approx(decay(threat, 200))
+
+
+def test_finely_graded_costs_are_rounded_and_the_result_says_so():
+    X = np.repeat([np.zeros(14), np.ones(14)], 50, axis=0)
+    y, costs = X[:, 0], np.random.default_rng(0).uniform(0.5, 1.5, 14)
+    X[:10, :10] = 1
+    model = LogisticRegression().fit(X, y)
+    model.coef_ = costs[None]  # gains that follow costs leave every subset undominated
+    threat = feint.Threat(delta=0.05, costs=dict(enumerate(costs)))
+    policy = feint.InspectionPolicy(FrozenEstimator(model), budget=0.5, threat=threat)
+    with pytest.warns(feint.FeintWarning, match="rounded down"):
+        proof = policy.fit(X, y).certificate_
+    with pytest.warns(feint.FeintWarning, match="rounded down"):
+        found, figures = feint.best_response(policy, X[-1:]), feint.evaluate(policy, X, y)
+    assert [proof.exact, found.exact, figures.exact] == [False] * 3
+
+    space = np.array(list(product([0.0, 1.0], repeat=14)))
+    best = (decay(threat, (1 - space) @ costs) * (1 - policy.inspection_probability(space))).max()
+    assert best - 0.01 < found.payoff[0] <= best
+    assert proof.lower <= best <= proof.upper < proof.lower + 0.02
+
+
+def test_decimal_costs_stay_exact_on_many_columns():
+    X, y = flags(300, 60)
+    threat = feint.Threat(delta=0.2, costs={j: 0.5 + j % 17 / 10 for j in range(60)})
+    assert feint.InspectionPolicy(budget=0.4, threat=threat).fit(X, y).certificate_.exact
 
 
 def test_one_way_number_beyond_the_fits_range_does_not_move_back():

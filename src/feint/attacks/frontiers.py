@@ -17,7 +17,7 @@ from feint.scores.curve import Curve
 from feint.threat.moves import Moves
 
 TIE = 1e-6  # payoffs this close are equal to the attacker
-_FIRST_DEPTH = 8  # in changes of the median cost
+_FIRST_DEPTH = 4  # in changes of the median cost
 
 
 class Points(NamedTuple):
@@ -26,7 +26,6 @@ class Points(NamedTuple):
     counts: Ints  # of each row's points
     cost: Floats
     score: Floats
-    lowest: Floats  # no evasion of the row scores less, at any cost
 
     @classmethod
     def join(cls, parts: Sequence["Points"]) -> "Points":
@@ -34,10 +33,13 @@ class Points(NamedTuple):
 
 
 class Attacker(Protocol):
-    exact: bool
+    slack: float  # how far it may overstate a payoff; 0 while it is exact
 
     def frontiers(self, rows: Rows, reach: Floats) -> Points:
         """Each row's lowest score within every cost up to its `reach`."""
+
+    def lowest(self, rows: Rows) -> Floats:
+        """No evasion of a row scores less, at any cost."""
 
 
 class Choice(NamedTuple):
@@ -63,15 +65,17 @@ class Frontiers:
         self, rows: Rows, moves: Moves, attackers: Sequence[Attacker], owner: Ints | None = None
     ) -> None:
         count = rows.shape[0]
-        self.exact = all(attacker.exact for attacker in attackers)
         self._rows, self._moves, self._attackers = rows, moves, attackers
         self._owner = np.zeros(count, int) if owner is None else owner
         self._first, self._stop = np.zeros(count, np.int64), np.zeros(count, np.int64)
         self._cost = self._score = self._decay = np.empty(0)
-        self._lowest = np.empty(count)
-        priced = moves.cost[moves.mutable & (moves.cost > 0)]
-        self._reach = np.full(count, _FIRST_DEPTH * np.median(priced) if len(priced) else 0.0)
-        self._search(np.ones(count, bool))
+        self._lowest = np.full(count, -np.inf)
+        self._reach = np.full(count, _FIRST_DEPTH * moves.median_cost)
+        self._search(np.ones(count, bool), deepening=False)
+
+    @property
+    def slack(self) -> float:
+        return max(attacker.slack for attacker in self._attackers)
 
     def respond(self, curve: Curve) -> Responses:
         while True:
@@ -88,14 +92,14 @@ class Frontiers:
             if not unsettled.any():
                 return Responses(*map(self._choice, points))
             self._reach[unsettled] *= 2
-            self._search(unsettled)
+            self._search(unsettled, deepening=True)
 
     def _choice(self, point: Ints) -> Choice:
         return Choice(
             self._cost[point], self._decay[point], self._score[point], point > self._first
         )
 
-    def _search(self, wanted: Bools) -> None:
+    def _search(self, wanted: Bools, deepening: bool) -> None:
         for index, attacker in enumerate(self._attackers):
             own = np.flatnonzero(wanted & (self._owner == index))
             rows = self._rows if len(own) == len(wanted) else self._rows[own]
@@ -103,8 +107,10 @@ class Frontiers:
             ends = np.cumsum(found.counts)
             self._stop[own] = len(self._cost) + ends
             self._first[own] = self._stop[own] - found.counts
+            if deepening:  # spares a row that can never cross a step from going all the way
+                self._lowest[own] = attacker.lowest(rows)
             complete = self._reach[own] >= self._moves.most_cost
-            self._lowest[own] = np.where(complete, found.score[ends - 1], found.lowest)
+            self._lowest[own[complete]] = found.score[ends[complete] - 1]
             self._cost = np.append(self._cost, found.cost)
             self._score = np.append(self._score, found.score)
             self._decay = np.append(self._decay, self._moves.decay(found.cost))

@@ -13,6 +13,12 @@ from numpy.typing import NDArray
 from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints
 
+_GAIN_ROUNDING = 1e-12  # or 0.1 + 0.2 and 0.3 would count as two sets
+
+
+class TooManySetsError(Exception):
+    """Where gains follow costs, every subset is undominated: this is subset sum, and NP-hard."""
+
 
 @kernel
 def _with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
@@ -47,8 +53,8 @@ def shortlist(
     cheapest: float,
     reach: Floats,
     limit: int,
-) -> tuple[Ints, Ints, Floats, Floats]:
-    """Each row's useful changes by falling gain, in CSR form, and the sum of all its gains.
+) -> tuple[Ints, Ints, Floats]:
+    """Each row's useful changes by falling gain, in CSR form.
 
     `gains` belong to the stored cells. A cell that is not stored gains `zero_gain` of its column,
     and `zero_order` sorts the columns where that is positive.
@@ -57,24 +63,20 @@ def shortlist(
     costs no more. So a change is useless once those exceed the row's `reach`, or the `limit`.
     """
     rows, width = len(indptr) - 1, len(cost)
-    ends, totals = np.zeros(rows + 1, np.int64), np.empty(rows)
+    ends = np.zeros(rows + 1, np.int64)
     out_column, out_gain = np.empty(8 * rows, np.int32), np.empty(8 * rows)
     heap_column, heap_gain = np.empty(width + 1, np.int32), np.empty(width + 1)
     stored_in = np.full(width, -1, np.int32)
-    all_zero_gains = zero_gain.sum()
     size = 0
     for i in range(rows):
         first, stop = np.uint64(indptr[i]), np.uint64(indptr[i + 1])
-        total = all_zero_gains
         for cell in range(first, stop):
-            j = np.uint32(columns[cell])
-            stored_in[j] = i
-            total += gains[cell] - zero_gain[j]
-        totals[i] = total
+            stored_in[np.uint32(columns[cell])] = i
 
         # Enough of the cheapest zero cells set a bar that spares sorting most stored cells.
         bar, zeros, found = 0.0, len(zero_order), 0
-        for k, j in enumerate(zero_order):
+        for k in range(len(zero_order)):
+            j = zero_order[k]
             if stored_in[j] != i and cost[j] == cheapest:
                 found += 1
                 if found >= limit or (found + 1) * cheapest > reach[i]:
@@ -118,7 +120,7 @@ def shortlist(
                 out_column[size], out_gain[size] = j, gain
                 size, spent, dearest = size + 1, spent + cost[j], max(dearest, cost[j])
         ends[i + 1] = size
-    return ends, out_column[:size], out_gain[:size], totals
+    return ends, out_column[:size], out_gain[:size]
 
 
 @kernel
@@ -137,7 +139,7 @@ def prefixes(indptr: Ints, cost: Floats, gain: Floats) -> tuple[Ints, Floats, Fl
 
 @kernel
 def pareto(
-    indptr: Ints, cost: Floats, gain: Floats, reach: Floats, limit: int
+    indptr: Ints, cost: Floats, gain: Floats, reach: Floats, limit: int, most_sets: int
 ) -> tuple[Ints, Floats, Floats, Bools]:
     """Each row's undominated (cost, drop) pairs in CSR form, and the changes of its last pair.
 
@@ -149,7 +151,7 @@ def pareto(
     size = 0
     for i in range(rows):
         own = slice(indptr[i], indptr[i + 1])
-        sets, change, parent = _undominated_sets(cost[own], gain[own], reach[i], limit)
+        sets, change, parent = _undominated_sets(cost[own], gain[own], reach[i], limit, most_sets)
         needed = size + 1 + len(sets)
         if needed > len(costs):
             costs, drops = _with_room(costs, needed), _with_room(drops, needed)
@@ -168,7 +170,7 @@ def pareto(
 
 @kernel
 def _undominated_sets(
-    cost: Floats, gain: Floats, reach: float, limit: int
+    cost: Floats, gain: Floats, reach: float, limit: int, most_sets: int
 ) -> tuple[list[tuple[float, float, int, int]], list[int], list[int]]:
     """Sets of changes as (cost, drop, count, node), by rising cost (Nemhauser and Ullmann).
 
@@ -198,7 +200,7 @@ def _undominated_sets(
             else:
                 entry = sets[plain]
                 plain += 1
-            if entry[1] > best[entry[2]]:
+            if entry[1] > best[entry[2]] + _GAIN_ROUNDING:
                 for count in range(entry[2], len(best)):
                     best[count] = max(best[count], entry[1])
                 if is_new:
@@ -207,4 +209,6 @@ def _undominated_sets(
                     entry = (entry[0], entry[1], entry[2], len(parent) - 1)
                 merged.append(entry)
         sets = merged
+        if len(sets) > most_sets + len(gain):
+            raise TooManySetsError
     return sets, change, parent

@@ -82,5 +82,5 @@ def assess(
         precision=precision,
         inspected=inspected,
         inspected_after=inspected_after,
-        exact=frontiers.exact,
+        exact=not frontiers.slack,
     )

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from feint.columns.schema import Kind, Schema
 from feint.core.container import State, array, require
@@ -75,7 +77,16 @@ class Levels:
 
     def of(self, columns: Ints, values: Floats) -> Ints:
         """The level of each cell."""
-        return _look_up(columns, values, self.start, self.top, self.schema.kinds)
+        return self.reader(np.arange(self.count, dtype=np.int32))(columns, values)
+
+    def reader(self, table: NDArray[Any]) -> Callable[[Ints, Floats], NDArray[Any]]:
+        """A function from cells to the entries of `table` at their levels."""
+        width = self.schema.width
+        look_up = partial(
+            _look_up, table=table, start=self.start, top=self.top, kinds=self.schema.kinds
+        )
+        at_one = look_up(np.arange(width, dtype=np.int32), np.ones(width), at_one=table[:0])
+        return partial(look_up, at_one=at_one)
 
     def state(self) -> State:
         return {"start": self.start, "top": self.top, "typical": self.typical}
@@ -99,22 +110,32 @@ _CATEGORY = int(Kind.CATEGORY)
 
 
 @kernel
-def _look_up(columns: Ints, values: Floats, start: Ints, top: Floats, kinds: Ints) -> Ints:
-    levels = np.empty(len(columns), np.int32)
+def _look_up(
+    columns: Ints,
+    values: Floats,
+    table: NDArray[Any],
+    at_one: NDArray[Any],
+    start: Ints,
+    top: Floats,
+    kinds: Ints,
+) -> NDArray[Any]:
+    found = np.empty(len(columns), table.dtype)
     for cell in range(len(columns)):
-        j, value = np.uint32(columns[cell]), values[cell]
-        low, last = np.uint32(start[j]), np.uint32(start[j + np.uint32(1)] - 2)
-        high = last
-        while low < high:
-            middle = np.uint32((low + high) >> 1)
+        j, value = np.uint32(columns[cell]), values[cell]  # unsigned: no test for a negative index
+        if value == 1 and len(at_one):  # every stored cell of a table of words
+            found[cell] = at_one[j]
+            continue
+        level, unseen = start[j], start[j + 1] - 2
+        high = unseen
+        while level < high:
+            middle = (level + high) // 2
             if value <= top[middle]:
                 high = middle
             else:
-                low = np.uint32(middle + 1)
+                level = middle + 1
         if np.isnan(value):
-            levels[cell] = last + 1
-        elif kinds[j] == _CATEGORY and value != top[low]:
-            levels[cell] = last
-        else:
-            levels[cell] = low
-    return levels
+            level = unseen + 1
+        elif kinds[j] == _CATEGORY and value != top[level]:
+            level = unseen
+        found[cell] = table[level]
+    return found

@@ -10,7 +10,7 @@ class Certificate:
     Attributes
     ----------
     lower, upper
-        The optimum lies between them, and the fitted model achieves `upper`.
+        The optimum lies between them, and the fitted model does no worse than `upper`.
     exact
         Whether the attacker behind the bounds was exact.
     reason

@@ -56,7 +56,7 @@ def best_response(
     # Cost and payoff come from the rows as edited, so they owe nothing to the search.
     cost = np.bincount(edits.row, moves.cost[edits.column], rows.shape[0]).astype(np.float64)
     payoff = moves.decay(cost) * (1 - rule.curve(rule.score(edits.of_rows(rows), policy.n_jobs)))
-    return BestResponse(edits.of_table(X, rule.schema), cost, payoff, attacker.exact)
+    return BestResponse(edits.of_table(X, rule.schema), cost, payoff, not attacker.slack)
 
 
 def evaluate(

@@ -20,10 +20,12 @@ import numpy as np
 from feint.core.highs import TOLERANCE, LinearProgram
 from feint.core.types import Floats, Ints
 
-_MAX_ROUNDS = 1000
+_MAX_ROUNDS = 300
 # Of equally good policies, take the one that inspects least. The bounds allow for this price.
 _REVIEW_PRICE = 1e-7
 _COST_SCALE = 1e3  # lifts that price well clear of the solver's tolerance
+# A unit of α stops at most 1, so a dearer φ is never used. The cap keeps the LP well scaled.
+_USELESS_COST = 2.0
 
 
 class Cuts(NamedTuple):
@@ -39,6 +41,7 @@ class Program:
     cost: Floats
     shares: Floats
     spend: Floats  # E[φⱼ]; a row for each set of rows on which the budget must hold
+    budget: float
     floor: float
     respond: Callable[[Floats], Cuts]  # best responses to α
 
@@ -58,42 +61,44 @@ class Master:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._size = len(program.cost)
-        # The variables are α, then the share of traffic that is inspected, then θ.
-        cost = np.concatenate([program.cost, [_REVIEW_PRICE], program.shares])
+        # The variables are α, then the share of the budget that is spent, then θ.
+        capped = np.minimum(program.cost, _USELESS_COST)
+        self._constant = program.constant + (program.cost[0] - capped[0]) * program.floor
+        cost = np.concatenate([capped, [_REVIEW_PRICE], program.shares])
         lower = np.zeros(len(cost))
         lower[0] = program.floor
         self._lp = LinearProgram(_COST_SCALE * cost, lower, np.ones(len(cost)))
         rows = np.zeros((1 + len(program.spend), len(cost)))
         rows[0, : self._size] = -1.0
-        rows[1:, : self._size], rows[1:, self._size] = -program.spend, 1.0
+        rows[1:, : self._size], rows[1:, self._size] = -program.spend / program.budget, 1.0
         self._lp.add_rows(rows, np.append(-1.0, np.zeros(len(program.spend))))
 
     def solve(self, budget: float, gap: float = 1e-7) -> Optimum:
-        """Stop once the bounds are within `gap`, relative to the value stopped."""
+        """Solve at any budget up to the program's, to a `gap` relative to the value stopped."""
         program, size = self._program, self._size
-        self._lp.set_upper(size, budget)
+        self._lp.set_upper(size, budget / program.budget)
         best, upper, reason = np.zeros(size), np.inf, "round_limit"
         for _ in range(_MAX_ROUNDS):
             solution = self._lp.solve()
-            alpha, spent, theta = np.split(solution.x, [size, size + 1])
-            alpha = self._within_limits(alpha, budget)
+            raw, spent, theta = np.split(solution.x, [size, size + 1])
+            alpha = self._within_limits(raw, budget)
             cuts = program.respond(alpha)
             payoff = cuts.kept - cuts.exposure @ alpha
             loss = float(program.constant + program.cost @ alpha + program.shares @ payoff)
             if loss <= upper + TOLERANCE:
-                best, upper = alpha, loss
-            bound = program.constant + solution.bound / _COST_SCALE
+                best, upper = alpha, max(loss, 0.0)
+            bound = self._constant + solution.bound / _COST_SCALE
             if loss + _REVIEW_PRICE * spent[0] - bound <= gap * abs(1 - loss) + 4 * TOLERANCE:
                 reason = "converged"
                 break
-            violated = np.flatnonzero(payoff > theta + 2 * TOLERANCE)
+            violated = np.flatnonzero(cuts.kept - cuts.exposure @ raw > theta + 2 * TOLERANCE)
             if not len(violated):
                 reason = "stalled"
                 break
             self._add(cuts, violated)
-        price = -solution.reduced_cost[size] / _COST_SCALE
-        lower = min(max(bound - _REVIEW_PRICE * budget, 0.0), upper)
-        return Optimum(best, lower, upper, float(price) if price > 1e-6 else 0.0, reason)
+        price = float(-solution.reduced_cost[size] / _COST_SCALE)
+        price = price / program.budget if price > _REVIEW_PRICE else 0.0
+        return Optimum(best, min(max(bound - _REVIEW_PRICE, 0.0), upper), upper, price, reason)
 
     def _add(self, cuts: Cuts, groups: Ints) -> None:
         theta = np.eye(len(cuts.kept))[groups]

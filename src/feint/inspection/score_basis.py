@@ -47,6 +47,7 @@ class CurveSolver:
                 ),
                 shares=adaptive * shares[: self._groups],
                 spend=np.stack([mass_reaching(steps, *rows) for rows in standing.budgeted]),
+                budget=game.budget,
                 floor=game.floor,
                 respond=self._respond,
             )
@@ -58,10 +59,13 @@ class CurveSolver:
     def solve(self) -> CurveFit:
         stakes = self._game.stakes
         optimum = self._master.solve(self._game.budget)
-        lower, upper = stakes.normalize(optimum.lower), stakes.normalize(optimum.upper)
+        slack = self._frontiers.slack
+        lower, upper = max(optimum.lower - slack, 0.0), optimum.upper
         return CurveFit(
             Curve.from_rises(self.thresholds, optimum.alpha),
-            Certificate(lower, upper, self._frontiers.exact, optimum.reason),
+            Certificate(
+                stakes.normalize(lower), stakes.normalize(upper), not slack, optimum.reason
+            ),
             optimum.price * stakes.total_value,
             self._smallest_budget(optimum.upper + _ONE_POINT),
         )

@@ -1,6 +1,7 @@
 """A score that is a sum of one term for each column."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
@@ -42,7 +43,7 @@ class AdditiveScore:
 
     def terms(self, columns: Ints, values: Floats) -> Floats:
         """How far each cell raises the score above that of a zero in its place."""
-        terms = self._over_zero.take(self.levels.of(columns, values), mode="clip")
+        terms = self._over_zero(columns, values)
         if self.polynomial is not None:
             slope, curvature = self.polynomial
             terms += values * (slope[columns] + curvature[columns] * values)
@@ -53,8 +54,23 @@ class AdditiveScore:
         return _row_sums(indptr, terms, self._of_zeros)
 
     @cached_property
-    def _over_zero(self) -> Floats:
-        return self.weights - self.weights[self.levels.of_zero][self.levels.column]
+    def level_terms(self) -> Floats:
+        """The term of each level's typical value; infinite where no change can lead."""
+        levels = self.levels
+        return np.where(levels.reachable, self.terms(levels.column, levels.typical), np.inf)
+
+    @cached_property
+    def lowest_terms(self) -> Floats:
+        """The least term of each column."""
+        return np.minimum.reduceat(self.level_terms, self.levels.start[:-1])
+
+    @cached_property
+    def _over_zero(self) -> Callable[[Ints, Floats], Floats]:
+        levels = self.levels
+        return levels.reader(self.weights - self.weights[levels.of_zero][levels.column])
+
+    def __getstate__(self) -> dict[str, object]:
+        return {entry.name: getattr(self, entry.name) for entry in fields(self)}  # and no kernel
 
     @cached_property
     def _of_zeros(self) -> float:

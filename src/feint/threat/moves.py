@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -48,7 +49,7 @@ class Moves:
             )
         return cls(threat, cost, up.astype(np.int8) - down.astype(np.int8))
 
-    @property
+    @cached_property
     def mutable(self) -> Bools:
         return np.isfinite(self.cost)
 
@@ -56,6 +57,12 @@ class Moves:
     def most_changes(self) -> int:
         columns, limit = int(self.mutable.sum()), self.threat.max_changes
         return columns if limit is None else min(limit, columns)
+
+    @cached_property
+    def median_cost(self) -> float:
+        """Of the changes that are not free; 0 if there are none."""
+        priced = self.cost[self.mutable & (self.cost > 0)]
+        return float(np.median(priced)) if len(priced) else 0.0
 
     @property
     def most_cost(self) -> float:
