@@ -84,6 +84,29 @@ def test_decide_without_ids_numbers_the_rows_and_draws_afresh(run, table, model,
     assert "FEINT_KEY is not set" in run("decide", model, table, "--id", "ref").err
 
 
+def test_a_headers_case_and_the_form_of_accents_change_nothing(run, table, monkeypatch):
+    def write(word, spell):
+        payments().with_columns(pl.col("channel").replace("web", word)).rename(spell).write_csv(
+            table
+        )
+
+    monkeypatch.setenv("FEINT_KEY", "secret")
+    model = table.with_name("p.feint")
+    write("caf\u00e9", str)
+    fitted = run("fit", table, *FIT, "-o", model).out
+    expected = run("decide", model, table, "--id", "ref")
+    write("cafe\u0301", str.upper)
+    assert run("decide", model, table, "--id", "ref") == expected
+    assert run("fit", table, *FIT, "-o", model).out == fitted
+
+
+def test_values_that_the_fit_never_saw_are_warned_of(run, table, model):
+    payments().with_columns(amount=None, channel=pl.lit("phone")).write_csv(table)
+    err = run("decide", model, table).err
+    assert "empty in 'amount' (600 in all)" in err
+    assert "'phone' in 600 of 600 rows" in err
+
+
 def test_an_id_never_runs_as_a_formula(run, table, model):
     payments()[:3].with_columns(ref=pl.Series(["=1+1", "@x", "-5"])).write_csv(table)
     lines = run("decide", model, table, "--id", "ref").out.splitlines()[1:]

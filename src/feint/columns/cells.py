@@ -39,6 +39,11 @@ def as_numbers(cells: pl.Series, column: str | int) -> pl.Series:
     return numbers
 
 
+def as_categories(cells: pl.Series, column: str | int) -> pl.Series:
+    """Text in one Unicode form, since systems compose accents differently."""
+    return as_text(cells, column).str.normalize("NFC")
+
+
 def as_text(cells: pl.Series, column: str | int) -> pl.Series:
     """Text, in which 7, 7.0 and "7" agree and an empty cell is missing."""
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from feint.columns.cells import as_text, holds_dates, holds_numbers
+from feint.columns.cells import as_categories, holds_dates, holds_numbers
 from feint.columns.inputs import Source
 from feint.columns.schema import Kind, Schema, encode
 from feint.columns.selection import Selector
@@ -22,7 +22,7 @@ def infer(source: Source, overrides: Mapping[str | int, str] | None = None) -> t
     if isinstance(source.data, list):
         for j, cells in enumerate(source.data):
             if not holds_numbers(cells) and forced.get(j, Kind.CATEGORY) == Kind.CATEGORY:
-                texts = as_text(cells, source.names[j] if source.names else j)
+                texts = as_categories(cells, source.names[j] if source.names else j)
                 labels[j] = tuple(texts.drop_nulls().unique().sort())
     rows = encode(source, labels, source.names)
 

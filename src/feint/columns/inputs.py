@@ -51,8 +51,9 @@ def positions(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
     """Where each wanted column stands among `names`."""
     counts = Counter(names)
     if absent := [name for name in wanted if name not in counts]:
-        spare = [name for name in names if name not in set(wanted)]
-        hint = suggestion(absent[0], spare) if spare else "Add it."
+        taken = set(wanted)
+        spare = [name for name in names if name not in taken]
+        hint = suggestion(absent[0], spare, "The table has instead") if spare else "Add it."
         others = f" Also missing: {listed(absent[1:])}." if absent[1:] else ""
         raise InputError(f"There is no column {absent[0]!r}. {hint}{others}")
     if repeated := [name for name in wanted if counts[name] > 1]:

@@ -10,7 +10,7 @@ import polars as pl
 import scipy.sparse as sp
 
 from feint.columns import inputs
-from feint.columns.cells import as_numbers, as_text
+from feint.columns.cells import as_categories, as_numbers
 from feint.core.container import State, array, require
 from feint.core.errors import CellError, InputError
 from feint.core.types import Bools, Floats, Ints, Rows
@@ -102,7 +102,7 @@ def encode(
         for j, cells in enumerate(source.data):
             name = j if names is None else names[j]
             if j in labels:
-                values[:, j] = _codes(as_text(cells, name), labels[j])
+                values[:, j] = _codes(as_categories(cells, name), labels[j])
             else:
                 values[:, j] = as_numbers(cells, name).to_numpy()
         rows = sp.csr_array(values)

@@ -39,13 +39,13 @@ def listed(items: Iterable[object], most: int = 6) -> str:
     return ", ".join(shown[:most]) + more
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
+def suggestion(name: str, known: Iterable[str], otherwise: str = "Choose from") -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     by_fold = {option.casefold(): option for option in known}
     nearest = difflib.get_close_matches(name.casefold(), by_fold, n=1)
     if nearest:
         return f"Did you mean {by_fold[nearest[0]]!r}?"
-    return f"Choose from {listed(by_fold.values())}."
+    return f"{otherwise} {listed(by_fold.values())}."
 
 
 def number_in(name: str, value: object, low: float, high: float, ends: str = "[]") -> float:

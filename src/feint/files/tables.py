@@ -1,9 +1,9 @@
 """Reading a CSV or Parquet file."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -23,6 +23,15 @@ class Table:
 
     def column(self, name: str) -> pl.Series:
         return self.frame.to_series(positions(self.frame.columns, [name])[0])
+
+    def spelling(self, names: Iterable[str | None]) -> "Table":
+        """The table, with these names given to columns that differ from them only in case."""
+        wanted = {name for name in names if name is not None}
+        present = set(self.frame.columns)
+        spare = Counter(map(str.casefold, present - wanted))
+        absent = {name.casefold(): name for name in wanted - present if spare[name.casefold()] == 1}
+        renamed = {old: absent.get(old.casefold(), old) for old in present - wanted}
+        return replace(self, frame=self.frame.rename(renamed))
 
 
 @contextmanager

@@ -24,7 +24,11 @@ class AuditResult:
 def audit_table(saved: Saved, table: Table, given: Reading, options: ThreatOptions) -> AuditResult:
     """What `given` leaves empty is read as it was in the fit."""
     fitted, schema = saved.fitted, saved.fitted.rule.schema
-    reading = _merged(saved, given, table)
+    reading = _merged(saved, given)
+    table = table.spelling([*reading.columns, *(schema.names or ())])
+    if not given.weight and reading.weight not in (None, *table.frame.columns):
+        warn(f"The fit's weight column {reading.weight!r} is absent, so all rows count equally.")
+        reading = replace(reading, weight=None)
     threat = options.threat(fitted.settings.threat)
     moves = fitted.moves(suited(threat, schema, reading, options.file))
     with blaming(table.name):
@@ -41,17 +45,11 @@ def audit_table(saved: Saved, table: Table, given: Reading, options: ThreatOptio
     return AuditResult(reading, moves, label_values, comparison)
 
 
-def _merged(saved: Saved, given: Reading, table: Table) -> Reading:
+def _merged(saved: Saved, given: Reading) -> Reading:
     kept = saved.reading or Reading(label="", positive=_positive_class(saved))
     label = given.label or kept.label
     if not label:
         raise InputError("The model file names no label column. Give it with --label.")
-    weight = given.weight or kept.weight
-    if not given.weight and weight is not None and weight not in table.frame.columns:
-        warn(
-            f"The fit weighted rows by {weight!r}. This table lacks it, so its rows count equally."
-        )
-        weight = None
     classes = given if given.positive or given.negative else kept
     return replace(
         kept,
@@ -59,7 +57,7 @@ def _merged(saved: Saved, given: Reading, table: Table) -> Reading:
         positive=classes.positive,
         negative=classes.negative,
         unlabelled=given.unlabelled or kept.unlabelled,
-        weight=weight,
+        weight=given.weight or kept.weight,
     )
 
 

@@ -15,7 +15,7 @@ _NUMBER = r"^[+-]\d+(\.\d+)?$"
 
 def decide_table(rule: Rule, table: Table, id_column: str | None, key: str | None) -> pl.DataFrame:
     """The columns `id`, `score`, `probability` and `inspect`, in the rows' order."""
-    count = table.frame.height
+    table, count = table.spelling([id_column, *(rule.schema.names or ())]), table.frame.height
     with blaming(table.name):
         ids = None if id_column is None else _ids(table.column(id_column))
         features = model_columns(table, rule.schema, [id_column])

@@ -36,6 +36,7 @@ class FitResult:
 def fit_table(
     table: Table, reading: Reading, settings: Settings, threat_file: Path | None = None
 ) -> FitResult:
+    table = table.spelling(reading.columns)
     with task("Fitting", 4) as advance:
         with blaming(table.name):
             labels, label_values = read_labels(table.column(reading.label), reading)

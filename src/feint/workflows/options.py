@@ -24,6 +24,10 @@ class Reading:
         names = self.label, self.weight, self.time, self.group, *self.ignore
         return [name for name in names if name is not None]
 
+    @property
+    def columns(self) -> list[str | None]:
+        return [*self.not_features, *self.category, self.attack_value, self.false_alarm_cost]
+
     @classmethod
     def restore(cls, state: State) -> "Reading":
         values: State = {}

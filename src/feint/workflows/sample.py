@@ -75,6 +75,12 @@ def model_columns(table: Table, schema: Schema, others: list[str | None]) -> pl.
 
 
 def warn_of_unseen(features: pl.DataFrame, rows: Rows, schema: Schema) -> None:
+    gaps = np.bincount(rows.indices[np.isnan(rows.data)], minlength=schema.width) * ~schema.missing
+    if gaps.any():
+        warn(
+            f"Cells are empty in {listed(map(schema.name, np.flatnonzero(gaps)))} "
+            f"({gaps.sum():,} in all). The fit saw none empty there, so they score as neutral."
+        )
     for j in schema.labels:
         cells = features.to_series(j)
         unseen = cells.filter(rows[:, [j]].toarray().ravel() == UNSEEN)

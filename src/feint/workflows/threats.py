@@ -50,7 +50,7 @@ def suited(threat: Threat, schema: Schema, reading: Reading, source: object) -> 
 
 def template(table: Table, reading: Reading) -> str:
     with blaming(table.name):
-        schema, _ = infer(inputs.read(feature_columns(table, reading)))
+        schema, _ = infer(inputs.read(feature_columns(table.spelling(reading.columns), reading)))
     lines = [
         f"# {_toml_text(str(schema.name(j)))} = 1.0  # {_describe(schema, j)}"
         for j in range(schema.width)
