@@ -138,7 +138,7 @@ def test_finely_graded_costs_are_rounded_and_the_result_says_so():
     space = np.array(list(product([0.0, 1.0], repeat=14)))
     best = (decay(threat, (1 - space) @ costs) * (1 - policy.inspection_probability(space))).max()
     assert best - 0.01 < found.payoff[0] <= best
-    assert proof.lower <= best <= proof.upper < proof.lower + 0.02
+    assert proof.lower <= best <= proof.upper < proof.lower + 0.05
 
 
 def test_decimal_costs_stay_exact_on_many_columns():

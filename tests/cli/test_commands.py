@@ -53,8 +53,8 @@ def test_fit_reports_held_out_rows_and_saves_a_fit_to_all(run, table, tmp_path):
     np.testing.assert_allclose(feint.load(path).decision_function(X), whole.decision_function(X))
 
 
-def test_parquet_gives_the_csvs_result(run, table, tmp_path):
-    payments().write_parquet(tmp_path / "p.parquet")
+def test_parquet_in_another_order_gives_the_csvs_result(run, table, tmp_path):
+    payments()[::-1, ::-1].write_parquet(tmp_path / "p.parquet")
     assert run("fit", tmp_path / "p.parquet", *FIT).out == run("fit", table, *FIT).out
 
 

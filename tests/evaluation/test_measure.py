@@ -38,8 +38,8 @@ def test_every_figure_equals_enumeration(seed):
 
 
 def test_a_hard_threshold_stops_some_value_but_catches_nothing():
-    X, y = flags()
-    X[:, 0] = y
+    y = np.arange(400) % 4 == 0
+    X = y[:, None]
     static = feint.Threat(adaptive_share=0)
     policy = feint.InspectionPolicy(budget=y.mean(), threat=static).fit(X, y)
     assert feint.evaluate(policy, X, y).caught == pytest.approx(1)

@@ -75,6 +75,7 @@ def test_toml_gives_every_field(tmp_path):
     ("content", "message"),
     [
         (b"detla = 1", "Did you mean 'delta'"),
+        (b"", "empty"),
         (b"delta = ", "not valid TOML"),
         (b"[costs]\namount = -2", "cost of 'amount'"),
         ("delta = 1".encode("utf-16"), "not UTF-8"),

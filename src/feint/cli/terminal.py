@@ -77,6 +77,9 @@ def _fail(message: str) -> NoReturn:
 
 @contextmanager
 def _progress_bars() -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
     bars = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -84,7 +87,6 @@ def _progress_bars() -> Iterator[None]:
         console=Console(stderr=True),
         transient=True,
         redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
     )
 
     @contextmanager

@@ -13,11 +13,13 @@ from feint.scores.additive import AdditiveScore
 _MANY_ROWS = 50_000  # past this, three folds serve as well as five
 
 
-def identities(rows: Rows) -> Ints:
-    """A number for each row, shared by identical rows and independent of their order."""
-    rng = np.random.default_rng(0)
-    bits = np.nan_to_num(rows.data + 0.0, nan=np.pi).view(np.uint64)  # + 0.0 merges −0 with 0
-    multipliers = rng.integers(2**64, size=rows.shape[1], dtype=np.uint64) | np.uint64(1)
+def identities(rows: Rows, weight: Floats) -> Ints:
+    """A number for each row, shared by identical rows, whatever the order of rows and columns."""
+    values = np.nan_to_num(rows.data + 0.0, nan=np.pi)  # + 0.0 merges −0 with 0
+    sums = np.bincount(rows.indices, values * weight.repeat(np.diff(rows.indptr)), rows.shape[1])
+    rank = np.argsort(np.argsort(np.arcsinh(sums).round(9), kind="stable"))
+    random = np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64)
+    bits, multipliers = values.view(np.uint64), random[rank] | np.uint64(1)
     cells = (bits ^ (bits >> np.uint64(32))) * multipliers[rows.indices]
     running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cells)])
     return np.unique(np.diff(running[rows.indptr]), return_inverse=True)[1]
@@ -38,9 +40,9 @@ def deal(groups: Ints, strata: Floats, weight: Floats, folds: int, seed: int) ->
 
 def usable_folds(game: Game) -> Ints | None:
     """Each row's fold, or None where some fold's model would see a single class."""
-    labels = game.stakes.malicious
+    labels, weight = game.stakes.malicious, game.stakes.weight
     count = 3 if len(labels) > _MANY_ROWS else 5
-    dealt = deal(identities(game.rows), labels, game.stakes.weight, count, game.seed)
+    dealt = deal(identities(game.rows, weight), labels, weight, count, game.seed)
     used, folds = np.unique(dealt, return_inverse=True)
     mixed = (len(np.unique(labels[folds != fold])) == 2 for fold in range(len(used)))
     return folds if all(mixed) else None

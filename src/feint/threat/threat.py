@@ -78,7 +78,10 @@ class Threat:
     def from_toml(cls, path: str | os.PathLike[str]) -> "Threat":
         """Read a threat from a TOML file, such as the template that `feint threat` writes."""
         try:
-            settings = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+            text = Path(path).read_text(encoding="utf-8-sig")
+            if not text.strip():
+                raise InputError("The file is empty. `feint threat` writes a template.")
+            settings = tomllib.loads(text)
             known = [entry.name for entry in fields(cls)]
             for name in settings.keys() - known:
                 raise InputError(f"A threat has no field {name!r}. {suggestion(name, known)}")

@@ -25,7 +25,8 @@ def hold_out(
     else:
         how = f"whole groups of {reading.group!r}"
         if groups is None:
-            groups, how = identities(rows), "a stratified sample, with identical rows kept together"
+            groups = identities(rows, np.ones(len(labels)))
+            how = "a stratified sample, identical rows kept together"
         held = _sampled(groups, labels, seed)
     for part, where in (held, "held-out rows"), (~held, "rows left to fit"):
         for label, meaning in (1, "malicious"), (0, "benign"):
