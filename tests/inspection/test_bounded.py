@@ -104,6 +104,15 @@ def test_a_small_sample_does_not_overspend_on_new_rows():
     assert 0.03 < np.mean(spent) < 0.06
 
 
+def test_attacks_learnt_by_heart_do_not_shape_the_curve():
+    rng = np.random.default_rng(0)
+    y = (np.arange(3120) % 2).astype(int)
+    X = rng.random((len(y), 150)) < 0.3 + 0.04 * y[:, None]
+    policy = feint.InspectionPolicy(budget=0.3).fit(np.tile(X[:120], (20, 1)), np.tile(y[:120], 20))
+    assert feint.evaluate(policy, X[120:], y[120:]).stopped > 0.37  # 0.35 on its own scores
+    assert policy.inspection_probability(X[:120]).mean() <= 0.3 + 1e-12
+
+
 def test_weights_given_as_shares_do_not_flatten_the_score():
     X, y = flags()
     plain = feint.InspectionPolicy().fit(X, y)

@@ -5,13 +5,12 @@ from functools import cache, partial
 
 import numpy as np
 
-from feint.attacks.utility import assess
 from feint.baselines.curves import CURVES
 from feint.columns.bins import quantile_levels
 from feint.core.progress import track
 from feint.inspection.box import build_box
 from feint.inspection.folds import cross_fit, usable_folds
-from feint.inspection.game import Game, Standing
+from feint.inspection.game import Game
 from feint.inspection.logistic import LevelRegression
 from feint.inspection.rule import Rule
 
@@ -34,15 +33,10 @@ def fit_baselines(game: Game) -> dict[str, Rule]:
     }
     rules = {}
     for name, fit_curve in CURVES.items():
-        utility = {p: _utility(game, standing, name) for p, standing in validated.items()}
-        penalty = max(utility, key=utility.__getitem__)
+        loss = {p: game.loss(tried, fit_curve(game, tried)) for p, tried in validated.items()}
+        penalty = min(loss, key=loss.__getitem__)
         score, standing = final_score(penalty), validated[penalty]
         # The budget counts on the same rows as the policy's does.
         budgeted = (game.budgeted(score), *(standing.budgeted if game.budget_is_thin else ()))
         rules[name] = Rule(score, fit_curve(game, replace(standing, budgeted=budgeted)))
     return rules
-
-
-def _utility(game: Game, standing: Standing, baseline: str) -> float:
-    curve, adaptive = CURVES[baseline](game, standing), game.moves.threat.adaptive_share
-    return assess(curve, standing.scores, standing.frontiers, game.stakes, adaptive).utility

@@ -17,7 +17,7 @@ from feint.columns.levels import Levels
 from feint.core.progress import track
 from feint.core.types import Floats
 from feint.inspection.box import Box, build_box
-from feint.inspection.folds import cross_fit, usable_folds
+from feint.inspection.folds import cross_fit, crossed_with_budgets, identities, usable_folds
 from feint.inspection.game import Game, Standing
 from feint.inspection.logistic import LevelRegression
 from feint.inspection.score_basis import CurveSolver
@@ -26,6 +26,8 @@ from feint.threat.moves import Moves
 
 _WIDTHS = (1.25, 3.0, 6.0, math.inf)  # κ
 _CLEAR_MARGIN = 0.005  # of the attacks' value; a wider box must win by more than noise
+_MISLED = 0.02  # likewise, for a curve fitted to cross-fitted scores
+_FEW_ATTACKS = 200
 _FEW_COLUMNS = 100
 _MANY_CELLS = 2_000_000  # past this, a search that seldom pays is not worth ten fits
 
@@ -35,7 +37,8 @@ def train_bounded_score(game: Game) -> tuple[AdditiveScore, Standing]:
     weight = game.counts * _emphasis(game.stakes)
     regression = LevelRegression(levels, game.rows, game.stakes.malicious, weight)
     widths = _WIDTHS if _box_is_in_doubt(game) else _WIDTHS[:1]
-    folds = usable_folds(game) if len(widths) > 1 or game.budget_is_thin else None
+    small = _has_few_attacks(game)
+    folds = usable_folds(game) if len(widths) > 1 or small or game.budget_is_thin else None
 
     box, crossed, least = _box(levels, game.moves, widths[0]), None, math.inf
     if folds is not None:
@@ -50,8 +53,15 @@ def train_bounded_score(game: Game) -> tuple[AdditiveScore, Standing]:
 
     score = regression.fit(box)
     final = game.standing(score)
-    if crossed is not None and game.budget_is_thin:
+    if crossed is None:
+        return score, final
+    if game.budget_is_thin:
         final = replace(final, budgeted=final.budgeted + crossed.budgeted)
+    if small:
+        # The score may have learnt its attacks by heart. Then their own scores mislead the curve.
+        curve = CurveSolver(game, final).rough_curve()
+        if game.loss(crossed, curve) > least + _MISLED:
+            return score, crossed_with_budgets(game, crossed, final)
     return score, final
 
 
@@ -68,6 +78,14 @@ def _emphasis(stakes: Stakes) -> Floats:
     mean_cost = np.average(stakes.false_alarm_cost, weights=stakes.benign)
     cost = (1 + stakes.false_alarm_cost / mean_cost) / 2 if mean_cost else 1.0
     return np.where(stakes.attacking, value, cost)
+
+
+def _has_few_attacks(game: Game) -> bool:
+    """By Kish's effective count, in which the copies of a row are one heavy row."""
+    attacking = game.stakes.attacking
+    value = game.stakes.value[attacking]
+    shares = np.bincount(identities(game.rows[attacking], value), value)
+    return bool(1 / (shares @ shares) < _FEW_ATTACKS)
 
 
 def _box_is_in_doubt(game: Game) -> bool:

@@ -1,6 +1,7 @@
 """Dividing rows into folds, and scoring each row by a model that never saw it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
@@ -58,3 +59,9 @@ def cross_fit(game: Game, folds: Ints, learn: Callable[[Bools], AdditiveScore]) 
     attackers = [AdditiveAttacker(model, game.moves, game.n_jobs) for model in models]
     frontiers = Frontiers(game.rows[attacking], game.moves, attackers, folds[attacking])
     return Standing(scores, frontiers, (game.budgeted(models[0], scores),))
+
+
+def crossed_with_budgets(game: Game, crossed: Standing, final: Standing) -> Standing:
+    """Cross-fitted scores shape the curve, and the budget holds on the final score's as well."""
+    extra = crossed.budgeted if game.traffic is None else ()
+    return replace(crossed, budgeted=(final.budgeted[0], *extra))

@@ -8,9 +8,11 @@ import numpy as np
 from feint.attacks.additive import AdditiveAttacker
 from feint.attacks.frontiers import Frontiers
 from feint.attacks.stakes import Stakes
+from feint.attacks.utility import assess
 from feint.columns.schema import Schema
 from feint.core.types import Floats, Rows
 from feint.scores.additive import AdditiveScore
+from feint.scores.curve import Curve
 from feint.threat.moves import Moves
 
 _FEW_BENIGN_INSPECTED = 200
@@ -57,6 +59,12 @@ class Game:
         attacker = AdditiveAttacker(score, self.moves, self.n_jobs)
         frontiers = Frontiers(self.rows[self.stakes.attacking], self.moves, [attacker])
         return Standing(scores, frontiers, (self.budgeted(score, scores),))
+
+    def loss(self, standing: Standing, curve: Curve) -> float:
+        """The curve's loss under attack, in units of all attacks' value."""
+        adaptive = self.moves.threat.adaptive_share
+        stopped = assess(curve, standing.scores, standing.frontiers, self.stakes, adaptive).stopped
+        return 1 - stopped + float(self.stakes.alarms @ curve(standing.scores))
 
     def budgeted(self, score: AdditiveScore, scores: Floats | None = None) -> Budgeted:
         if self.traffic is None:

@@ -56,6 +56,10 @@ class CurveSolver:
     def rough_loss(self, budget: float) -> float:
         return self._master.solve(budget, _ROUGH_GAP).upper
 
+    def rough_curve(self) -> Curve:
+        optimum = self._master.solve(self._game.budget, _ROUGH_GAP)
+        return Curve.from_rises(self.thresholds, optimum.alpha)
+
     def solve(self) -> CurveFit:
         stakes = self._game.stakes
         optimum = self._master.solve(self._game.budget)

@@ -1,6 +1,5 @@
 """The score of a user's estimator: taken as it is if frozen, and otherwise cross-fitted."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from feint.core.errors import InputError, listed
 from feint.core.progress import task
 from feint.core.types import Bools, Floats, Rows
-from feint.inspection.folds import cross_fit, usable_folds
+from feint.inspection.folds import cross_fit, crossed_with_budgets, usable_folds
 from feint.inspection.game import Game, Standing
 from feint.scores.additive import AdditiveScore
 from feint.scores.estimators import ask, import_score, matrix_for
@@ -74,6 +73,4 @@ def train_estimator(
         return model, score, final
     with task("Cross-fitting the estimator"):
         crossed = cross_fit(game, folds, lambda rows: fit(rows)[1])
-    # A model flatters its own rows, so the budget must hold on their cross-fitted scores too.
-    budgeted = final.budgeted + (crossed.budgeted if game.traffic is None else ())
-    return model, score, replace(crossed, budgeted=budgeted)
+    return model, score, crossed_with_budgets(game, crossed, final)
