@@ -26,7 +26,7 @@ def regress(X, y, threat, width):
 
 def test_without_a_box_it_is_scikit_learns_regression():
     X, y = flags()
-    expected = LogisticRegression(C=0.5, tol=1e-10).fit(X, y).decision_function(X)
+    expected = LogisticRegression(tol=1e-10).fit(X, y, np.full(len(y), 0.5)).decision_function(X)
     np.testing.assert_allclose(regress(X, y, feint.Threat(), np.inf)(X), expected, atol=5e-3)
 
 

@@ -94,12 +94,15 @@ def _read_matrix(X: Any) -> Source:
     )
     if X.dtype.kind in "biuf":
         return Source(_canonical(X), X.shape, None)
-    missing = np.frompyfunc(is_missing, 1, 1)
-    columns = [_from_objects(cells, missing(cells).astype(bool)) for cells in X.T.astype(object)]
+    columns = [_from_objects(cells, missing_objects(cells)) for cells in X.T.astype(object)]
     return Source(columns, X.shape, None)
 
 
-def is_missing(value: Any) -> bool:
+def missing_objects(cells: NDArray[np.object_]) -> Bools:
+    return np.fromiter(map(_is_missing, cells), bool, len(cells))
+
+
+def _is_missing(value: Any) -> bool:
     same = value == value  # False for NaN and NaT, and no boolean at all for pandas' NA
     return value is None or not (isinstance(same, bool | np.bool_) and same)
 

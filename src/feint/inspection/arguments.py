@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feint.attacks.stakes import Stakes
-from feint.columns.inputs import is_missing
+from feint.columns.inputs import missing_objects
 from feint.columns.schema import Schema
 from feint.core.errors import CellError, InputError, listed, number_in
 from feint.core.types import Floats, Rows
@@ -35,7 +35,7 @@ def as_labels(y: Any, count: int) -> NDArray[Any]:
         )
     labels = labels.reshape(count)
     if labels.dtype.kind == "O":
-        missing = np.array([is_missing(label) for label in labels], bool)
+        missing = missing_objects(labels)
     else:
         missing = ~np.isfinite(labels) if labels.dtype.kind == "f" else np.zeros(count, bool)
     if missing.any():

@@ -51,7 +51,7 @@ def _ramps(levels: Levels, columns: Ints, direction: Ints) -> sp.csc_array:
     for j in columns:
         own = np.arange(levels.start[j], levels.start[j + 1] - 1)
         steps = np.tri(len(own), len(own) - 1, -1)
-        blocks.append(direction[j] * (steps - steps.mean(axis=0)))
+        blocks.append(sp.coo_array(direction[j] * (steps - steps.mean(axis=0))))
         places.append(own)
     if not blocks:
         return sp.csc_array((levels.count, 0))
