@@ -9,8 +9,8 @@ from feint.inspection.steps import Gaps, choose_thresholds, mass_reaching
 from feint.scores.curve import Curve
 
 
-def at_random(game: Game, _: Standing) -> Curve:
-    return Curve(np.empty(0), np.array([game.budget]))
+def at_random(budget: float) -> Curve:
+    return Curve(np.empty(0), np.array([budget]))
 
 
 def top_scores(game: Game, standing: Standing) -> Curve:
@@ -60,8 +60,8 @@ def constant_rate(game: Game, standing: Standing) -> Curve:
     return curve(*max(options)[1:])
 
 
-CURVES: dict[str, Callable[[Game, Standing], Curve]] = {
+TUNED: dict[str, Callable[[Game, Standing], Curve]] = {
     "top_scores": top_scores,
     "constant_rate": constant_rate,
-    "at_random": at_random,
 }
+NAMES = (*TUNED, "at_random")

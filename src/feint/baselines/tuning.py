@@ -5,7 +5,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from feint.baselines.curves import CURVES
+from feint.baselines.curves import TUNED, at_random
 from feint.columns.bins import quantile_levels
 from feint.core.progress import track
 from feint.inspection.box import build_box
@@ -32,11 +32,10 @@ def fit_baselines(game: Game) -> dict[str, Rule]:
         for penalty in track(_PENALTIES, "Tuning the baselines")
     }
     rules = {}
-    for name, fit_curve in CURVES.items():
+    for name, fit_curve in TUNED.items():
         loss = {p: game.loss(tried, fit_curve(game, tried)) for p, tried in validated.items()}
         penalty = min(loss, key=loss.__getitem__)
         score, standing = final_score(penalty), validated[penalty]
-        # The budget counts on the same rows as the policy's does.
-        budgeted = (game.budgeted(score), *(standing.budgeted if game.budget_is_thin else ()))
+        budgeted = game.budgets(game.budgeted(score), standing)
         rules[name] = Rule(score, fit_curve(game, replace(standing, budgeted=budgeted)))
-    return rules
+    return rules | {"at_random": Rule(rules["top_scores"].score, at_random(game.budget))}

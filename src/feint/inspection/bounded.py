@@ -55,8 +55,7 @@ def train_bounded_score(game: Game) -> tuple[AdditiveScore, Standing]:
     final = game.standing(score)
     if crossed is None:
         return score, final
-    if game.budget_is_thin:
-        final = replace(final, budgeted=final.budgeted + crossed.budgeted)
+    final = replace(final, budgeted=game.budgets(final.budgeted[0], crossed))
     if small:
         # The score may have learnt its attacks by heart. Then their own scores mislead the curve.
         curve = CurveSolver(game, final).rough_curve()

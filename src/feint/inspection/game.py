@@ -66,6 +66,10 @@ class Game:
         stopped = assess(curve, standing.scores, standing.frontiers, self.stakes, adaptive).stopped
         return 1 - stopped + float(self.stakes.alarms @ curve(standing.scores))
 
+    def budgets(self, own: Budgeted, crossed: Standing) -> tuple[Budgeted, ...]:
+        """A thin budget must hold on cross-fitted scores as well as on the score's own."""
+        return (own, *crossed.budgeted) if self.budget_is_thin else (own,)
+
     def budgeted(self, score: AdditiveScore, scores: Floats | None = None) -> Budgeted:
         if self.traffic is None:
             return score(self.rows, self.n_jobs) if scores is None else scores, self.stakes.traffic

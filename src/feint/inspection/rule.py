@@ -1,5 +1,6 @@
-"""A score with its curve: which is all that it takes to decide, and its trial under attack."""
+"""A score with its curve, which is all that it takes to decide, and its trial under attack."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from feint.attacks.additive import AdditiveAttacker
@@ -41,10 +42,13 @@ class Trial:
     traffic: Rows | None = None
     n_jobs: int | None = None
 
-    def run(self, rule: Rule, adapting: bool = True) -> Evaluation:
+    def run(self, rule: Rule) -> Evaluation:
+        return self.assessor(rule)(self.moves.threat.adaptive_share)
+
+    def assessor(self, rule: Rule) -> Callable[[float], Evaluation]:
+        """The rule's figures for any share of adaptive attackers, from one search."""
         scores = rule.score(self.rows, self.n_jobs)
         attacker = AdditiveAttacker(rule.score, self.moves, self.n_jobs)
         frontiers = Frontiers(self.rows[self.stakes.attacking], self.moves, [attacker])
         on_traffic = None if self.traffic is None else rule.score(self.traffic, self.n_jobs)
-        share = self.moves.threat.adaptive_share if adapting else 0.0
-        return assess(rule.curve, scores, frontiers, self.stakes, share, on_traffic)
+        return lambda share: assess(rule.curve, scores, frontiers, self.stakes, share, on_traffic)

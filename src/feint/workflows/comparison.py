@@ -35,11 +35,10 @@ def compare(
     labelled, known = sample.labelled, ~np.isnan(sample.labels)
     stakes = arguments.as_stakes(fitted.settings, labelled.labels, labelled.values)
     trial = Trial(rows[known], stakes, moves, None if known.all() else rows)
-    rules = list({"policy": fitted.rule, **baselines}.items())
-    outcomes = {
-        name: Outcome(trial.run(rule, adapting=False), trial.run(rule))
-        for name, rule in track(rules, "Attacking")
-    }
+    outcomes = {}
+    for name, rule in track([("policy", fitted.rule), *baselines.items()], "Attacking"):
+        assess = trial.assessor(rule)
+        outcomes[name] = Outcome(assess(0.0), assess(moves.threat.adaptive_share))
     return Comparison(len(known), int(labelled.labels.sum()), outcomes)
 
 

@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from feint.baselines.curves import CURVES
+from feint.baselines.curves import NAMES
 from feint.core import container
 from feint.inspection.fitted import Fitted
 from feint.inspection.rule import Rule
@@ -33,5 +33,5 @@ class Saved:
             if extras is None:
                 return cls(fitted)
             schema = fitted.rule.schema
-            baselines = {name: Rule.restore(extras["baselines"][name], schema) for name in CURVES}
+            baselines = {name: Rule.restore(extras["baselines"][name], schema) for name in NAMES}
             return cls(fitted, Reading.restore(extras["reading"]), baselines, extras["data_digest"])
