@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -83,7 +84,8 @@ def main() -> int:
     vector, reach = np.ones(X.shape[1]), np.full(attacks.shape[0], float(DEPTH))
     score, moves = fitted.rule.score, fitted.moves()
     times = side_by_side(
-        lambda: AdditiveAttacker(score, moves).frontiers(attacks, reach),
+        # A copy of the score has none of its cached tables, so building them is timed too.
+        lambda: AdditiveAttacker(replace(score), moves).frontiers(attacks, reach),
         lambda: attacks @ vector,
         repeats=300,
     )

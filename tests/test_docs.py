@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 import feint
+from games import flags
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,6 +21,14 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
         exec(block, names)
     assert names["figures"].exact
     assert names["inspect"].shape == (1000,)
+
+
+def test_the_readmes_example_runs():
+    X, y = flags()
+    names = {"X_train": X[:200], "y_train": y[:200], "X_test": X[200:], "y_test": y[200:]}
+    names |= {"X_new": X, "ids": range(len(X)), "secret": "key"}
+    exec(*blocks(ROOT / "README.md", "python"), names)
+    assert names["policy"].certificate_.exact
 
 
 def test_the_threat_example_loads(tmp_path):

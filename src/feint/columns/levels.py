@@ -120,11 +120,16 @@ def _look_up(
     kinds: Ints,
 ) -> NDArray[Any]:
     found = np.empty(len(columns), table.dtype)
+    if len(at_one):
+        # Every stored cell of a table of words is 1, and a loop without branches serves those.
+        others = 0
+        for cell in range(len(columns)):
+            found[cell] = at_one[np.uint32(columns[cell])]  # unsigned: no test for a negative index
+            others += values[cell] != 1
+        if not others:
+            return found
     for cell in range(len(columns)):
-        j, value = np.uint32(columns[cell]), values[cell]  # unsigned: no test for a negative index
-        if value == 1 and len(at_one):  # every stored cell of a table of words
-            found[cell] = at_one[j]
-            continue
+        j, value = columns[cell], values[cell]
         level, unseen = start[j], start[j + 1] - 2
         high = unseen
         while level < high:

@@ -21,7 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
 # Large enough to hide the cost of a call, and small enough to bound a chunk's scratch memory.
-_CELLS_PER_CHUNK = 1 << 17
+_CELLS_PER_CHUNK = 1 << 18
 
 
 def kernel(function: Function) -> Function:
