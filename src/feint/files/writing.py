@@ -1,0 +1,36 @@
+"""Writing CSV that is safe to open in a spreadsheet."""
+
+import io
+
+import polars as pl
+
+_RUNS = r"(?:[\t\r]|\s*[=+\-@])"
+_FORMULA = rf"^'*{_RUNS}"  # with any apostrophes before it, or the marking could not be undone
+_NUMBER = r"^[+-]\d+(\.\d+)?$"
+
+
+def csv_bytes(frame: pl.DataFrame, header: bool = True) -> bytes:
+    """A leading apostrophe keeps a cell or heading from being run as a formula."""
+    buffer = io.BytesIO()
+    if header:
+        names = _inert(pl.Series(frame.columns, dtype=pl.String))
+        names.to_frame().transpose().write_csv(buffer, include_header=False)
+    texts = frame.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String))
+    frame.with_columns(map(_inert, texts)).write_csv(buffer, include_header=False)
+    return buffer.getvalue()
+
+
+def as_typed(texts: pl.Series) -> pl.Series:
+    """Cells that `csv_bytes` wrote, without the apostrophe that it added."""
+    bare = texts.str.strip_prefix("'")
+    return bare.zip_with(_risky(bare), texts)
+
+
+def _inert(texts: pl.Series) -> pl.Series:
+    if not texts.str.contains(_FORMULA).any():
+        return texts
+    return ("'" + texts).zip_with(_risky(texts), texts).alias(texts.name)
+
+
+def _risky(texts: pl.Series) -> pl.Series:
+    return texts.str.contains(_FORMULA) & ~texts.str.contains(_NUMBER)
