@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench check-install
+.PHONY: demo test lint bench experiments check-install
 
 demo: .venv/.feint
 	$(BIN)/feint demo
@@ -16,7 +16,10 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev
-	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python -m benchmarks
+
+experiments: .venv/.dev
+	$(BIN)/python -m experiments
 
 check-install:
 	PYTHON=$(PYTHON) bash .ci/check-install

@@ -77,8 +77,8 @@ def test_format_1_still_opens(name, run, monkeypatch):
 
 def test_a_newer_format_says_to_upgrade(saved, tmp_path):
     contents = members(saved[1])
-    contents["manifest.json"] = json.dumps({"format": "feint", "format_version": 2})
-    with pytest.raises(feint.InputError, match=r"new.feint has format version 2.*upgrade"):
+    contents["manifest.json"] = json.dumps({"format": "feint", "format_version": 99})
+    with pytest.raises(feint.InputError, match=r"new.feint has format version 99.*upgrade"):
         feint.load(rewritten(tmp_path / "new.feint", contents))
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from feint import InputError
 from feint.files.cell_types import as_times, typed_columns
-from feint.files.tables import Table, read_table
+from feint.files.tables import FileOptions, Table, read_table
 
 CLEAN = 'id,note,amount\n007,"a, b",1.5\n008,"say ""hi""",\n009,café,3\n'
 EXPECTED = [("007", "a, b", "1.5"), ("008", 'say "hi"', None), ("009", "café", "3")]
@@ -14,7 +14,7 @@ EXPECTED = [("007", "a, b", "1.5"), ("008", 'say "hi"', None), ("009", "café", 
 def read(tmp_path, content, name="t.csv", encoding=None):
     path = tmp_path / name
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_table(path, encoding).frame
+    return read_table(path, FileOptions(encoding)).frame
 
 
 @pytest.mark.parametrize(

@@ -36,6 +36,10 @@ class AdditiveAttacker:
         gaining = np.flatnonzero(self._zero_gain > 0).astype(np.int32)
         self._zero_order = gaining[np.argsort(-self._zero_gain[gaining], kind="stable")]
 
+    @property
+    def exact(self) -> bool:
+        return not self.slack
+
     def frontiers(self, rows: Rows, reach: Floats) -> Points:
         """Each row's lowest score within every cost up to its `reach`."""
         self._score.require_scorable(rows)

@@ -7,16 +7,18 @@ found once, and extended when some curve makes a deeper evasion worth a look.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from feint.attacks.evasions import TIE, Evasions
+from feint.columns.edits import Edits
 from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.scores.curve import Curve
 from feint.threat.moves import Moves
 
-TIE = 1e-6  # payoffs this close are equal to the attacker
 _FIRST_DEPTH = 4  # in changes of the median cost
 
 
@@ -33,13 +35,20 @@ class Points(NamedTuple):
 
 
 class Attacker(Protocol):
-    slack: float  # how far it may overstate a payoff; 0 while it is exact
+    slack: float  # how far it may overstate a payoff
+
+    @property
+    def exact(self) -> bool:
+        """Whether every frontier so far is proven."""
 
     def frontiers(self, rows: Rows, reach: Floats) -> Points:
         """Each row's lowest score within every cost up to its `reach`."""
 
     def lowest(self, rows: Rows) -> Floats:
         """No evasion of a row scores less, at any cost."""
+
+    def evade(self, rows: Rows, cost: Floats) -> Edits:
+        """The changes that take each row to the point of its frontier at `cost`."""
 
 
 class Choice(NamedTuple):
@@ -77,6 +86,25 @@ class Frontiers:
     def slack(self) -> float:
         return max(attacker.slack for attacker in self._attackers)
 
+    @property
+    def exact(self) -> bool:
+        return all(attacker.exact for attacker in self._attackers)
+
+    def evasions(self, curve: Curve) -> Evasions:
+        responses = self.respond(curve)
+        sent, least = responses.cheapest, curve(responses.stealthiest.score)
+        edits = partial(self._edits, sent)
+        return Evasions(sent.decay, curve(sent.score), least, self.exact, edits)
+
+    def ceiling(self, curve: Curve) -> Floats:
+        """A proven bound on each row's best payoff."""
+        best = self.respond(curve).best
+        found = best.decay * (1 - curve(best.score))
+        if self.exact or self.slack:
+            return found
+        cheapest = self._moves.decay(self._moves.cost.min(keepdims=True))
+        return np.maximum(found, cheapest * (1 - curve(self._lowest)))
+
     def respond(self, curve: Curve) -> Responses:
         while True:
             points, unsettled = _choose(
@@ -93,6 +121,14 @@ class Frontiers:
                 return Responses(*map(self._choice, points))
             self._reach[unsettled] *= 2
             self._search(unsettled, deepening=True)
+
+    def _edits(self, sent: Choice) -> Edits:
+        parts = []
+        for index, attacker in enumerate(self._attackers):
+            moving = np.flatnonzero(sent.moved & (self._owner == index))
+            found = attacker.evade(self._rows[moving], sent.cost[moving])
+            parts.append((moving[found.row], found.column, found.value))
+        return Edits(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _choice(self, point: Ints) -> Choice:
         return Choice(

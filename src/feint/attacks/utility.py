@@ -3,10 +3,9 @@
 import math
 from dataclasses import dataclass
 
-from feint.attacks.frontiers import Frontiers
+from feint.attacks.evasions import Evasions
 from feint.attacks.stakes import Stakes
 from feint.core.types import Floats
-from feint.scores.curve import Curve
 
 
 @dataclass(frozen=True)
@@ -45,33 +44,30 @@ class Evaluation:
 
 
 def assess(
-    curve: Curve,
-    scores: Floats,
-    frontiers: Frontiers,
+    before: Floats,
+    evasions: Evasions | None,
     stakes: Stakes,
     adaptive_share: float,
-    traffic_scores: Floats | None = None,
+    on_traffic: Floats | None = None,
 ) -> Evaluation:
-    """`scores` are those of all rows, and `frontiers` those of the attacking ones."""
-    before = curve(scores)
+    """`before` is q for all rows, and `evasions` are the attacking ones', if any adapt."""
     value, attacks = stakes.value[stakes.attacking], stakes.attacks[stakes.attacking]
     sent = worst = before[stakes.attacking]
     forfeited = 0.0
-    if adaptive_share:
-        responses = frontiers.respond(curve)
-        evaded = curve(responses.cheapest.score)
-        forfeited = adaptive_share * float(value @ ((1 - responses.cheapest.decay) * (1 - evaded)))
+    if evasions is not None:
+        evaded = evasions.probability
+        forfeited = adaptive_share * float(value @ ((1 - evasions.decay) * (1 - evaded)))
         sent = sent + adaptive_share * (evaded - sent)
-        worst = worst + adaptive_share * (curve(responses.stealthiest.score) - worst)
+        worst = worst + adaptive_share * (evasions.least_probability - worst)
 
     caught, found = float(value @ sent), float(attacks @ sent)
     inspected = float(stakes.traffic @ before)
     inspected_after = found + float(stakes.benign @ before)
     precision = found / inspected_after if inspected_after else math.nan
-    if traffic_scores is not None:
+    if on_traffic is not None:
         # Traffic has no labels, so evasion is taken to thin it as it thins the labelled rows.
         thinning = inspected_after / inspected if inspected else 1.0
-        inspected = float(curve(traffic_scores).mean())
+        inspected = float(on_traffic.mean())
         inspected_after = inspected * thinning
     return Evaluation(
         caught=caught,
@@ -82,5 +78,5 @@ def assess(
         precision=precision,
         inspected=inspected,
         inspected_after=inspected_after,
-        exact=not frontiers.slack,
+        exact=evasions is None or evasions.exact,
     )

@@ -12,12 +12,12 @@ from feint.inspection.box import build_box
 from feint.inspection.folds import cross_fit, usable_folds
 from feint.inspection.game import Game
 from feint.inspection.logistic import LevelRegression
-from feint.inspection.rule import Rule
+from feint.inspection.rule import StepRule
 
 _PENALTIES = (0.05, 0.5, 5.0, 50.0)  # scikit-learn's C = 10, 1, 0.1 and 0.01
 
 
-def fit_baselines(game: Game) -> dict[str, Rule]:
+def fit_baselines(game: Game) -> dict[str, StepRule]:
     """Each baseline, with the policy's columns, rows, budget and attacker."""
     levels = quantile_levels(game.schema, game.rows, game.counts)
     regression = LevelRegression(levels, game.rows, game.stakes.malicious, game.counts)
@@ -37,5 +37,5 @@ def fit_baselines(game: Game) -> dict[str, Rule]:
         penalty = min(loss, key=loss.__getitem__)
         score, standing = final_score(penalty), validated[penalty]
         budgeted = game.budgets(game.budgeted(score), standing)
-        rules[name] = Rule(score, fit_curve(game, replace(standing, budgeted=budgeted)))
-    return rules | {"at_random": Rule(rules["top_scores"].score, at_random(game.budget))}
+        rules[name] = StepRule(score, fit_curve(game, replace(standing, budgeted=budgeted)))
+    return rules | {"at_random": StepRule(rules["top_scores"].score, at_random(game.budget))}

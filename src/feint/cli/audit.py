@@ -18,19 +18,23 @@ def audit(
     negative: shared.Negative = None,
     unlabelled: shared.Unlabelled = None,
     weight: shared.Weight = None,
+    user_model: shared.UserModel = None,
     encoding: shared.Encoding = None,
+    separator: shared.Separator = None,
+    decimal: shared.DecimalMark = None,
+    sheet: shared.Sheet = None,
     as_json: shared.Json = False,
 ) -> None:
     """Measure a saved policy under attack, on labelled rows that it has not seen."""
     with terminal.working() as notes:
         from feint.cli import documents, wording
-        from feint.files.tables import read_table
+        from feint.files.tables import FileOptions, read_table
         from feint.workflows.audit import audit_table
         from feint.workflows.options import Reading
-        from feint.workflows.saved import Saved
+        from feint.workflows.saved import read_model
         from feint.workflows.threats import ThreatOptions
 
-        saved = Saved.read(model)
+        saved = read_model(model, user_model)
         given = Reading(
             label=label,
             positive=tuple(positive or ()),
@@ -38,7 +42,12 @@ def audit(
             unlabelled=tuple(unlabelled or ()),
             weight=weight,
         )
-        result = audit_table(saved, read_table(data, encoding), given, ThreatOptions(threat, delta))
+        table = read_table(
+            data,
+            FileOptions(encoding, separator, decimal, sheet),
+            [label, *(saved.rule.schema.inputs or ())],
+        )
+        result = audit_table(saved, table, given, ThreatOptions(threat, shared.deltas(delta)))
 
     fitted, settings = saved.fitted, saved.fitted.settings
     if as_json:

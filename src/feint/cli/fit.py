@@ -5,15 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from feint.cli import options as shared
 from feint.cli import terminal
-from feint.cli.options import COLUMNS, STAKES, THREAT, option
+from feint.cli.options import STAKES, THREAT, option
 
 if TYPE_CHECKING:
     from feint.workflows.fit import FitResult
 
 Budget = Annotated[str, option("--budget", "SHARE", "The share of rows to inspect: 0.05 or 5%.")]
 Output = Annotated[Path | None, option("-o --output", "FILE", "Save the policy here.")]
-Time = Annotated[str | None, option("--time", "COL", "Hold out the latest rows by this.", COLUMNS)]
-Group = Annotated[str | None, option("--group", "COL", "Hold out whole groups by this.", COLUMNS)]
 AdaptiveShare = Annotated[
     str | None, option("--adaptive-share", "SHARE", "Of attackers who adapt. Default: 1.", THREAT)
 ]
@@ -46,19 +44,24 @@ def fit(
     weight: shared.Weight = None,
     ignore: shared.Ignore = None,
     category: shared.Category = None,
-    time: Time = None,
-    group: Group = None,
+    text: shared.Text = None,
+    time: shared.Time = None,
+    time_format: shared.TimeFormat = None,
+    group: shared.Group = None,
     attack_value: AttackValue = "1",
     false_alarm_cost: FalseAlarmCost = "0",
     base_rate: BaseRate = None,
     floor: Floor = "0",
     seed: shared.Seed = 0,
     encoding: shared.Encoding = None,
+    separator: shared.Separator = None,
+    decimal: shared.DecimalMark = None,
+    sheet: shared.Sheet = None,
     as_json: shared.Json = False,
 ) -> None:
     """Fit an inspection policy to a labelled table, and judge it on held-out rows."""
     with terminal.working() as notes:
-        from feint.files.tables import read_table
+        from feint.files.tables import FileOptions, read_table
         from feint.inspection.settings import Settings
         from feint.threat.threat import Threat
         from feint.workflows.fit import fit_table
@@ -73,7 +76,7 @@ def fit(
         alarm, alarm_column = shared.number_or_column(false_alarm_cost, 0.0)
         settings = Settings(
             budget=shared.share("--budget", budget),
-            threat=ThreatOptions(threat, delta, adaptive).threat(Threat()),
+            threat=ThreatOptions(threat, shared.deltas(delta), adaptive).threats((Threat(),))[0],
             attack_value=value,
             false_alarm_cost=alarm,
             base_rate=None if base_rate is None else shared.share("--base-rate", base_rate),
@@ -92,8 +95,11 @@ def fit(
             category=tuple(category or ()),
             time=time,
             group=group,
+            text=tuple(text or ()),
+            time_format=time_format,
         )
-        result = fit_table(read_table(data, encoding), reading, settings, threat)
+        table = read_table(data, FileOptions(encoding, separator, decimal, sheet), reading.columns)
+        result = fit_table(table, reading, settings, threat)
         if output:
             result.saved.write(output)
     show(result, label, output, notes, as_json)

@@ -9,6 +9,7 @@ import typer
 from feint.core.errors import InputError
 
 LABELS, COLUMNS, THREAT, STAKES = "Labels", "Columns and held-out rows", "Threat", "Stakes"
+FILES = "Reading the file"
 
 
 def option(name: str, metavar: str, text: str, panel: str | None = None) -> Any:
@@ -17,7 +18,9 @@ def option(name: str, metavar: str, text: str, panel: str | None = None) -> Any:
     )
 
 
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV, CSV.gz or Parquet file.")]
+Data = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A table or mail, or - for standard input.")
+]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 Label = Annotated[str, option("--label", "COL", "The column that says which rows are malicious.")]
 Positive = Annotated[
@@ -39,15 +42,35 @@ Category = Annotated[
     option("--category", "COL", "A column of categories that look like numbers. Repeats.", COLUMNS),
 ]
 Delta = Annotated[
-    float | None,
-    option("--delta", "D", "A change costs the attacker 1 - exp(-D) of the payoff.", THREAT),
+    str | None,
+    option("--delta", "D[,D]", "A change costs the attacker 1 - exp(-D) of the payoff.", THREAT),
 ]
 ThreatFile = Annotated[
     Path | None, option("--threat", "FILE", "A TOML file, as `feint threat` writes.", THREAT)
 ]
 Seed = Annotated[int, option("--seed", "N", "Seeds the choice of held-out rows. Default: 0.")]
 Encoding = Annotated[
-    str | None, option("--encoding", "NAME", "A text file's encoding. Default: UTF-8.")
+    str | None, option("--encoding", "NAME", "A text file's encoding. Default: UTF-8.", FILES)
+]
+Separator = Annotated[
+    str | None, option("--separator", "CHAR", "Between a text file's cells, or 'tab'.", FILES)
+]
+DecimalMark = Annotated[
+    str | None, option("--decimal", "CHAR", "The decimal mark: a point or a comma.", FILES)
+]
+Sheet = Annotated[str | None, option("--sheet", "NAME", "The sheet of a workbook.", FILES)]
+Text = Annotated[
+    list[str] | None,
+    option("--text", "COL", "A column whose words are features. Repeats.", COLUMNS),
+]
+Time = Annotated[str | None, option("--time", "COL", "Hold out the latest rows by this.", COLUMNS)]
+TimeFormat = Annotated[
+    str | None, option("--time-format", "FORMAT", "Of --time's dates, such as %d/%m/%Y.", COLUMNS)
+]
+Group = Annotated[str | None, option("--group", "COL", "Hold out whole groups by this.", COLUMNS)]
+UserModel = Annotated[
+    str | None,
+    option("--model", "FILE|MODULE:NAME", "Your own model: a LightGBM or XGBoost file, or code."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")]
 
@@ -59,6 +82,14 @@ def share(name: str, text: str) -> float:
         return float(Decimal(text[:-1]) / 100 if text.endswith("%") else Decimal(text))
     except (ArithmeticError, ValueError):
         raise InputError(f"{name} takes a share such as 0.05 or 5%, not {text!r}.") from None
+
+
+def deltas(text: str | None) -> tuple[float, ...]:
+    try:
+        values = () if text is None else tuple(map(float, text.split(",")))
+    except ValueError:
+        raise InputError(f"--delta takes a number, or several as in 0.2,1, not {text!r}.") from None
+    return values
 
 
 def number_or_column(text: str, default: float) -> tuple[float, str | None]:

@@ -17,17 +17,27 @@ def threat(
     output: Output = None,
     ignore: shared.Ignore = None,
     category: shared.Category = None,
+    text: shared.Text = None,
     encoding: shared.Encoding = None,
+    separator: shared.Separator = None,
+    decimal: shared.DecimalMark = None,
+    sheet: shared.Sheet = None,
 ) -> None:
     """Write a TOML template that says what the attacker may change, and at what cost."""
     with terminal.working():
-        from feint.files.tables import read_table
+        from feint.files.tables import FileOptions, read_table
         from feint.workflows.options import Reading
         from feint.workflows.threats import template
 
         terminal.require_output(output, data)
-        reading = Reading(label=label, ignore=tuple(ignore or ()), category=tuple(category or ()))
-        content = template(read_table(data, encoding), reading).encode()
+        reading = Reading(
+            label=label,
+            ignore=tuple(ignore or ()),
+            category=tuple(category or ()),
+            text=tuple(text or ()),
+        )
+        table = read_table(data, FileOptions(encoding, separator, decimal, sheet), reading.columns)
+        content = template(table, reading).encode()
         if output:
             terminal.save(content, output)
     if not output:

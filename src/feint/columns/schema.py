@@ -41,6 +41,11 @@ class Schema:
     def width(self) -> int:
         return len(self.kinds)
 
+    @property
+    def inputs(self) -> tuple[str, ...] | None:
+        """The user's columns that `rows` reads."""
+        return self.names
+
     def name(self, column: int | np.integer[Any]) -> str | int:
         return int(column) if self.names is None else self.names[column]
 

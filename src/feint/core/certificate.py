@@ -15,7 +15,7 @@ class Certificate:
         Whether the attacker behind the bounds was exact.
     reason
         Why the solver stopped: "converged" (the gap closed), "stalled" (no new constraint
-        was found) or "round_limit".
+        was found), "round_limit" or "time_limit".
     """
 
     lower: float

@@ -1,5 +1,6 @@
 """The model file: a zip of a JSON manifest and plain arrays. Reading one never runs code."""
 
+import hashlib
 import io
 import json
 import os
@@ -15,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 from feint.core.atomic import replacing
 from feint.core.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 1 << 30
 
 # JSON values, with NumPy arrays anywhere among them.
@@ -45,14 +46,18 @@ def write(path: str | os.PathLike[str], state: State) -> None:
 
 @contextmanager
 def reading(path: str | os.PathLike[str]) -> Iterator[State]:
-    """The file's state. Whatever goes wrong while the block rebuilds a model is damage."""
+    """The file's state and "fingerprint". Whatever goes wrong in the block is damage."""
     with Path(path).open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 state = _unpack(archive)
+            file.seek(0)
+            state["fingerprint"] = hashlib.file_digest(file, "sha256").hexdigest()[:16]
             yield state
         except _NewerFormatError as error:
             raise InputError(f"{path} {error}") from None
+        except ModelNeededError as error:
+            raise InputError(f"{path}: {error}") from None
         except Exception as error:  # zipfile, zlib and NumPy each have their own
             cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
             raise InputError(
@@ -72,6 +77,10 @@ def array(state: State, name: str, dtype: DTypeLike, length: int | None = None) 
 def require(condition: object, part: str) -> None:
     if not condition:
         raise ValueError(f"{part!r} is malformed")
+
+
+class ModelNeededError(InputError):
+    """The file is sound, but the user's model that goes with it is absent or has changed."""
 
 
 class _NewerFormatError(Exception):

@@ -5,10 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from feint.attacks.additive import AdditiveAttacker
-from feint.attacks.frontiers import Frontiers
 from feint.attacks.utility import Evaluation
-from feint.columns.edits import Edits
 from feint.core.types import Floats
 from feint.inspection.arguments import RowValues
 from feint.inspection.policy import InspectionPolicy, fitted_of
@@ -47,16 +44,13 @@ def best_response(
     fitted = fitted_of(policy)
     rule, moves = fitted.rule, fitted.moves(threat)
     rows = rule.schema.rows(X)
-    attacker = AdditiveAttacker(rule.score, moves, policy.n_jobs)
-    choice = Frontiers(rows, moves, [attacker]).respond(rule.curve).cheapest
-    moving = np.flatnonzero(choice.moved)
-    found = attacker.evade(rows[moving], choice.cost[moving])
-    edits = Edits(moving[found.row], found.column, found.value)
+    evasions = rule.attack(rows, moves, policy.n_jobs)
+    edits = evasions.edits()
 
     # Cost and payoff come from the rows as edited, so they owe nothing to the search.
     cost = np.bincount(edits.row, moves.cost[edits.column], rows.shape[0]).astype(np.float64)
     payoff = moves.decay(cost) * (1 - rule.curve(rule.score(edits.of_rows(rows), policy.n_jobs)))
-    return BestResponse(edits.of_table(X, rule.schema), cost, payoff, not attacker.slack)
+    return BestResponse(edits.of_table(X, rule.schema), cost, payoff, evasions.exact)
 
 
 def evaluate(

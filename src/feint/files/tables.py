@@ -16,6 +16,16 @@ _OTHER_FORMATS = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".zip", ".bz2", ".
 
 
 @dataclass(frozen=True)
+class FileOptions:
+    """What settles a file that could be read in more than one way."""
+
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
 class Table:
     name: str
     frame: pl.DataFrame
@@ -45,7 +55,11 @@ def blaming(name: object) -> Iterator[None]:
         raise InputError(f"{name}: {error}") from None
 
 
-def read_table(path: Path, encoding: str | None = None) -> Table:
+def read_table(
+    path: Path, options: FileOptions | None = None, wanted: Iterable[str | None] = ()
+) -> Table:
+    """`wanted` are the columns that the user or the model names. They mark the header."""
+    encoding = (options or FileOptions()).encoding
     with blaming(path):
         suffix = path.suffix.lower()
         if suffix in _OTHER_FORMATS:

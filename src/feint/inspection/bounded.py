@@ -60,7 +60,7 @@ def train_bounded_score(game: Game) -> tuple[AdditiveScore, Standing]:
         # The score may have learnt its attacks by heart. Then their own scores mislead the curve.
         curve = CurveSolver(game, final).rough_curve()
         if game.loss(crossed, curve) > least + _MISLED:
-            return score, crossed_with_budgets(game, crossed, final)
+            return score, crossed_with_budgets(game, crossed, final.budgeted[0])
     return score, final
 
 

@@ -3,12 +3,16 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from feint.attacks.stakes import Stakes
 from feint.columns.schema import Schema
 from feint.core.certificate import Certificate
 from feint.core.container import State, require
+from feint.core.types import Rows
 from feint.inspection import arguments
-from feint.inspection.rule import Rule, Trial
+from feint.inspection.game import Game
+from feint.inspection.rule import Rule, StepRule, Trial
 from feint.inspection.settings import Settings, as_threat
+from feint.scores.profile import Profile
 from feint.threat.moves import Moves
 from feint.threat.threat import Threat
 
@@ -22,6 +26,14 @@ class Fitted:
     sufficient_budget: float
     classes: list[Any]
     positive: int  # the index of the malicious class
+    own_score: bool = False  # whether the score is feint's bounded one
+    profile: Profile | None = None  # format version 1 has none
+
+    def game(self, rows: Rows, stakes: Stakes, moves: Moves, traffic: Rows | None = None) -> Game:
+        """For a refit to other rows, with the same settings."""
+        settings, schema = self.settings, self.rule.schema
+        seed = settings.random_state
+        return Game(schema, rows, stakes, moves, settings.budget, settings.floor, traffic, seed)
 
     def moves(self, threat: Threat | None = None) -> Moves:
         chosen = self.settings.threat if threat is None else as_threat(threat)
@@ -56,17 +68,19 @@ class Fitted:
             "sufficient_budget": self.sufficient_budget,
             "classes": self.classes,
             "positive": self.positive,
+            "own_score": self.own_score,
+            "profile": None if self.profile is None else asdict(self.profile),
         }
 
     @classmethod
-    def restore(cls, state: State) -> "Fitted":
+    def restore(cls, state: State, estimator: Any = None) -> "Fitted":
         require(state["kind"] == "inspection_policy", "kind")
         classes, positive, proof = state["classes"], state["positive"], state["certificate"]
         require(isinstance(classes, list) and len(set(classes)) == len(classes) == 2, "classes")
         require(type(positive) is int and positive in (0, 1), "positive")
         fitted = cls(
             Settings.restore(state["settings"]),
-            Rule.restore(state["rule"], Schema.restore(state["schema"])),
+            StepRule.restore(state["rule"], Schema.restore(state["schema"]), estimator),
             Certificate(
                 float(proof["lower"]),
                 float(proof["upper"]),
@@ -77,6 +91,13 @@ class Fitted:
             float(state["sufficient_budget"]),
             classes,
             positive,
+            # In version 1, only a user's model has a slope.
+            bool(
+                state["own_score"]
+                if "own_score" in state
+                else "slope" not in state["rule"]["score"]
+            ),
+            None if state.get("profile") is None else Profile.restore(state["profile"]),
         )
         fitted.moves()  # the threat must name columns that exist
         return fitted

@@ -5,14 +5,14 @@ from typing import TypeAlias
 
 import numpy as np
 
-from feint.attacks.additive import AdditiveAttacker
+from feint.attacks.choice import frontiers_of
 from feint.attacks.frontiers import Frontiers
 from feint.attacks.stakes import Stakes
 from feint.attacks.utility import assess
 from feint.columns.schema import Schema
 from feint.core.types import Floats, Rows
-from feint.scores.additive import AdditiveScore
 from feint.scores.curve import Curve
+from feint.scores.protocol import Score
 from feint.threat.moves import Moves
 
 _FEW_BENIGN_INSPECTED = 200
@@ -54,23 +54,23 @@ class Game:
         weight = self.stakes.weight
         return weight / min(1.0, float(weight.mean()))
 
-    def standing(self, score: AdditiveScore) -> Standing:
+    def standing(self, score: Score) -> Standing:
         scores = score(self.rows, self.n_jobs)
-        attacker = AdditiveAttacker(score, self.moves, self.n_jobs)
-        frontiers = Frontiers(self.rows[self.stakes.attacking], self.moves, [attacker])
+        frontiers = frontiers_of(score, self.rows[self.stakes.attacking], self.moves, self.n_jobs)
         return Standing(scores, frontiers, (self.budgeted(score, scores),))
 
     def loss(self, standing: Standing, curve: Curve) -> float:
         """The curve's loss under attack, in units of all attacks' value."""
-        adaptive = self.moves.threat.adaptive_share
-        stopped = assess(curve, standing.scores, standing.frontiers, self.stakes, adaptive).stopped
-        return 1 - stopped + float(self.stakes.alarms @ curve(standing.scores))
+        adaptive, before = self.moves.threat.adaptive_share, curve(standing.scores)
+        evasions = standing.frontiers.evasions(curve) if adaptive else None
+        stopped = assess(before, evasions, self.stakes, adaptive).stopped
+        return 1 - stopped + float(self.stakes.alarms @ before)
 
     def budgets(self, own: Budgeted, crossed: Standing) -> tuple[Budgeted, ...]:
         """A thin budget must hold on cross-fitted scores as well as on the score's own."""
         return (own, *crossed.budgeted) if self.budget_is_thin else (own,)
 
-    def budgeted(self, score: AdditiveScore, scores: Floats | None = None) -> Budgeted:
+    def budgeted(self, score: Score, scores: Floats | None = None) -> Budgeted:
         if self.traffic is None:
             return score(self.rows, self.n_jobs) if scores is None else scores, self.stakes.traffic
         count = self.traffic.shape[0]

@@ -20,7 +20,7 @@ import numpy as np
 from feint.core.highs import TOLERANCE, LinearProgram
 from feint.core.types import Floats, Ints
 
-_MAX_ROUNDS = 300
+_MAX_ROUNDS = 1000
 # Of equally good policies, take the one that inspects least. The bounds allow for this price.
 _REVIEW_PRICE = 1e-7
 _COST_SCALE = 1e3  # lifts that price well clear of the solver's tolerance
@@ -33,6 +33,7 @@ class Cuts(NamedTuple):
 
     kept: Floats
     exposure: Floats
+    ceiling: Floats | None = None  # a proven bound on each mean payoff, if the search fell short
 
 
 @dataclass(frozen=True)
@@ -44,15 +45,17 @@ class Program:
     budget: float
     floor: float
     respond: Callable[[Floats], Cuts]  # best responses to α
+    quick: Callable[[Floats], Cuts] | None = None  # a heuristic, used until it finds no new cut
 
 
 @dataclass(frozen=True)
 class Optimum:
     alpha: Floats
     lower: float
-    upper: float  # the loss of `alpha`
+    upper: float  # the loss of `alpha`, or a proven bound on it
     price: float  # how fast the loss falls as the budget grows
     reason: str
+    exact: bool  # whether `upper` rests on proven best responses
 
 
 class Master:
@@ -77,28 +80,39 @@ class Master:
         """Solve at any budget up to the program's, to a `gap` relative to the value stopped."""
         program, size = self._program, self._size
         self._lp.set_upper(size, budget / program.budget)
-        best, upper, reason = np.zeros(size), np.inf, "round_limit"
-        for _ in range(_MAX_ROUNDS):
+        best, upper, exact, reason = np.zeros(size), np.inf, True, "round_limit"
+        for remaining in reversed(range(_MAX_ROUNDS)):
             solution = self._lp.solve()
             raw, spent, theta = np.split(solution.x, [size, size + 1])
             alpha = self._within_limits(raw, budget)
-            cuts = program.respond(alpha)
-            payoff = cuts.kept - cuts.exposure @ alpha
-            loss = float(program.constant + program.cost @ alpha + program.shares @ payoff)
-            if loss <= upper + TOLERANCE:
-                best, upper = alpha, max(loss, 0.0)
             bound = self._constant + solution.bound / _COST_SCALE
-            if loss + _REVIEW_PRICE * spent[0] - bound <= gap * abs(1 - loss) + 4 * TOLERANCE:
-                reason = "converged"
-                break
-            violated = np.flatnonzero(cuts.kept - cuts.exposure @ raw > theta + 2 * TOLERANCE)
-            if not len(violated):
-                reason = "stalled"
-                break
+            for respond in program.quick if remaining else None, program.respond:
+                if respond is None:
+                    continue
+                cuts = respond(alpha)
+                loss = self._loss(alpha, cuts.kept - cuts.exposure @ alpha)
+                open_by = loss + _REVIEW_PRICE * spent[0] - bound
+                closed = open_by <= gap * abs(1 - loss) + 4 * TOLERANCE
+                violated = np.flatnonzero(cuts.kept - cuts.exposure @ raw > theta + 2 * TOLERANCE)
+                if len(violated) and not closed:
+                    break
+            if respond is program.respond:
+                proven = loss if cuts.ceiling is None else self._loss(alpha, cuts.ceiling)
+                if proven <= upper + TOLERANCE or (closed and not exact):
+                    best, upper, exact = alpha, max(proven, 0.0), cuts.ceiling is None
+                if closed or not len(violated):
+                    reason = "converged" if closed else "stalled"
+                    reason = reason if cuts.ceiling is None else "time_limit"
+                    break
             self._add(cuts, violated)
         price = float(-solution.reduced_cost[size] / _COST_SCALE)
         price = price / program.budget if price > _REVIEW_PRICE else 0.0
-        return Optimum(best, min(max(bound - _REVIEW_PRICE, 0.0), upper), upper, price, reason)
+        lower = min(max(bound - _REVIEW_PRICE, 0.0), upper)
+        return Optimum(best, lower, upper, price, reason, exact)
+
+    def _loss(self, alpha: Floats, payoff: Floats) -> float:
+        program = self._program
+        return float(program.constant + program.cost @ alpha + program.shares @ payoff)
 
     def _add(self, cuts: Cuts, groups: Ints) -> None:
         theta = np.eye(len(cuts.kept))[groups]

@@ -1,35 +1,60 @@
-"""A score with its curve, which is all that it takes to decide, and its trial under attack."""
+"""All that it takes to decide, and its trial under attack."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, Protocol
 
-from feint.attacks.additive import AdditiveAttacker
-from feint.attacks.frontiers import Frontiers
+from feint.attacks.choice import frontiers_of
+from feint.attacks.evasions import Evasions
 from feint.attacks.stakes import Stakes
 from feint.attacks.utility import Evaluation, assess
 from feint.columns.schema import Schema
+from feint.core.certificate import Certificate
 from feint.core.container import State
 from feint.core.types import Rows
-from feint.scores.additive import AdditiveScore
 from feint.scores.curve import Curve
+from feint.scores.protocol import Decider, Score
+from feint.scores.stored import restore_score
 from feint.threat.moves import Moves
 
 
+class Rule(Decider, Protocol):
+    """A policy of any basis."""
+
+    def attack(self, rows: Rows, moves: Moves, n_jobs: int | None = None) -> Evasions: ...
+
+    def state(self) -> State: ...
+
+
 @dataclass(frozen=True)
-class Rule:
-    score: AdditiveScore
+class StepRule:
+    """A rising step curve over a score."""
+
+    score: Score
     curve: Curve
 
     @property
     def schema(self) -> Schema:
-        return self.score.levels.schema
+        return self.score.schema
+
+    def attack(self, rows: Rows, moves: Moves, n_jobs: int | None = None) -> Evasions:
+        return frontiers_of(self.score, rows, moves, n_jobs).evasions(self.curve)
 
     def state(self) -> State:
         return {"score": self.score.state(), "curve": self.curve.state()}
 
     @classmethod
-    def restore(cls, state: State, schema: Schema) -> "Rule":
-        return cls(AdditiveScore.restore(state["score"], schema), Curve.restore(state["curve"]))
+    def restore(cls, state: State, schema: Schema, estimator: Any = None) -> "StepRule":
+        return cls(restore_score(state["score"], schema, estimator), Curve.restore(state["curve"]))
+
+
+@dataclass(frozen=True)
+class Solved:
+    """What the fit of any basis returns."""
+
+    rule: Rule
+    certificate: Certificate
+    budget_price: float  # in attack value, of one more review
+    sufficient_budget: float  # the smallest that does within one point as well
 
 
 @dataclass(frozen=True)
@@ -43,12 +68,12 @@ class Trial:
     n_jobs: int | None = None
 
     def run(self, rule: Rule) -> Evaluation:
-        return self.assessor(rule)(self.moves.threat.adaptive_share)
+        return self.before_and_after(rule)[1]
 
-    def assessor(self, rule: Rule) -> Callable[[float], Evaluation]:
-        """The rule's figures for any share of adaptive attackers, from one search."""
-        scores = rule.score(self.rows, self.n_jobs)
-        attacker = AdditiveAttacker(rule.score, self.moves, self.n_jobs)
-        frontiers = Frontiers(self.rows[self.stakes.attacking], self.moves, [attacker])
-        on_traffic = None if self.traffic is None else rule.score(self.traffic, self.n_jobs)
-        return lambda share: assess(rule.curve, scores, frontiers, self.stakes, share, on_traffic)
+    def before_and_after(self, rule: Rule) -> tuple[Evaluation, Evaluation]:
+        """The rule's figures before attackers adapt, and once the threat's share of them has."""
+        stakes, share, n_jobs = self.stakes, self.moves.threat.adaptive_share, self.n_jobs
+        before = rule.curve(rule.score(self.rows, n_jobs))
+        live = None if self.traffic is None else rule.curve(rule.score(self.traffic, n_jobs))
+        evasions = rule.attack(self.rows[stakes.attacking], self.moves, n_jobs) if share else None
+        return assess(before, None, stakes, 0, live), assess(before, evasions, stakes, share, live)

@@ -63,13 +63,17 @@ class CurveSolver:
     def solve(self) -> CurveFit:
         stakes = self._game.stakes
         optimum = self._master.solve(self._game.budget)
-        slack = self._frontiers.slack
-        lower, upper = max(optimum.lower - slack, 0.0), optimum.upper
+        curve, frontiers = Curve.from_rises(self.thresholds, optimum.alpha), self._frontiers
+        lower, upper = max(optimum.lower - frontiers.slack, 0.0), optimum.upper
+        exact = frontiers.exact or not self._groups
+        if not exact:  # a heuristic may have missed better evasions
+            best = frontiers.respond(curve).best
+            missed = frontiers.ceiling(curve) - best.decay * (1 - curve(best.score))
+            adaptive = self._game.moves.threat.adaptive_share
+            upper += adaptive * float(stakes.value[stakes.attacking] @ missed)
         return CurveFit(
-            Curve.from_rises(self.thresholds, optimum.alpha),
-            Certificate(
-                stakes.normalize(lower), stakes.normalize(upper), not slack, optimum.reason
-            ),
+            curve,
+            Certificate(stakes.normalize(lower), stakes.normalize(upper), exact, optimum.reason),
             optimum.price * stakes.total_value,
             self._smallest_budget(optimum.upper + _ONE_POINT),
         )

@@ -50,6 +50,10 @@ class Settings:
                 "would overspend. Lower the floor, or raise the budget."
             )
 
+    @property
+    def threats(self) -> tuple[Threat, ...]:
+        return (self.threat,)
+
     def state(self) -> State:
         columns = None if self.columns is None else list(self.columns.items())
         return vars(self) | {"threat": threat_state(self.threat), "columns": columns}

@@ -1,20 +1,22 @@
 """The score of a user's estimator: taken as it is if frozen, and otherwise cross-fitted."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from feint.core.errors import InputError, listed
 from feint.core.progress import task
 from feint.core.types import Bools, Floats, Rows
-from feint.inspection.folds import cross_fit, crossed_with_budgets, usable_folds
+from feint.inspection.folds import crossed_standing, crossed_with_budgets, usable_folds
 from feint.inspection.game import Game, Standing
-from feint.scores.additive import AdditiveScore
-from feint.scores.estimators import ask, import_score, matrix_for
+from feint.scores.estimators import ask, import_score, matrix_for, unwrap
+from feint.scores.protocol import Score
 
 
 def frozen_classes(model: Any, width: int) -> list[Any]:
@@ -49,16 +51,23 @@ def break_even_score(game: Game, scores: Floats) -> float:
     return log_odds if scores[~worth].max() < log_odds <= lowest else lowest
 
 
-def train_estimator(
-    estimator: Any, game: Game, y: NDArray[Any], positive: int
-) -> tuple[Any, AdditiveScore, Standing]:
-    """The estimator fitted to every row, and the standing of its cross-fitted scores."""
+def take_estimator(
+    estimator: Any, game: Game, y: NDArray[Any] | None, positive: int
+) -> tuple[Any, Score, Callable[[Game], Standing]]:
+    """The fitted estimator, its score, and its standing in `game` under any threat.
+
+    An unfrozen one is fitted to every row, and stands by its cross-fitted scores.
+    """
+    if isinstance(estimator, FrozenEstimator):
+        frozen = import_score(unwrap(estimator), positive, game.schema, game.rows)
+        return estimator, frozen, lambda against: against.standing(frozen)
+    assert y is not None
     weight = game.stakes.weight
     weighted = bool((weight != 1).any())
     if weighted and not has_fit_parameter(estimator, "sample_weight"):
         raise InputError(f"A {type(estimator).__name__} takes no sample_weight. Leave it out.")
 
-    def fit(rows: Bools) -> tuple[Any, AdditiveScore]:
+    def fit(rows: Bools) -> tuple[Any, Score]:
         model = clone(estimator)
         if model.get_params().get("random_state", game.seed) is None:
             model.set_params(random_state=game.seed)
@@ -68,9 +77,14 @@ def train_estimator(
         return model, import_score(model, positive, game.schema, seen)
 
     model, score = fit(np.ones(len(y), bool))
-    final, folds = game.standing(score), usable_folds(game)
+    folds = usable_folds(game)
     if folds is None:
-        return model, score, final
+        return model, score, lambda against: against.standing(score)
     with task("Cross-fitting the estimator"):
-        crossed = cross_fit(game, folds, lambda rows: fit(rows)[1])
-    return model, score, crossed_with_budgets(game, crossed, final)
+        scores = [fit(folds != fold)[1] for fold in range(folds.max() + 1)]
+
+    def stand(against: Game) -> Standing:
+        final = against.budgeted(score)
+        return crossed_with_budgets(against, crossed_standing(against, folds, scores), final)
+
+    return model, score, stand

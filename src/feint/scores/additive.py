@@ -28,6 +28,10 @@ class AdditiveScore:
     intercept: float
     polynomial: tuple[Floats, Floats] | None = None  # slope and curvature
 
+    @property
+    def schema(self) -> Schema:
+        return self.levels.schema
+
     def __call__(self, rows: Rows, n_jobs: int | None = None) -> Floats:
         self.require_scorable(rows)
 

@@ -29,7 +29,7 @@ def audit_table(saved: Saved, table: Table, given: Reading, options: ThreatOptio
     if not given.weight and reading.weight not in (None, *table.frame.columns):
         warn(f"The fit's weight column {reading.weight!r} is absent, so all rows count equally.")
         reading = replace(reading, weight=None)
-    threat = options.threat(fitted.settings.threat)
+    threat = options.threats(fitted.settings.threats)[0]
     moves = fitted.moves(suited(threat, schema, reading, options.file))
     with blaming(table.name):
         labels, label_values = read_labels(table.column(reading.label), reading)
@@ -37,7 +37,7 @@ def audit_table(saved: Saved, table: Table, given: Reading, options: ThreatOptio
         features = model_columns(table, schema, [reading.label, reading.weight])
         sample = Sample(features, labels, row_values(table, reading, labels))
         rows = schema.rows(features)
-        fitted.rule.score.require_scorable(rows)
+        fitted.rule.score(rows)  # so that a bad cell's row is counted among all rows
         comparison = compare(fitted, saved.baselines, sample, rows, moves)
     warn_of_unseen(features, rows, schema)
     if digest(rows, labels) == saved.data_digest:

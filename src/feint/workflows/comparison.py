@@ -1,6 +1,7 @@
 """A policy beside its baselines, on the same rows and against the same attacker."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -29,7 +30,7 @@ class Comparison:
 
 
 def compare(
-    fitted: Fitted, baselines: dict[str, Rule], sample: Sample, rows: Rows, moves: Moves
+    fitted: Fitted, baselines: Mapping[str, Rule], sample: Sample, rows: Rows, moves: Moves
 ) -> Comparison:
     """`rows` are the sample's, unlabelled ones too."""
     labelled, known = sample.labelled, ~np.isnan(sample.labels)
@@ -37,8 +38,7 @@ def compare(
     trial = Trial(rows[known], stakes, moves, None if known.all() else rows)
     outcomes = {}
     for name, rule in track([("policy", fitted.rule), *baselines.items()], "Attacking"):
-        assess = trial.assessor(rule)
-        outcomes[name] = Outcome(assess(0.0), assess(moves.threat.adaptive_share))
+        outcomes[name] = Outcome(*trial.before_and_after(rule))
     return Comparison(len(known), int(labelled.labels.sum()), outcomes)
 
 

@@ -6,14 +6,16 @@ from feint.columns.cells import as_text
 from feint.core.draws import uniforms
 from feint.core.errors import CellError, warn
 from feint.files.tables import Table, blaming
-from feint.inspection.rule import Rule
+from feint.scores.protocol import Decider
 from feint.workflows.sample import model_columns, warn_of_unseen
 
 _FORMULA = r"^[=+\-@\t\r]"
 _NUMBER = r"^[+-]\d+(\.\d+)?$"
 
 
-def decide_table(rule: Rule, table: Table, id_column: str | None, key: str | None) -> pl.DataFrame:
+def decide_table(
+    rule: Decider, table: Table, id_column: str | None, key: str | None
+) -> pl.DataFrame:
     """The columns `id`, `score`, `probability` and `inspect`, in the rows' order."""
     table, count = table.spelling([id_column, *(rule.schema.names or ())]), table.frame.height
     with blaming(table.name):

@@ -64,16 +64,16 @@ def fit_table(
             final = _train(settings, sample)
             baselines = fit_baselines(final.game)
 
-    game, rule = final.game, final.fitted.rule
+    game = final.game
     if settings.base_rate is None and game.traffic is None:
         pitfalls.warn_of_base_rate(game.stakes.sample_rate, settings.budget)
-    scores, shares = game.budgeted(rule.score)
+    assert final.fitted.profile is not None
     return FitResult(
         Saved(final.fitted, reading, baselines, digest(game.schema.rows(features), labels)),
         label_values,
         comparison,
         held_out_by,
-        float(shares @ rule.curve(scores)),
+        final.fitted.profile.inspected,
         bool(np.all(game.stakes.attack_value[game.stakes.attacking] == 1)),
         bool(game.stakes.alarms.any()),
     )

@@ -18,6 +18,8 @@ class Reading:
     category: tuple[str, ...] = ()
     time: str | None = None
     group: str | None = None
+    text: tuple[str, ...] = ()
+    time_format: str | None = None
 
     @property
     def not_features(self) -> list[str]:
@@ -26,12 +28,20 @@ class Reading:
 
     @property
     def columns(self) -> list[str | None]:
-        return [*self.not_features, *self.category, self.attack_value, self.false_alarm_cost]
+        return [
+            *self.not_features,
+            *self.category,
+            *self.text,
+            self.attack_value,
+            self.false_alarm_cost,
+        ]
 
     @classmethod
     def restore(cls, state: State) -> "Reading":
         values: State = {}
         for entry in fields(cls):
+            if entry.name not in state and entry.name != "label":  # from an older format
+                continue
             value, several = state[entry.name], entry.default == ()
             texts = value if several else [] if value is entry.default else [value]
             require(type(texts) is list and all(type(text) is str for text in texts), entry.name)

@@ -2,11 +2,14 @@
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from feint.baselines.curves import NAMES
 from feint.core import container
+from feint.core.container import State
 from feint.inspection.fitted import Fitted
-from feint.inspection.rule import Rule
+from feint.inspection.rule import Rule, StepRule
+from feint.scores.profile import Profile
 from feint.workflows.options import Reading
 
 
@@ -14,8 +17,17 @@ from feint.workflows.options import Reading
 class Saved:
     fitted: Fitted
     reading: Reading | None = None  # a policy saved from Python has only `fitted`
-    baselines: dict[str, Rule] = field(default_factory=dict)
+    baselines: dict[str, StepRule] = field(default_factory=dict)
     data_digest: str | None = None
+    fingerprint: str = ""  # of the file that it was read from
+
+    @property
+    def rule(self) -> Rule:
+        return self.fitted.rule
+
+    @property
+    def profile(self) -> Profile | None:
+        return self.fitted.profile
 
     def write(self, path: Path) -> None:
         assert self.reading is not None
@@ -27,11 +39,17 @@ class Saved:
         container.write(path, self.fitted.state() | {"command_line": extras})
 
     @classmethod
-    def read(cls, path: Path) -> "Saved":
-        with container.reading(path) as state:
-            fitted, extras = Fitted.restore(state), state.get("command_line")
-            if extras is None:
-                return cls(fitted)
-            schema = fitted.rule.schema
-            baselines = {name: Rule.restore(extras["baselines"][name], schema) for name in NAMES}
-            return cls(fitted, Reading.restore(extras["reading"]), baselines, extras["data_digest"])
+    def restore(cls, state: State, estimator: Any = None) -> "Saved":
+        fitted, extras = Fitted.restore(state, estimator), state.get("command_line")
+        if extras is None:
+            return cls(fitted, fingerprint=state["fingerprint"])
+        schema, kept = fitted.rule.schema, extras["baselines"]
+        baselines = {name: StepRule.restore(kept[name], schema, estimator) for name in NAMES}
+        reading = Reading.restore(extras["reading"])
+        return cls(fitted, reading, baselines, extras["data_digest"], state["fingerprint"])
+
+
+def read_model(path: Path, model: str | None = None) -> Saved:
+    """`model` names the user's own model, as `--model` does."""
+    with container.reading(path) as state:
+        return Saved.restore(state)

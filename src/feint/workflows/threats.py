@@ -21,13 +21,17 @@ _LISTS = ("immutable", "mutable", "increase_only", "decrease_only")
 @dataclass(frozen=True)
 class ThreatOptions:
     file: Path | None = None
-    delta: float | None = None
+    deltas: tuple[float, ...] = ()
     adaptive_share: float | None = None
 
-    def threat(self, default: Threat) -> Threat:
-        given: dict[str, Any] = {"delta": self.delta, "adaptive_share": self.adaptive_share}
-        threat = default if self.file is None else Threat.from_toml(self.file)
-        return replace(threat, **{key: value for key, value in given.items() if value is not None})
+    def threats(self, defaults: tuple[Threat, ...]) -> tuple[Threat, ...]:
+        """The file's threat or else the defaults, each at every δ that was given."""
+        threats = list(defaults) if self.file is None else [Threat.from_toml(self.file)]
+        if self.adaptive_share is not None:
+            threats = [replace(threat, adaptive_share=self.adaptive_share) for threat in threats]
+        if self.deltas:
+            threats = [replace(threat, delta=delta) for threat in threats for delta in self.deltas]
+        return tuple(threat for k, threat in enumerate(threats) if threat not in threats[:k])
 
 
 def suited(threat: Threat, schema: Schema, reading: Reading, source: object) -> Threat:

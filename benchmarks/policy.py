@@ -1,14 +1,10 @@
 """A fit's time and memory, and the attacker's time, as ratios measured side by side.
 
-Exits with 1 if a ratio misses its target. Memory is read from /proc, so that part needs Linux.
+Memory is read from /proc, so that part needs Linux.
 """
 
 import multiprocessing
-import statistics
-import sys
 import tempfile
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +13,8 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
-from enron import enron_words
+from benchmarks.harness import report, side_by_side, status_bytes
+from experiments.data import enron_words
 from feint import InspectionPolicy, Threat
 from feint.attacks.additive import AdditiveAttacker
 from feint.inspection.policy import fitted_of
@@ -31,24 +28,6 @@ def fit(X: sp.csr_matrix, y: Labels, delta: float) -> InspectionPolicy:
     return InspectionPolicy(budget=BUDGET, threat=threat, false_alarm_cost=1.0).fit(X, y)
 
 
-def side_by_side(
-    ours: Callable[[], object], reference: Callable[[], object], repeats: int
-) -> tuple[float, float]:
-    """The median seconds of each, in alternation, after one run that compiles and warms up."""
-    seconds: list[list[float]] = [[], []]
-    for _ in range(repeats + 1):
-        for call, times in zip((ours, reference), seconds, strict=True):
-            start = time.perf_counter()
-            call()
-            times.append(time.perf_counter() - start)
-    return statistics.median(seconds[0][1:]), statistics.median(seconds[1][1:])
-
-
-def status_bytes(field: str) -> int:
-    lines = Path("/proc/self/status").read_text().splitlines()
-    return 1024 * int(next(line for line in lines if line.startswith(field)).split()[1])
-
-
 def peak_above_import(matrix: Path, y: Labels, delta: float) -> int:
     """Runs in a fresh process. The peak includes the matrix itself, and loading the kernels."""
     imported = status_bytes("VmRSS")
@@ -56,18 +35,9 @@ def peak_above_import(matrix: Path, y: Labels, delta: float) -> int:
     return status_bytes("VmHWM") - imported
 
 
-def report(name: str, ours: float, reference: float, unit: str, target: float) -> bool:
-    met = ours <= target * reference
-    print(
-        f"{name:56}{ours:8.3g} /{reference:7.3g} {unit:3}= {ours / reference:5.2f}"
-        f"   target {target:g}{'' if met else '   MISSED'}",
-        flush=True,
-    )
-    return met
-
-
-def main() -> int:
-    X, y = enron_words()
+def run() -> list[bool]:
+    mail = enron_words(20_000)
+    X, y = mail.train, mail.train_labels
     size = X.data.nbytes + X.indices.nbytes + X.indptr.nbytes
     print(f"{X.shape[0]:,} x {X.shape[1]:,}, {X.nnz:,} non-zeros, {size / MEGABYTE:.0f} MB")
     met = []
@@ -100,8 +70,4 @@ def main() -> int:
                 peak = pool.apply(peak_above_import, (matrix, y, delta))
             name = f"peak memory at delta {delta:g} / (10 x matrix + 200 MB)"
             met.append(report(name, peak / MEGABYTE, 10 * size / MEGABYTE + 200, "MB", 1))
-    return int(not all(met))
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return met

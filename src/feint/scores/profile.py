@@ -1,0 +1,42 @@
+"""How a fit's traffic scored, so that live traffic can be compared with it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from feint.core.container import State, require
+from feint.core.types import Floats
+
+_BINS = 20
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`shares[k]` of the traffic had a score that reaches exactly k of the `edges`."""
+
+    edges: tuple[float, ...]
+    shares: tuple[float, ...]
+    inspected: float
+    rows: float  # the effective number behind the shares
+
+    @classmethod
+    def of(cls, scores: Floats, probability: Floats, shares: Floats) -> "Profile":
+        """`shares` are the rows' shares of traffic. Edges part no tie, whatever the rounding."""
+        distinct, place = np.unique(scores.round(9), return_inverse=True)
+        below = np.cumsum(np.bincount(place, shares))
+        last = np.unique(np.searchsorted(below, np.arange(1, _BINS) / _BINS))
+        last = last[last < len(distinct) - 1]
+        edges = (distinct[last] + distinct[last + 1]) / 2
+        in_bins = np.diff(below[last], prepend=0.0, append=below[-1])
+        inspected, rows = float(shares @ probability), float(1 / (shares @ shares))
+        return cls(tuple(edges.tolist()), tuple(in_bins.tolist()), inspected, rows)
+
+    @classmethod
+    def restore(cls, state: State) -> "Profile":
+        """From `dataclasses.asdict`, which is plain JSON."""
+        edges, shares = (tuple(map(float, state[part])) for part in ("edges", "shares"))
+        profile = cls(edges, shares, float(state["inspected"]), float(state["rows"]))
+        require(len(shares) == len(edges) + 1 and (np.diff(edges) > 0).all(), "profile")
+        require(np.isfinite([*edges, *shares, profile.inspected, profile.rows]).all(), "profile")
+        require(min(*shares, profile.inspected) >= 0 and profile.rows > 0, "profile")
+        return profile

@@ -1,0 +1,33 @@
+"""What the other layers may ask of a score, and of a model that decides."""
+
+from typing import Protocol
+
+from feint.columns.schema import Schema
+from feint.core.container import State
+from feint.core.types import Floats, Rows
+
+
+class Score(Protocol):
+    """Higher means more likely malicious."""
+
+    @property
+    def schema(self) -> Schema: ...
+
+    def __call__(self, rows: Rows, n_jobs: int | None = None, /) -> Floats: ...
+
+    def require_scorable(self, rows: Rows) -> None:
+        """Raise a `CellError` for the first cell that has no score."""
+
+    def state(self) -> State:
+        """Its "kind" tells `restore_score` which class to rebuild."""
+
+
+class Decider(Protocol):
+    """A row is inspected with probability `curve(score(schema.rows(X)))`."""
+
+    @property
+    def schema(self) -> Schema: ...
+
+    def score(self, rows: Rows, n_jobs: int | None = None, /) -> Floats: ...
+
+    def curve(self, scores: Floats, /) -> Floats: ...
