@@ -1,0 +1,61 @@
+"""Wording that the terminal and the page share."""
+
+import math
+from itertools import compress
+
+import numpy as np
+
+from feint.columns.schema import Schema
+from feint.core.errors import listed
+from feint.core.types import Bools
+from feint.threat.moves import Moves
+
+METHODS = {
+    "policy": "feint's policy",
+    "against": "The other model",
+    "top_scores": "Top scores",
+    "constant_rate": "Constant rate above a cut",
+    "at_random": "At random",
+}
+
+
+def percent(share: float) -> str:
+    if math.isnan(share):
+        return "-"
+    return f"{share:.2%}" if 5e-5 < share < 0.00995 else f"{abs(share):.1%}"
+
+
+def setting(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def threat(moves: Moves, schema: Schema) -> str:
+    rules, mutable = moves.threat, moves.mutable
+
+    def names(mask: Bools) -> str:
+        return listed(compress(map(schema.name, range(schema.width)), mask), 4)
+
+    if not mutable.any():
+        return "The attacker may change no column."
+    if mutable.all():
+        columns = f"all {schema.width:,} columns" if schema.width > 1 else names(mutable)
+    elif 2 * mutable.sum() > schema.width:
+        columns = f"every column but {names(~mutable)}"
+    else:
+        columns = f"only {names(mutable)}"
+    unusual = mutable & (moves.cost != 1)
+    change = "each change" if rules.decay == "exponential" else "the first change"
+    sentences = [
+        f"The attacker may change {columns}.",
+        f"At delta = {rules.delta:g}, {change}{' of cost 1' if unusual.any() else ''} costs the "
+        f"attacker {1 - moves.decay(np.ones(1))[0]:.0%} of the payoff.",
+    ]
+    if unusual.any():
+        sentences.append(f"Other costs apply to {names(unusual)}.")
+    if (one_way := mutable & (moves.direction != 0)).any():
+        sentences.append(f"It can move {names(one_way)} one way only.")
+    if rules.max_changes is not None:
+        sentences.append(f"An attack changes at most {rules.max_changes} of the columns.")
+    if rules.adaptive_share < 1:
+        sentences.append(f"{setting(rules.adaptive_share)} of attackers adapt.")
+    return " ".join(sentences)
