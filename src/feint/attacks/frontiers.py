@@ -5,36 +5,30 @@ is its lowest score within each cost. It depends on neither the curve nor the bu
 found once, and extended when some curve makes a deeper evasion worth a look.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple, Protocol
+from functools import cached_property, partial
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from feint.attacks.evasions import TIE, Evasions
+from feint.attacks.points import Points, spans
+from feint.attacks.proofs import Goals, Proofs, Prover
 from feint.columns.edits import Edits
 from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.scores.curve import Curve
 from feint.threat.moves import Moves
 
+__all__ = ["Attacker", "Frontiers", "Points"]
+
 _FIRST_DEPTH = 4  # in changes of the median cost
 
 
-class Points(NamedTuple):
-    """Frontiers end to end. Each starts with the row as it stands, and falls as its cost rises."""
-
-    counts: Ints  # of each row's points
-    cost: Floats
-    score: Floats
-
-    @classmethod
-    def join(cls, parts: Sequence["Points"]) -> "Points":
-        return cls._make(np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-
-
 class Attacker(Protocol):
+    """Its points carry their edits, unless it is a `Retracer`. A heuristic may be a `Prover`."""
+
     slack: float  # how far it may overstate a payoff
 
     @property
@@ -47,6 +41,9 @@ class Attacker(Protocol):
     def lowest(self, rows: Rows) -> Floats:
         """No evasion of a row scores less, at any cost."""
 
+
+@runtime_checkable
+class Retracer(Protocol):
     def evade(self, rows: Rows, cost: Floats) -> Edits:
         """The changes that take each row to the point of its frontier at `cost`."""
 
@@ -58,6 +55,7 @@ class Choice(NamedTuple):
     decay: Floats
     score: Floats
     moved: Bools
+    point: Ints
 
 
 @dataclass(frozen=True)
@@ -65,6 +63,14 @@ class Responses:
     best: Choice  # the highest payoff
     cheapest: Choice  # of those that tie with it; this is what the attacker sends
     stealthiest: Choice  # of the same, the least inspected
+
+
+class Verdict(NamedTuple):
+    """What is proven of the responses to one curve."""
+
+    missed: Floats  # the most by which each row's best payoff can exceed the one found
+    exact: bool
+    improved: bool  # whether the proofs found evasions that pay more than those known before
 
 
 class Frontiers:
@@ -76,11 +82,12 @@ class Frontiers:
         count = rows.shape[0]
         self._rows, self._moves, self._attackers = rows, moves, attackers
         self._owner = np.zeros(count, int) if owner is None else owner
+        # Row i's frontier runs from `_first[i]` to `_stop[i]` among all the points ever found.
         self._first, self._stop = np.zeros(count, np.int64), np.zeros(count, np.int64)
-        self._cost = self._score = self._decay = np.empty(0)
-        self._lowest = np.full(count, -np.inf)
+        self._points, self._decay = Points(np.empty(0, int), np.empty(0), np.empty(0)), np.empty(0)
+        self._lowest = np.full(count, -np.inf)  # that a deeper search could find
         self._reach = np.full(count, _FIRST_DEPTH * moves.median_cost)
-        self._search(np.ones(count, bool), deepening=False)
+        self._search(np.arange(count), deepening=False)
 
     @property
     def slack(self) -> float:
@@ -88,22 +95,35 @@ class Frontiers:
 
     @property
     def exact(self) -> bool:
+        """Whether the responses to every curve are exact. Those to one may be proven even so."""
         return all(attacker.exact for attacker in self._attackers)
 
     def evasions(self, curve: Curve) -> Evasions:
-        responses = self.respond(curve)
+        responses, exact = self.respond(curve), True
+        if not self.exact:
+            exact, responses = self.verify(curve).exact, self.respond(curve)
         sent, least = responses.cheapest, curve(responses.stealthiest.score)
-        edits = partial(self._edits, sent)
-        return Evasions(sent.decay, curve(sent.score), least, self.exact, edits)
+        return Evasions(sent.decay, curve(sent.score), least, exact, partial(self._edits, sent))
 
     def ceiling(self, curve: Curve) -> Floats:
         """A proven bound on each row's best payoff."""
-        best = self.respond(curve).best
-        found = best.decay * (1 - curve(best.score))
+        return self.verify(curve).missed + self._payoffs(curve)
+
+    def verify(self, curve: Curve) -> Verdict:
+        """Prove a heuristic's responses, or correct them, as far as the limit on effort allows."""
+        before = payoff = self._payoffs(curve)
         if self.exact or self.slack:
-            return found
-        cheapest = self._moves.decay(self._moves.cost.min(keepdims=True))
-        return np.maximum(found, cheapest * (1 - curve(self._lowest)))
+            return Verdict(np.zeros(len(payoff)), self.exact, False)
+        proofs, effort = self._proofs, 0
+        ceiling, doubted = before.copy(), np.arange(len(before))
+        while True:
+            goals, ceiling[doubted] = proofs.doubts(curve, doubted, self._of(doubted), payoff)
+            doubted = goals.rows
+            if self._prove(goals, effort):
+                payoff = self._payoffs(curve)
+            elif not (effort := proofs.raised(effort, len(doubted))):
+                missed = np.maximum(ceiling - payoff, 0)
+                return Verdict(missed, not len(doubted), bool((payoff > before + TIE).any()))
 
     def respond(self, curve: Curve) -> Responses:
         while True:
@@ -111,7 +131,7 @@ class Frontiers:
                 self._first,
                 self._stop,
                 self._decay,
-                self._score,
+                self._points.score,
                 self._lowest,
                 self._moves.decay(self._reach),
                 curve.thresholds,
@@ -120,36 +140,77 @@ class Frontiers:
             if not unsettled.any():
                 return Responses(*map(self._choice, points))
             self._reach[unsettled] *= 2
-            self._search(unsettled, deepening=True)
+            self._search(np.flatnonzero(unsettled), deepening=True)
+
+    @cached_property
+    def _proofs(self) -> Proofs:
+        lowest = np.empty(len(self._first))
+        for attacker, own, rows in self._by_attacker(np.arange(len(lowest))):
+            lowest[own] = attacker.lowest(rows)
+        return Proofs(self._moves, lowest)
+
+    def _prove(self, goals: Goals, effort: int) -> bool:
+        """Whether any of the goals was worth a try at this effort."""
+        proofs, tried = self._proofs, False
+        for index, attacker in enumerate(self._attackers):
+            if not isinstance(attacker, Prover):
+                continue
+            for own in proofs.batches(goals.take(self._owner[goals.rows] == index), effort):
+                rows, allowed = self._rows[own.rows], proofs.allowed(effort)
+                proof = attacker.prove(rows, own.budget, own.target, allowed)
+                proofs.record(own, proof, effort)
+                if (proof.points.counts > 1).any():
+                    self._merge(own.rows, proof.points)
+                tried = True
+        return tried
+
+    def _payoffs(self, curve: Curve) -> Floats:
+        best = self.respond(curve).best
+        return best.decay * (1 - curve(best.score))
 
     def _edits(self, sent: Choice) -> Edits:
-        parts = []
-        for index, attacker in enumerate(self._attackers):
-            moving = np.flatnonzero(sent.moved & (self._owner == index))
-            found = attacker.evade(self._rows[moving], sent.cost[moving])
+        parts = [(np.empty(0, int), np.empty(0, int), np.empty(0))]
+        for attacker, moving, rows in self._by_attacker(np.flatnonzero(sent.moved)):
+            if isinstance(attacker, Retracer):
+                found: Edits | None = attacker.evade(rows, sent.cost[moving])
+            else:
+                found = self._points.take(np.ones_like(moving), sent.point[moving]).edits
+            assert found is not None
             parts.append((moving[found.row], found.column, found.value))
         return Edits(*map(np.concatenate, zip(*parts, strict=True)))
 
     def _choice(self, point: Ints) -> Choice:
-        return Choice(
-            self._cost[point], self._decay[point], self._score[point], point > self._first
-        )
+        cost, score = self._points.cost[point], self._points.score[point]
+        return Choice(cost, self._decay[point], score, point > self._first, point)
 
-    def _search(self, wanted: Bools, deepening: bool) -> None:
+    def _by_attacker(self, wanted: Ints) -> Iterator[tuple[Attacker, Ints, Rows]]:
         for index, attacker in enumerate(self._attackers):
-            own = np.flatnonzero(wanted & (self._owner == index))
-            rows = self._rows if len(own) == len(wanted) else self._rows[own]
+            if len(own := wanted[self._owner[wanted] == index]):
+                yield attacker, own, self._rows if len(own) == len(self._owner) else self._rows[own]
+
+    def _search(self, wanted: Ints, deepening: bool) -> None:
+        for attacker, own, rows in self._by_attacker(wanted):
             found = attacker.frontiers(rows, self._reach[own])
-            ends = np.cumsum(found.counts)
-            self._stop[own] = len(self._cost) + ends
-            self._first[own] = self._stop[own] - found.counts
+            (self._merge if deepening and found.edits is not None else self._replace)(own, found)
             if deepening:  # spares a row that can never cross a step from going all the way
                 self._lowest[own] = attacker.lowest(rows)
-            complete = self._reach[own] >= self._moves.most_cost
-            self._lowest[own[complete]] = found.score[ends[complete] - 1]
-            self._cost = np.append(self._cost, found.cost)
-            self._score = np.append(self._score, found.score)
-            self._decay = np.append(self._decay, self._moves.decay(found.cost))
+            complete = own[self._reach[own] >= self._moves.most_cost]
+            self._lowest[complete] = self._points.score[self._stop[complete] - 1]
+
+    def _of(self, rows: Ints) -> Points:
+        first, stop = self._first[rows], self._stop[rows]
+        return self._points.take(stop - first, spans(first, stop))
+
+    def _merge(self, rows: Ints, found: Points) -> None:
+        """A heuristic may not find again what was found before."""
+        both = Points.join([self._of(rows), found])
+        self._replace(rows, both.undominated(np.tile(np.arange(len(rows)), 2).repeat(both.counts)))
+
+    def _replace(self, rows: Ints, found: Points) -> None:
+        self._stop[rows] = len(self._decay) + np.cumsum(found.counts)
+        self._first[rows] = self._stop[rows] - found.counts
+        self._points = Points.join([self._points, found])
+        self._decay = np.append(self._decay, self._moves.decay(found.cost))
 
 
 @kernel

@@ -1,0 +1,141 @@
+"""What is proven of the evasions that a heuristic did not find, and what to prove next.
+
+A whole frontier is far harder to prove than the response to one curve. That needs only that no
+step of the curve is crossed at a cost that would pay. So proofs go up a ladder of costs, and stop
+where the attack's decay leaves nothing to gain.
+"""
+
+import math
+import time
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+
+from feint.attacks.evasions import TIE
+from feint.attacks.points import Points
+from feint.core.types import Bools, Floats, Ints, Rows
+from feint.scores.curve import Curve
+from feint.threat.moves import Moves
+
+# Effort is counted in a search's steps, not in seconds, so that results can be reproduced.
+_STEPS_IN_ALL = 200_000_000
+_FIRST_EFFORT, _MOST_EFFORT = 100_000, 30_000_000  # for one row and one cost
+_STEPS_PER_SECOND = 50_000_000  # a low guess, so that a search ends before a time limit
+_APART = 1e-9  # costs that differ by this share are not the same sum
+
+
+class Proof(NamedTuple):
+    points: Points  # each row as it stands, and the lowest evasion found under its target
+    floor: Floats  # no evasion within the budget scores less
+    steps: int
+
+
+@runtime_checkable
+class Prover(Protocol):
+    def prove(self, rows: Rows, budget: Floats, target: Floats, effort: int) -> Proof:
+        """Look for scores under `target` within `budget`, for about `effort` steps a row."""
+
+
+class Goals(NamedTuple):
+    rows: Ints
+    budget: Floats
+    target: Floats
+
+    def take(self, which: Bools | slice) -> "Goals":
+        return Goals(self.rows[which], self.budget[which], self.target[which])
+
+
+class Proofs:
+    def __init__(self, moves: Moves, lowest: Floats) -> None:
+        """No evasion of a row scores under its `lowest`."""
+        self._moves, self._count = moves, len(lowest)
+        self._seconds: float | None = getattr(moves.threat, "time_limit", None)
+        count = len(lowest)
+        self._unit = _common_unit(moves.cost[moves.mutable])
+        self._floors: list[Goals] = [Goals(np.arange(count), np.full(count, np.inf), lowest)]
+        self._failed_budget, self._failed_effort = np.full(count, np.inf), np.zeros(count, int)
+        self._steps = 0
+        self._deadline: float | None = None
+
+    def above(self, cost: Floats) -> Floats:
+        """No evasion costs more than `cost` and less than this."""
+        if self._unit:
+            return (np.floor(cost / self._unit * (1 + _APART / 100)) + 1) * self._unit
+        return np.nextafter(cost * (1 + 1e-13), np.inf)
+
+    def doubts(
+        self, curve: Curve, rows: Ints, found: Points, payoff: Floats
+    ) -> tuple[Goals, Floats]:
+        """The next goal of each of `rows` whose response is not proven, and all their ceilings."""
+        moves, passes = self._moves, 1 - curve.heights[:-1]
+        least, payoff = self._least_costs(curve, rows), payoff[rows]
+        known = np.full((len(rows), len(passes) + 1), np.inf)
+        step = np.searchsorted(curve.thresholds, found.score, "right")
+        np.minimum.at(known, (np.arange(len(rows)).repeat(found.counts), step), found.cost)
+        known = np.minimum.accumulate(known, axis=1)[:, :-1]
+        # Getting under a threshold matters if it is cheaper than known, and ties with the best.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            kept = np.where(payoff[:, None] > TIE, (payoff[:, None] - TIE) / passes, 0.0)
+            pays = -np.log(kept) if moves.threat.decay == "exponential" else 1 / kept - 1
+        most = np.minimum(pays / moves.threat.delta, moves.most_cost * (1 + _APART))
+        most = np.minimum(most, np.where(known > 0, known * (1 - _APART), -1))
+        doubted = least <= most
+        hoped = np.where(doubted, moves.decay(least) * passes, 0).max(axis=1, initial=0)
+        budget = np.where(doubted, np.minimum(most, least + 0.99 * moves.median_cost), np.inf)
+        target = np.where(doubted, curve.thresholds, -np.inf).max(axis=1, initial=-np.inf)
+        goals = Goals(rows, budget.min(axis=1, initial=np.inf), target).take(doubted.any(axis=1))
+        if self._unit:
+            goals = goals._replace(budget=self.above(goals.budget) - self._unit)
+        return goals, np.maximum(payoff, hoped)
+
+    def batches(self, goals: Goals, effort: int) -> list[Goals]:
+        """The goals that have not failed at this effort, in runs short enough to mind a clock."""
+        rows = goals.rows
+        new = (goals.budget < self._failed_budget[rows]) | (effort > self._failed_effort[rows])
+        goals, size = goals.take(new), max(2, _STEPS_PER_SECOND // max(effort, 1))
+        return [goals.take(slice(first, first + size)) for first in range(0, new.sum(), size)]
+
+    def record(self, goals: Goals, proof: Proof, effort: int) -> None:
+        self._floors.append(goals._replace(target=proof.floor))
+        reached = proof.points.score[np.cumsum(proof.points.counts) - 1]
+        failed = goals.take(proof.floor < np.minimum(goals.target, reached))
+        self._failed_budget[failed.rows], self._failed_effort[failed.rows] = failed.budget, effort
+        self._steps += proof.steps
+
+    def allowed(self, effort: int) -> int:
+        """As much of `effort` as there is time for. The clock starts at the first call."""
+        if self._seconds is None:
+            return effort
+        if self._deadline is None:
+            self._deadline = time.monotonic() + self._seconds
+        return int(np.clip((self._deadline - time.monotonic()) * _STEPS_PER_SECOND, 0, effort))
+
+    def raised(self, effort: int, goals: int) -> int:
+        """The next effort to spend on each of so many goals, or 0 if none is left."""
+        if not goals or not self._steps:  # all is proven, or no attacker proves anything
+            return 0
+        effort = max(4 * effort, _FIRST_EFFORT)
+        if self._seconds is not None:
+            return effort if 4 * self.allowed(effort) > effort and effort < 2**58 else 0
+        affordable = effort <= _MOST_EFFORT and self._steps + goals * effort <= _STEPS_IN_ALL
+        return effort if affordable else 0
+
+    def _least_costs(self, curve: Curve, rows: Ints) -> Floats:
+        """For each row and threshold, no evasion gets under it for less than this."""
+        cheapest = self._moves.cost.min(initial=np.inf)
+        least = np.full((len(rows), len(curve.thresholds) + 1), cheapest)
+        place = np.full(self._count, -1)
+        place[rows] = np.arange(len(rows))
+        for floors in self._floors:
+            own = floors.take(place[floors.rows] >= 0)
+            cells = place[own.rows], np.searchsorted(curve.thresholds, own.target, "right")
+            least[cells] = np.maximum(least[cells], self.above(own.budget))
+        return np.maximum.accumulate(least[:, ::-1], axis=1)[:, ::-1][:, 1:]
+
+
+def _common_unit(costs: Floats) -> float:
+    """The greatest number of thousandths of which every cost is a multiple, or 0."""
+    costs = np.unique(costs) * 1000
+    if costs.max(initial=0) > 1e9 or not np.allclose(costs, costs.round(), rtol=1e-14, atol=0):
+        return 0.0
+    return math.gcd(*costs.round().astype(int).tolist()) / 1000

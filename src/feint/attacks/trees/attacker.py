@@ -1,0 +1,121 @@
+"""The attacker of a tree ensemble."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from feint.attacks.points import Points
+from feint.attacks.proofs import Proof
+from feint.attacks.trees import beam, bounding
+from feint.attacks.trees.choices import Choices
+from feint.core.kernels import kernel, map_row_chunks
+from feint.core.types import Floats, Ints, Rows
+from feint.scores.trees.score import Forest, TreeScore
+from feint.threat.moves import Moves
+
+WIDTH = 16
+_COST_ROUNDING = 1 + 1e-12  # sums of costs depend on their order
+_FREE_WALKS = 4  # of all the nodes, which even the least effort allows
+_EFFORT_PER_ROW = 1024  # in cells of a table, to size the chunks
+
+Result = TypeVar("Result")
+
+
+class TreeAttacker:
+    """Its frontiers come from a beam search. `prove` closes or bounds what that leaves open."""
+
+    slack = 0.0
+    exact = False
+
+    def __init__(
+        self, score: TreeScore, moves: Moves, n_jobs: int | None = None, width: int = WIDTH
+    ) -> None:
+        self._score, self._n_jobs, self._width = score, n_jobs, width
+        self._choices = Choices(score, moves)
+        self._tags = np.random.default_rng(0).integers(1 << 48, size=len(score.top))
+
+    def frontiers(self, rows: Rows, reach: Floats) -> Points:
+        """The lowest score found for each row within every cost up to its `reach`."""
+        self._score.require_scorable(rows)
+        forest, prices = self._score.forest, self._choices.prices
+
+        def search(own: slice, levels: Ints, low: Ints, high: Ints) -> Points:
+            within = reach[own] * _COST_ROUNDING
+            points, changes = beam.search(
+                levels, low, high, within, forest, prices, self._tags, self._width
+            )
+            row, cost, score, size = np.reshape(points, (-1, 4)).T
+            point = np.arange(len(row)).repeat(size.astype(int))
+            return self._points(levels, row.astype(int), cost, score, point, np.array(changes, int))
+
+        return Points.join(self._run(search, rows, _EFFORT_PER_ROW))
+
+    def prove(self, rows: Rows, budget: Floats, target: Floats, effort: int) -> Proof:
+        """Look for scores under `target` within `budget`, for about `effort` steps a row."""
+        forest, prices, unit = self._score.forest, self._choices.prices, self._score.unit
+        standing = np.rint(self._score(rows, self._n_jobs) / unit)
+        under = np.clip(np.ceil(target / unit), -bounding.NEVER, standing).astype(np.int64)
+        effort += _FREE_WALKS * (len(forest.nodes) + len(prices.slot))
+
+        def search(own: slice, levels: Ints, low: Ints, high: Ints) -> Proof:
+            within, memory = budget[own] * _COST_ROUNDING, bounding.scratch(forest, prices)
+            found, lowest, floor, steps = bounding.search(
+                levels, low, high, within, under[own], effort, forest, prices, memory
+            )
+            row, slot = np.nonzero(found != levels)
+            count = len(levels)
+            cost = np.bincount(count + row, prices.cost[slot], 2 * count).astype(np.float64)
+            score = np.append(standing[own], np.where(lowest < under[own], lowest, standing[own]))
+            both = np.tile(np.arange(count), 2)
+            points = self._points(levels, both, cost, score, count + row, found[row, slot])
+            return Proof(points, floor * unit, steps)
+
+        points, floors, steps = zip(*self._run(search, rows, effort // 64), strict=True)
+        return Proof(Points.join(points), np.concatenate(floors), sum(steps))
+
+    def lowest(self, rows: Rows) -> Floats:
+        """A bound under every evasion's score: the least leaf in reach, summed over the trees."""
+        forest = self._score.forest
+        sums = self._run(lambda _, __, *ends: _least_leaves(*ends, forest), rows, _EFFORT_PER_ROW)
+        return np.concatenate(sums) * self._score.unit
+
+    def _points(
+        self, levels: Ints, row: Ints, cost: Floats, score: Floats, point: Ints, new: Ints
+    ) -> Points:
+        """Frontiers from a kernel's evasions, where each `point` takes one `new` level."""
+        old = levels[row[point], self._choices.prices.slot[new]]
+        edits = self._choices.edits(point, old, new)
+        return Points(row[:0], cost, score * self._score.unit, edits).undominated(row)
+
+    def _run(
+        self, search: Callable[[slice, Ints, Ints, Ints], Result], rows: Rows, effort: int
+    ) -> list[Result]:
+        def work(first: int, stop: int) -> Result:
+            levels = self._score.levels(rows, first, stop)
+            return search(slice(first, stop), levels, *self._choices.ranges(levels))
+
+        effort = min(effort, 1 << 20) + len(self._score.columns)
+        return map_row_chunks(work, np.arange(rows.shape[0] + 1) * effort, self._n_jobs)
+
+
+@kernel
+def _least_leaves(low: Ints, high: Ints, forest: Forest) -> Ints:
+    trees, nodes, edge_start, edges, leaf, intercept = forest
+    sums, stack = np.full(len(low), intercept), np.empty(len(nodes), np.uint32)
+    for i in range(len(low)):
+        for tree in range(trees):
+            stack[0], pending, least = tree, 1, bounding.NEVER
+            while pending:
+                pending -= 1
+                node = stack[pending]
+                while nodes[node, 1]:
+                    c, side, both = nodes[node, 0], False, False
+                    for e in range(edge_start[node], edge_start[node + 1]):
+                        side ^= edges[e] <= low[i, c]
+                        both |= low[i, c] < edges[e] <= high[i, c]
+                    stack[pending] = nodes[node, 1] + (not side)
+                    node, pending = np.uint32(nodes[node, 1] + side), pending + both
+                least = min(least, leaf[node])
+            sums[i] += least
+    return sums

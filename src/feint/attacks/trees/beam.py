@@ -1,0 +1,210 @@
+"""A beam search over sets of changes. One sweep of the trees prices every single change at once."""
+
+import numpy as np
+
+from feint.attacks.trees.choices import Prices
+from feint.core.kernels import kernel
+from feint.core.types import Floats, Ints
+from feint.scores.trees.score import Forest
+
+_PATIENCE = 3  # layers without a new point
+
+
+@kernel
+def search(
+    levels: Ints,
+    low: Ints,
+    high: Ints,
+    reach: Floats,
+    forest: Forest,
+    prices: Prices,
+    tags: Ints,
+    width: int,
+) -> tuple[list[tuple[int, float, int, int]], list[int]]:
+    """Evasions as (row, cost, score, number of changes), and their new levels end to end.
+
+    Each row's first is the row as it stands. A layer holds evasions with the same number of
+    changes: those that fewer than `width` others beat at no more cost. `tags` are random numbers
+    for the levels, whose sums tell evasions apart.
+    """
+    cost, slot, reluctance, most_changes = prices
+    slots, room = len(cost), 4 * width
+    most_changes = min(most_changes, slots)
+    points, changes = [(0, 0.0, 0, 0) for _ in range(0)], [0 for _ in range(0)]
+    steps, state = np.zeros(len(slot) + 1, np.int64), np.empty(slots, np.int32)
+    bottom, top = np.empty(slots, np.int32), np.empty(slots, np.int32)
+    runs = np.empty((slots, 3), np.int64)
+    stack = np.empty((len(forest.edges) + 1, 4), np.int64)
+    best_level, best_step = np.empty(slots, np.int64), np.empty(slots, np.int64)
+    layer = np.empty((2, room, most_changes + 1), np.int64)
+    spent, scores = np.empty(room), np.empty(room, np.int64)
+    kept_tags = np.empty(room, np.int64)
+    next_parent, next_level = np.empty((2, room * slots), np.int64)
+    next_score, next_tag = np.empty((2, room * slots), np.int64)
+    next_cost = np.empty(room * slots)
+
+    for i in range(len(levels)):
+        origin, first_point, size, idle = levels[i], len(points), 1, 0
+        spent[0] = 0.0
+        for depth in range(most_changes + 1):
+            beam, count, idle = layer[depth % 2], 0, idle + 1
+            for b in range(size):
+                grows = polishes = False
+                for c in range(slots):
+                    state[c] = bottom[c] = top[c] = origin[c]
+                    if depth < most_changes and spent[b] + cost[c] <= reach[i]:
+                        bottom[c], top[c] = low[i, c], high[i, c]
+                        grows |= bottom[c] < top[c]
+                for level in beam[b, :depth]:
+                    c = slot[level]
+                    state[c], bottom[c], top[c] = level, low[i, c], high[i, c]
+                    polishes |= depth > 1 and top[c] - bottom[c] > 1
+                # A later change can make another level best for an earlier one.
+                sweeping = grows or polishes or depth == 0
+                while sweeping:
+                    scores[b] = _sweep(state, bottom, top, forest, steps, runs, stack)
+                    _best_levels(
+                        origin, bottom, top, runs, reluctance, steps, best_level, best_step
+                    )
+                    sweeping, place, gain = False, 0, 0
+                    for d in range(depth):
+                        if best_step[slot[beam[b, d]]] < gain:
+                            sweeping, place, gain = True, d, best_step[slot[beam[b, d]]]
+                    if sweeping:
+                        c = slot[beam[b, place]]
+                        state[c] = beam[b, place] = best_level[c]
+
+                beaten = False
+                for point in range(first_point, len(points)):
+                    beaten |= points[point][1] <= spent[b] and points[point][2] <= scores[b]
+                tag = 0
+                if not beaten:
+                    points.append((i, spent[b], scores[b], depth))
+                    idle = 0
+                for level in beam[b, :depth]:
+                    tag += tags[level]
+                    if not beaten:
+                        changes.append(level)
+                for c in range(slots if grows else 0):
+                    if state[c] == origin[c] and best_level[c] >= 0:
+                        next_parent[count], next_level[count] = b, best_level[c]
+                        next_score[count] = scores[b] + best_step[c]
+                        next_cost[count] = spent[b] + cost[c]
+                        next_tag[count] = tag + tags[best_level[c]]
+                        count += 1
+            if not count or idle == _PATIENCE:
+                break
+
+            following, size, too_dear = layer[1 - depth % 2], 0, np.inf
+            for k in np.argsort(next_score[:count]):
+                if next_cost[k] >= too_dear or size == room:
+                    continue
+                better, repeated = 0, False
+                for b in range(size):
+                    better += spent[b] <= next_cost[k]
+                    repeated |= kept_tags[b] == next_tag[k]
+                if better >= (width if size < 2 * width else 1):  # leaves room for the cheap
+                    too_dear = next_cost[k]
+                elif not repeated:
+                    for d in range(depth):
+                        following[size, d] = beam[next_parent[k], d]
+                    following[size, depth], kept_tags[size] = next_level[k], next_tag[k]
+                    spent[size], scores[size] = next_cost[k], next_score[k]
+                    size += 1
+    return points, changes
+
+
+@kernel
+def _sweep(
+    state: Ints, bottom: Ints, top: Ints, forest: Forest, steps: Ints, runs: Ints, stack: Ints
+) -> int:
+    """The state's score. The running sum of `steps` becomes each single change's effect on it.
+
+    Within a tree, `runs[c]` holds the levels of slot c that follow the state's own path so far.
+    Those that leave it are followed to their leaves, with all other slots as they are.
+    """
+    trees, nodes, edge_start, edges, leaf, score = forest
+    for c in range(len(state)):
+        runs[c, 0] = -1
+    for tree in range(trees):
+        node, pending = np.uint32(tree), 0
+        while nodes[node, 1]:
+            c = nodes[node, 0]
+            level, child, side = state[c], nodes[node, 1], False
+            if runs[c, 0] != tree:
+                runs[c, 0], runs[c, 1], runs[c, 2] = tree, bottom[c], top[c]
+            first, last = runs[c, 1], runs[c, 2]
+            for e in range(edge_start[node], edge_start[node + 1]):
+                edge = np.int64(edges[np.uint32(e)])
+                if edge <= level:
+                    if edge > first:
+                        _push(stack, pending, child + side, c, first, edge - 1)
+                        pending, first = pending + 1, edge
+                    side = not side
+                else:
+                    if edge <= last:
+                        _push(stack, pending, node, c, edge, last)
+                        pending, last = pending + 1, edge - 1
+                    break
+            runs[c, 1], runs[c, 2] = first, last
+            node = np.uint32(child + side)
+        own = leaf[node]
+        score += own
+        while pending:
+            pending -= 1
+            at = np.uint32(pending)
+            node, free = np.uint32(stack[at, 0]), stack[at, 1]
+            first, last = stack[at, 2], stack[at, 3]
+            while nodes[node, 1]:
+                c = nodes[node, 0]
+                if c != free and nodes[node, 3]:
+                    side = (state[c] >= nodes[node, 2]) ^ (state[c] >= nodes[node, 3])
+                else:
+                    level, side = first if c == free else state[c], False
+                    for e in range(edge_start[node], edge_start[node + 1]):
+                        edge = np.int64(edges[np.uint32(e)])
+                        if edge > level:
+                            if c == free and edge <= last:
+                                _push(stack, pending, node, c, edge, last)
+                                pending, last = pending + 1, edge - 1
+                            break
+                        side = not side
+                node = np.uint32(nodes[node, 1] + side)
+            steps[np.uint32(first)] += leaf[node] - own
+            steps[np.uint32(last + 1)] -= leaf[node] - own
+    return score
+
+
+@kernel
+def _push(stack: Ints, size: int, node: int, slot: int, first: int, last: int) -> None:
+    at = np.uint32(size)
+    stack[at, 0], stack[at, 1], stack[at, 2], stack[at, 3] = node, slot, first, last
+
+
+@kernel
+def _best_levels(
+    origin: Ints,
+    bottom: Ints,
+    top: Ints,
+    runs: Ints,
+    reluctance: Ints,
+    steps: Ints,
+    best_level: Ints,
+    best_step: Ints,
+) -> None:
+    """Each slot's best other level than the row's own, or −1, and its effect. Clears `steps`."""
+    effect = 0
+    for c in range(len(origin)):
+        chosen, least, nearest = -1, 0, 0
+        if runs[c, 0] >= 0:  # some tree tests the slot on the state's path
+            for level in range(bottom[c], top[c] + 1):
+                at = np.uint32(level)
+                effect += steps[at]
+                steps[at] = 0
+                if (chosen < 0 or effect <= least) and reluctance[at] >= 0 and level != origin[c]:
+                    distance = reluctance[at] + abs(level - origin[c])
+                    if chosen < 0 or effect < least or distance < nearest:
+                        chosen, least, nearest = level, effect, distance
+            effect += steps[top[c] + 1]
+            steps[top[c] + 1] = 0
+        best_level[c], best_step[c] = chosen, least

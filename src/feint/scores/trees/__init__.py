@@ -1,0 +1,1 @@
+"""Tree ensembles of any library, compiled to tests on the user's own columns."""

@@ -1,0 +1,114 @@
+"""LightGBM's and XGBoost's own boosters and model files, as fitted classifiers."""
+
+import json
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from feint.core.container import MAX_UNPACKED_BYTES
+from feint.core.errors import InputError
+from feint.core.types import Floats, Ints
+
+_BINARY = "binary", "cross_entropy", "custom", "binary:logistic", "binary:logitraw", "reg:logistic"
+
+
+def is_from(model: Any, library: str, name: str) -> bool:
+    """`isinstance`, without importing a library that the user has not."""
+    return isinstance(model, getattr(sys.modules.get(library), name, ()))
+
+
+def is_booster(model: Any) -> bool:
+    return is_from(model, "lightgbm", "Booster") or is_from(model, "xgboost", "Booster")
+
+
+class BoosterClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A trained booster, with the classes 0 and 1. It answers as its own `predict` does."""
+
+    def __init__(self, booster: Any) -> None:
+        self.booster = booster
+        self._lightgbm = is_from(booster, "lightgbm", "Booster")
+        if self._lightgbm:
+            self._objective = booster.dump_model(1).get("objective", "custom").split()[0]
+            self.n_features_in_, names = booster.num_feature(), booster.feature_name()
+        else:
+            self._objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
+            self.n_features_in_, names = booster.num_features(), booster.feature_names
+        if self._objective not in _BINARY:
+            raise InputError(
+                f"The booster's objective is {self._objective!r}, but feint needs a classifier of "
+                "two classes. Train it with 'binary' (LightGBM) or 'binary:logistic' (XGBoost)."
+            )
+        self.classes_ = np.array([0, 1])
+        if names and names[0] != "Column_0":
+            self.feature_names_in_ = np.array(names, dtype=object)
+
+    def fit(self, X: Any, y: Any) -> "BoosterClassifier":
+        raise InputError("A booster is already trained. Wrap it in FrozenEstimator.")
+
+    def decision_function(self, X: Any) -> Floats:
+        if self._lightgbm:
+            return self.booster.predict(X, raw_score=True)
+        return self.booster.inplace_predict(X, predict_type="margin", validate_features=False)
+
+    def predict_proba(self, X: Any) -> Floats:
+        own = self._lightgbm and self._objective != "custom"  # it may scale or average the margin
+        p = self.booster.predict(X) if own else expit(self.decision_function(X))
+        return np.column_stack([1 - p, p])
+
+    def predict(self, X: Any) -> Ints:
+        return self.predict_proba(X).argmax(axis=1)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+def read_booster(path: str | os.PathLike[str]) -> BoosterClassifier:
+    """The model in LightGBM's text file, or in XGBoost's JSON or UBJSON. No code is run."""
+    if Path(path).stat().st_size > MAX_UNPACKED_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_UNPACKED_BYTES >> 30} GiB for a model.")
+    content = Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf").lstrip()
+    if not content.startswith((b"tree", b"{")):
+        raise InputError(
+            f"{path} is not a model file of LightGBM or XGBoost. Write one with the booster's "
+            "save_model. feint opens no pickle, since that would run code."
+        )
+    library = "LightGBM" if content.startswith(b"tree") else "XGBoost"
+    try:
+        booster = _lightgbm(content) if library == "LightGBM" else _xgboost(content)
+    except ModuleNotFoundError:
+        raise InputError(
+            f"Opening {path} needs {library}. Install it with: pip install {library.lower()}"
+        ) from None
+    except Exception as error:  # each library has its own
+        cause = (str(error).splitlines() or [""])[0][:200].rstrip(".")
+        raise InputError(
+            f"{path} is damaged, or is not a model file of {library} ({cause}). Write it again "
+            "with the booster's save_model."
+        ) from error
+    return BoosterClassifier(booster)
+
+
+def _lightgbm(content: bytes) -> Any:
+    import lightgbm
+
+    lines = content.decode().splitlines()
+    if "end of trees" not in lines or ("parameters:" in lines and "end of parameters" not in lines):
+        raise ValueError("it is cut short")
+    # Given the trees' sizes, LightGBM parses them on threads, where an error ends the process.
+    kept = (line for line in lines if not line.startswith("tree_sizes="))
+    return lightgbm.Booster(model_str="\n".join(kept) + "\n")
+
+
+def _xgboost(content: bytes) -> Any:
+    import xgboost
+
+    with warnings.catch_warnings(action="ignore"):  # about the version that wrote the file
+        return xgboost.Booster(model_file=bytearray(content))

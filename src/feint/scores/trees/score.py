@@ -1,0 +1,213 @@
+"""A sum of trees whose tests are on the levels of the user's columns."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from feint.columns.schema import Schema, refuse_cells
+from feint.core.container import State, array, require
+from feint.core.kernels import kernel, map_row_chunks
+from feint.core.types import Bools, Floats, Ints, Rows
+from feint.scores.additive import chunk
+
+NO_EDGE = 2**31 - 1
+
+
+class Forest(NamedTuple):
+    """The trees as kernels read them."""
+
+    trees: int
+    # For each node: its slot, its first child (0 for a leaf), and its first two edges, padded
+    # with NO_EDGE. The second is 0 where there are more.
+    nodes: Ints
+    edge_start: Ints
+    edges: Ints
+    leaf: Ints  # in units, so that sums are exact in any order
+    intercept: int
+
+
+@dataclass(frozen=True, eq=False)
+class TreeScore:
+    """`intercept + Σ` the leaf that a row reaches in each tree.
+
+    Each column that the trees test has a slot, and slot c has the levels from `start[c]` to
+    `start[c + 1]`. The last is for a missing cell. The others ascend, and a value takes the first
+    whose `top` it does not exceed.
+
+    The first `trees` nodes are the roots, and the k-th inner node has the children `trees + 2k`
+    and `trees + 2k + 1`. A level goes to the first if an even number of the node's ascending
+    edges are at or under it. So a threshold is one edge, and a set of categories is several.
+    """
+
+    schema: Schema
+    columns: Ints  # of each slot
+    decimals: Ints  # that the values of each slot's column are written with
+    start: Ints
+    top: Floats
+    scorable: Bools  # whether the source model takes a cell of each level
+    trees: int
+    slot: Ints  # that each node tests; −1 for a leaf
+    edge_start: Ints
+    edges: Ints
+    leaf: Floats
+    intercept: float
+
+    def __call__(self, rows: Rows, n_jobs: int | None = None) -> Floats:
+        self.require_scorable(rows)
+        forest = self.forest
+
+        def score(first: int, stop: int) -> Floats:
+            return _sums(self.levels(rows, first, stop), forest) * self.unit
+
+        effort = np.arange(rows.shape[0] + 1) * (len(self.columns) + self.trees)
+        return np.concatenate(map_row_chunks(score, effort, n_jobs))
+
+    def require_scorable(self, rows: Rows) -> None:
+        if self.scorable.all():
+            return
+        cells = chunk(rows, 0, rows.shape[0])[1:]
+        bad = ~np.append(self.scorable, True)[self._of_cells(*cells)]
+        problem = "the value is missing, and the estimator takes no NaN. Fill it in."
+        refuse_cells(rows, bad & np.isnan(rows.data), self.schema.names, problem)
+        problem = "the estimator takes no such value. Give one like those that it was fitted to."
+        refuse_cells(rows, bad, self.schema.names, problem)
+
+    def levels(self, rows: Rows, first: int, stop: int) -> Ints:
+        """The level of each slot, for a run of rows."""
+        indptr, columns, values = chunk(rows, first, stop)
+        found = self._of_cells(columns, values)
+        return _spread(indptr, self._slot_of[columns], found, self._of_zero)
+
+    @cached_property
+    def unit(self) -> float:
+        """A power of two so small that every score is under 2⁵² of it."""
+        most = abs(self.intercept) + self.trees * float(np.abs(self.leaf).max(initial=0.0))
+        return 2.0 ** (max(math.frexp(most)[1], -900) - 52)
+
+    @cached_property
+    def forest(self) -> Forest:
+        inner, first, count = self.slot >= 0, self.edge_start[:-1], np.diff(self.edge_start)
+        padded = np.append(self.edges, [NO_EDGE, NO_EDGE])
+        nodes = np.column_stack(
+            [
+                np.maximum(self.slot, 0),
+                np.where(inner, _first_children(self.slot, self.trees), 0),
+                np.where(count > 0, padded[first], NO_EDGE),
+                np.select([count < 2, count == 2], [NO_EDGE, padded[first + 1]], 0),
+            ]
+        )
+        leaf, intercept = np.rint(self.leaf / self.unit), round(self.intercept / self.unit)
+        # Unsigned, so that kernels need no test for a negative index.
+        nodes, starts, edges = (p.astype(np.uint32) for p in (nodes, self.edge_start, self.edges))
+        return Forest(self.trees, nodes, starts, edges, leaf.astype(np.int64), intercept)
+
+    @cached_property
+    def _slot_of(self) -> Ints:
+        slots = np.full(self.schema.width, -1, np.int32)
+        slots[self.columns] = np.arange(len(self.columns))
+        return slots
+
+    @cached_property
+    def _of_zero(self) -> Ints:
+        return self._of_cells(self.columns, np.zeros(len(self.columns)))
+
+    def _of_cells(self, columns: Ints, values: Floats) -> Ints:
+        return _look_up(self._slot_of[columns], values, self.start, self.top)
+
+    def state(self) -> State:
+        parts = "columns decimals start top scorable trees slot edge_start edges leaf intercept"
+        return {"kind": "trees"} | {part: getattr(self, part) for part in parts.split()}
+
+    @classmethod
+    def restore(cls, state: State, schema: Schema) -> "TreeScore":
+        require(state["kind"] == "trees", "score")
+        columns = array(state, "columns", np.int32)
+        require(
+            (np.diff(columns.astype(np.int64), prepend=-1, append=schema.width) > 0).all(),
+            "columns",
+        )
+        decimals = array(state, "decimals", np.int32, len(columns))
+        require(((decimals >= 0) & (decimals <= 300)).all(), "decimals")
+        start = array(state, "start", np.int32, len(columns) + 1)
+        require(start[0] == 0 and (np.diff(start.astype(np.int64)) >= 2).all(), "start")
+        top = array(state, "top", np.float64, start[-1])
+        scorable = array(state, "scorable", np.bool_, start[-1])
+        owner = np.repeat(np.arange(len(columns)), np.diff(start))
+        cut = np.ones(len(top), bool)
+        cut[start[1:] - 1] = cut[start[1:] - 2] = False
+        require((top[~cut] == np.inf).all() and (top[1:] > top[:-1])[cut[:-1]].all(), "top")
+
+        trees, slot = state["trees"], array(state, "slot", np.int32)
+        inner = slot >= 0
+        require(type(trees) is int and len(slot) == trees + 2 * int(inner.sum()), "trees")
+        require(((slot >= -1) & (slot < len(columns))).all(), "slot")
+        # Every node has one parent, which comes before it. So there is no cycle.
+        require((_first_children(slot, trees) > np.arange(len(slot)))[inner].all(), "slot")
+        edges = array(state, "edges", np.int32)
+        edge_start = array(state, "edge_start", np.int32, len(slot) + 1)
+        require(edge_start[0] == 0 and edge_start[-1] == len(edges), "edge_start")
+        require((np.diff(edge_start.astype(np.int64)) >= 0).all(), "edge_start")
+        node = np.repeat(np.arange(len(slot)), np.diff(edge_start))
+        require(((edges > 0) & (edges < len(top))).all(), "edges")
+        require(((owner[edges] == slot[node]) & (owner[edges - 1] == slot[node])).all(), "edges")
+        require(((np.diff(edges) > 0) | (np.diff(node) > 0)).all(), "edges")
+        leaf, intercept = array(state, "leaf", np.float64, len(slot)), float(state["intercept"])
+        require((np.abs(np.append(leaf, intercept)) < 1e100).all(), "leaf")
+        levels = columns, decimals, start, top, scorable
+        return cls(schema, *levels, trees, slot, edge_start, edges, leaf, intercept)
+
+
+def _first_children(slot: Ints, trees: int) -> Ints:
+    return trees + 2 * (np.cumsum(slot >= 0) - 1)
+
+
+@kernel
+def _look_up(slots: Ints, values: Floats, start: Ints, top: Floats) -> Ints:
+    """The level of each cell, or −1 for one without a slot."""
+    found = np.full(len(slots), -1, np.int32)
+    for cell, c in enumerate(slots):
+        if c >= 0:
+            level, high = start[c], start[c + 1] - 2
+            while level < high:
+                middle = (level + high) // 2
+                if values[cell] <= top[middle]:
+                    high = middle
+                else:
+                    level = middle + 1
+            found[cell] = start[c + 1] - 1 if np.isnan(values[cell]) else level
+    return found
+
+
+@kernel
+def _spread(indptr: Ints, slots: Ints, found: Ints, of_zero: Ints) -> Ints:
+    levels = np.empty((len(indptr) - 1, len(of_zero)), np.int32)
+    for i in range(len(levels)):
+        for c in range(len(of_zero)):
+            levels[i, c] = of_zero[c]
+        for cell in range(indptr[i], indptr[i + 1]):
+            if slots[cell] >= 0:
+                levels[i, slots[cell]] = found[cell]
+    return levels
+
+
+@kernel
+def _sums(levels: Ints, forest: Forest) -> Ints:
+    trees, nodes, edge_start, edges, leaf, intercept = forest
+    sums = np.full(len(levels), intercept)
+    for tree in range(trees):
+        for i in range(len(levels)):
+            node = np.uint32(tree)
+            while nodes[node, 1]:
+                level = levels[i, nodes[node, 0]]
+                if nodes[node, 3]:
+                    side = (level >= nodes[node, 2]) ^ (level >= nodes[node, 3])
+                else:
+                    side = False
+                    for edge in range(edge_start[node], edge_start[node + 1]):
+                        side ^= level >= edges[edge]
+                node = np.uint32(nodes[node, 1] + side)
+            sums[i] += leaf[node]
+    return sums
