@@ -1,0 +1,1 @@
+"""Deciding live events: pacing, the log, estimates from it, and the service."""

@@ -1,0 +1,84 @@
+"""The decision log's SQLite file: its tables, its format version and its transactions."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from feint.core.errors import InputError
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"fein")
+_TABLES = (
+    """CREATE TABLE models (
+        fingerprint TEXT PRIMARY KEY, columns TEXT NOT NULL, profile TEXT)""",
+    """CREATE TABLE decisions (
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, unit TEXT, time REAL NOT NULL,
+        model TEXT NOT NULL, features BLOB NOT NULL, score REAL NOT NULL,
+        policy_probability REAL NOT NULL, probability REAL NOT NULL, action TEXT NOT NULL)""",
+    """CREATE TABLE verdicts (
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL, time REAL NOT NULL,
+        malicious INTEGER NOT NULL)""",
+    "CREATE INDEX decisions_by_time ON decisions (time)",
+    "CREATE INDEX verdicts_by_id ON verdicts (id)",
+)
+
+
+class LogError(InputError):
+    """The log cannot be read or written."""
+
+
+class Database:
+    def __init__(self, path: Path, create: bool, patience: float) -> None:
+        self.path = path
+        if not create and not path.exists():
+            raise LogError(f"There is no log {path}.")
+        if not path.parent.is_dir():
+            raise LogError(f"The log {path} cannot be written: there is no folder {path.parent}.")
+        with self._explaining():
+            self.connection = sqlite3.connect(
+                path.absolute(), patience, isolation_level=None, check_same_thread=False
+            )
+        try:
+            self._prepare(create)
+        except BaseException:
+            self.connection.close()
+            raise
+
+    @contextmanager
+    def transaction(self, write: bool) -> Iterator[sqlite3.Connection]:
+        """All or nothing, and on disk once the block has ended. Writers take turns."""
+        with self._explaining(), self.connection:
+            self.connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            yield self.connection
+
+    def _prepare(self, create: bool) -> None:
+        with self.transaction(write=create) as sql:
+            (application,) = sql.execute("PRAGMA application_id").fetchone()
+            (version,) = sql.execute("PRAGMA user_version").fetchone()
+            if create and not sql.execute("SELECT 1 FROM sqlite_master").fetchone():
+                for statement in _TABLES:
+                    sql.execute(statement)
+                sql.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+                sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            elif application != _APPLICATION_ID:
+                raise LogError(f"{self.path} is not a decision log.")
+            elif version > FORMAT_VERSION:
+                raise LogError(
+                    f"The log {self.path} has format {version}, and this feint reads up to "
+                    f"{FORMAT_VERSION}. Upgrade feint."
+                )
+        with self._explaining():
+            if create:
+                self.connection.execute("PRAGMA journal_mode = WAL")
+            self.connection.execute("PRAGMA synchronous = FULL")
+            self.connection.execute("PRAGMA fullfsync = ON")  # macOS flushes its disks only so
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
+                raise LogError(f"{self.path} is not a decision log.") from None
+            raise LogError(f"The log {self.path} cannot be used: {error}.") from None

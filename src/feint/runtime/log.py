@@ -1,0 +1,205 @@
+"""The decision log. Each id is decided once, and is on disk before anyone hears the answer."""
+
+import json
+import sqlite3
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import polars as pl
+
+from feint.columns.schema import Schema
+from feint.core.errors import CellError
+from feint.core.types import Bools, Floats
+from feint.runtime.database import Database
+from feint.runtime.digests import Layout
+from feint.scores.profile import Profile
+
+ALLOW, INSPECT = "allow", "inspect"
+_IDS_AT_ONCE, _ROWS_AT_ONCE = 900, 50_000
+_FRAME = pl.Schema(
+    dict.fromkeys(("id", "unit"), pl.String())
+    | {"time": pl.Float64(), "model": pl.String(), "features": pl.Binary()}
+    | dict.fromkeys(("score", "policy_probability", "probability"), pl.Float64())
+    | {"action": pl.String(), "verdict": pl.Int8()}
+)
+
+
+class IdError(CellError):
+    """An id that does not agree with the log."""
+
+
+class Outcomes(NamedTuple):
+    score: Floats
+    policy_probability: Floats
+    probability: Floats  # the one really used, within the capacity
+    inspect: Bools
+
+
+class Decision(NamedTuple):
+    model: str
+    features: bytes
+    score: float
+    policy_probability: float
+    probability: float
+    action: str
+
+
+class DecisionLog:
+    def __init__(self, path: Path, create: bool = True, patience: float = 60.0) -> None:
+        """`patience` is the seconds to wait for another program's write."""
+        self._database = Database(path, create, patience)
+        self._layouts: dict[str, Layout] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.connection.close()
+
+    def register(self, fingerprint: str, schema: Schema, profile: Profile | None) -> None:
+        """Before a model's first decision."""
+        columns = json.dumps(asdict(Layout.of(schema)))
+        with self._writing() as sql:
+            sql.execute(
+                "INSERT OR IGNORE INTO models VALUES (?, ?, ?)",
+                (fingerprint, columns, profile and json.dumps(asdict(profile))),
+            )
+
+    def settle(
+        self,
+        model: str,
+        ids: Sequence[str],
+        units: Sequence[str | None] | None,
+        digests: Callable[[Layout, list[int]], list[bytes]],
+        decide: Callable[[list[int]], Outcomes],
+        time: float,
+    ) -> list[Decision]:
+        """Each row's decision: the logged one, or a new one that is logged by the time of return.
+
+        `decide(rows)` is called at most once, with the first row of each new id, while no other
+        program can write. `digests(layout, rows)` hashes those rows' features. A `CellError` from
+        either counts among the `rows` given, and is raised counting among all. An id seen with
+        other features raises `IdError`. After any error, nothing has been logged.
+        """
+        with self._writing() as sql:
+            known = {row[0]: Decision(*row[1:]) for row in _having(sql, Decision._fields, ids)}
+            firsts: dict[str, int] = {}
+            repeats = defaultdict(list)
+            for row, name in enumerate(ids):
+                if name in known:
+                    repeats[known[name].model].append(row)
+                elif firsts.setdefault(name, row) != row:
+                    repeats[model].append(row)
+            if new := list(firsts.values()):
+                with counting_among(new):
+                    hashes = digests(self._layout(model), new)
+                    *figures, inspect = (part.tolist() for part in decide(new))
+                for name, *made, chosen in zip(firsts, hashes, *figures, inspect, strict=True):
+                    known[name] = Decision._make((model, *made, INSPECT if chosen else ALLOW))
+            for decider, rows in repeats.items():
+                # A repeat is compared on the columns of the model that decided it.
+                with counting_among(rows):
+                    hashes = digests(self._layout(decider), rows)
+                for row, features in zip(rows, hashes, strict=True):
+                    if features != known[ids[row]].features:
+                        problem = f"the id {ids[row]!r} has been seen with other features."
+                        raise IdError(row, "id", f"{problem} Give each event its own id.")
+            sql.executemany(
+                "INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                ((ids[row], units[row] if units else None, time, *known[ids[row]]) for row in new),
+            )
+        return [known[name] for name in ids]
+
+    def add_verdicts(self, ids: Sequence[str], malicious: Sequence[bool], time: float) -> None:
+        """All are kept, and an id's latest counts. An id with no decision raises `IdError`."""
+        with self._writing() as sql:
+            known = {name for (name,) in _having(sql, (), ids)}
+            for row, name in enumerate(ids):
+                if name not in known:
+                    raise IdError(row, "id", f"the log has no decision with the id {name!r}.")
+            sql.executemany(
+                "INSERT INTO verdicts VALUES (NULL, ?, ?, ?)",
+                ((name, time, bool(label)) for name, label in zip(ids, malicious, strict=True)),
+            )
+
+    def frame(self) -> pl.DataFrame:
+        """Every decision in order, with `inspect` and its `verdict`: true, false or null."""
+        query = f"""SELECT {", ".join(_FRAME.names()[:-1])}, (SELECT malicious FROM verdicts
+            WHERE id = decisions.id ORDER BY number DESC LIMIT 1) FROM decisions ORDER BY number"""
+        parts = [_FRAME.to_frame()]
+        with self._reading() as sql:
+            cursor = sql.execute(query)
+            while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+                parts.append(pl.DataFrame(list(zip(*rows, strict=True)), _FRAME, orient="col"))
+        return pl.concat(parts, rechunk=True).with_columns(
+            time=(pl.col("time") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC")),
+            verdict=pl.col("verdict").cast(pl.Boolean),
+            inspect=pl.col("action") == INSPECT,
+        )
+
+    def profiles(self) -> dict[str, Profile | None]:
+        """By fingerprint, in the order of the models' first use."""
+        with self._reading() as sql:
+            found = sql.execute("SELECT fingerprint, profile FROM models ORDER BY rowid").fetchall()
+        return {name: Profile.restore(json.loads(text)) if text else None for name, text in found}
+
+    def columns(self) -> list[str]:
+        """Those that any model here has read, on which its decisions' repeats are compared."""
+        layouts = map(self._layout, self.profiles())
+        return list(dict.fromkeys(name for layout in layouts for name in layout.names))
+
+    def recent(self, since: float, after: int) -> Iterator[Floats]:
+        """Within `decide`: blocks of (number, time, the policy's probability, inspected).
+
+        They are the decisions from the time `since` on whose number is above `after`.
+        """
+        # A plus keeps SQLite from that column's index.
+        where = "number > ? AND +time >= ?" if after else "+number > ? AND time >= ?"
+        cursor = self._database.connection.execute(
+            f"SELECT number, time, policy_probability, action = ? FROM decisions WHERE {where}",
+            (INSPECT, after, since),
+        )
+        while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+            yield np.array(rows, np.float64)
+
+    def count(self) -> int:
+        """The number of the last decision."""
+        query = "SELECT coalesce(max(number), 0) FROM decisions"
+        return self._database.connection.execute(query).fetchone()[0]
+
+    def _layout(self, model: str) -> Layout:
+        if model not in self._layouts:
+            query = "SELECT columns FROM models WHERE fingerprint = ?"
+            columns = json.loads(self._database.connection.execute(query, (model,)).fetchone()[0])
+            self._layouts[model] = Layout(tuple(columns["numbers"]), tuple(columns["texts"]))
+        return self._layouts[model]
+
+    def _writing(self) -> AbstractContextManager[sqlite3.Connection]:
+        return self._database.transaction(write=True)
+
+    def _reading(self) -> AbstractContextManager[sqlite3.Connection]:
+        return self._database.transaction(write=False)
+
+
+@contextmanager
+def counting_among(rows: Sequence[int]) -> Iterator[None]:
+    """Turn a bad cell's place among `rows` into its row."""
+    try:
+        yield
+    except CellError as error:
+        raise type(error)(rows[error.row], error.column, error.problem) from None
+
+
+def _having(sql: sqlite3.Connection, fields: Sequence[str], ids: Sequence[str]) -> Iterator[Any]:
+    for first in range(0, len(ids), _IDS_AT_ONCE):
+        some = ids[first : first + _IDS_AT_ONCE]
+        columns, marks = ", ".join(("id", *fields)), ",".join("?" * len(some))
+        yield from sql.execute(f"SELECT {columns} FROM decisions WHERE id IN ({marks})", some)
