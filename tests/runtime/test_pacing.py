@@ -40,16 +40,18 @@ def test_traffic_well_within_the_capacity_is_left_alone():
     assert np.array_equal(inspect, draws < q)
 
 
-@pytest.mark.parametrize("seed", range(20))
 @pytest.mark.parametrize("flood", [(0, 1, 800), (0, 0.1, 800), (0, 1e-6, 1e9), (0.9, 3, 800)])
-def test_a_flood_keeps_the_cap_and_leaves_room_for_late_events(seed, flood):
-    times, q, draws = traffic(np.random.default_rng(seed), (0, 4, 80), flood)
-    used, inspect = Pacer(CAP).pace(times, q, draws)
-    assert busiest(times[inspect]) <= 100
-    assert np.array_equal(inspect, draws < used)
-    assert (used <= q).all()
-    assert (used > 0).mean() > 0.99
-    assert inspect[(times > 0.5 * HOUR) & (times < HOUR)].sum() >= 5
+def test_a_flood_keeps_the_cap_and_leaves_room_for_late_events(flood):
+    blind = []
+    for seed in range(100):
+        times, q, draws = traffic(np.random.default_rng(seed), (0, 4, 80), flood)
+        used, inspect = Pacer(CAP).pace(times, q, draws)
+        assert busiest(times[inspect]) <= 100
+        assert np.array_equal(inspect, draws < used)
+        assert (used <= q).all()
+        assert inspect[(times > 0.5 * HOUR) & (times < HOUR)].sum() >= 5
+        blind.append((used == 0).mean())
+    assert np.mean(blind) < 1e-3  # under a hard cap, some run of draws must fill the window
 
 
 def test_a_lasting_flood_uses_most_of_the_capacity():
