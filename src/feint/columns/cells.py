@@ -4,8 +4,9 @@ import polars as pl
 
 from feint.core.errors import CellError, InputError
 
-_TRUTHS = {"true": "1", "false": "0"}
-_NO_NUMBER = ["", "?", "na", "n/a", "#n/a", "nan", "null", "none"]
+TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0", "y": "1", "n": "0"}
+GAPS = ("", "?", "na", "n/a", "#n/a", "nan", "null")
+_NO_NUMBER = [*GAPS, "none"]  # which is often a category
 
 
 def holds_numbers(cells: pl.Series) -> bool:
@@ -21,7 +22,7 @@ def parse_numbers(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
     numbers = texts.cast(pl.Float64, strict=False)
     if numbers.null_count() == texts.null_count():
         return numbers.fill_nan(None), pl.repeat(False, len(texts), eager=True)
-    plain = texts.str.strip_chars().str.to_lowercase().replace(_TRUTHS).fill_null("")
+    plain = texts.str.strip_chars().str.to_lowercase().replace(TRUTHS).fill_null("")
     numbers = plain.cast(pl.Float64, strict=False)
     return numbers.fill_nan(None), numbers.is_null() & ~plain.is_in(_NO_NUMBER)
 

@@ -1,45 +1,120 @@
 """Learning a schema from the rows of a fit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import polars as pl
 
-from feint.columns.cells import as_categories, holds_dates, holds_numbers
+from feint.columns.categories import extended_labels, merged_labels
+from feint.columns.cells import as_categories, as_text, holds_dates, holds_numbers
 from feint.columns.inputs import Source
-from feint.columns.schema import Kind, Schema, encode
+from feint.columns.schema import Kind, Schema, encode, with_words
 from feint.columns.selection import Selector
+from feint.columns.texts import Text, all_words, common_words
 from feint.core.errors import InputError, listed, warn
 from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints, Rows
 
+_ROWS_FOR_USUAL = 1000
 
-def infer(source: Source, overrides: Mapping[str | int, str] | None = None) -> tuple[Schema, Rows]:
+
+@dataclass(frozen=True)
+class Known:
+    """What a user's model says of the source's columns, by their places."""
+
+    labels: dict[int, Sequence[str]] = field(default_factory=dict)
+    # How it splits each text, and its words; None where they are yet to be learnt.
+    texts: dict[int, tuple[str, Sequence[str] | None]] = field(default_factory=dict)
+
+
+def infer(
+    source: Source, overrides: Mapping[str | int, str] | None = None, known: Known | None = None
+) -> tuple[Schema, Rows]:
     """The source's schema, with the kinds in `overrides`, and its rows."""
-    source, left_out = _without_dates(source)
-    count, width = source.shape
-    forced = _forced_kinds(overrides, Selector(source.names, width, left_out))
+    source, left_out = without_dates(source)
+    forced = _forced_kinds(overrides, Selector(source.names, source.shape[1], left_out))
+    forced |= dict.fromkeys([0] if source.bare else known.texts if known else [], Kind.TEXT)
+    texts = _texts(source, sorted(j for j, kind in forced.items() if kind == Kind.TEXT), known)
     labels = {}
     if isinstance(source.data, list):
         for j, cells in enumerate(source.data):
-            if not holds_numbers(cells) and forced.get(j, Kind.CATEGORY) == Kind.CATEGORY:
-                texts = as_categories(cells, source.names[j] if source.names else j)
-                labels[j] = tuple(texts.drop_nulls().unique().sort())
-    rows = encode(source, labels, source.names)
+            is_text = not holds_numbers(cells) or (known is not None and j in known.labels)
+            if is_text and forced.get(j, Kind.CATEGORY) == Kind.CATEGORY:
+                labels[j] = _labels(as_categories(cells, source.name(j)), j, known)
+    rows = encode(source, labels, source.names, texts, verbatim=known is not None)
 
-    low, high, missing, binary = _survey(rows.indices, rows.data, count, width)
+    low, high, missing, binary = _survey(rows.indices, rows.data, *rows.shape)
     kinds = np.where(binary, Kind.FLAG, Kind.NUMBER).astype(np.int8)
     kinds[[*labels, *source.categorical]] = Kind.CATEGORY
+    kinds[source.shape[1] :] = Kind.FLAG
     for j, kind in forced.items():
         if kind == Kind.FLAG and not binary[j]:
-            name = source.names[j] if source.names else j
-            raise InputError(f"Column {name!r} cannot be a flag: it holds more than 0 and 1.")
+            raise InputError(
+                f"Column {source.name(j)!r} cannot be a flag: it holds more than 0 and 1."
+            )
         kinds[j] = kind
     low[kinds == Kind.FLAG], high[kinds == Kind.FLAG] = 0.0, 1.0
+    low[kinds == Kind.TEXT] = high[kinds == Kind.TEXT] = 0.0
     categories = _categories(rows, np.flatnonzero(kinds == Kind.CATEGORY))
-    return Schema(source.names, kinds, low, high, missing, categories, labels, left_out), rows
+    for j in labels:  # a user's model may know more than these rows show
+        categories[j] = np.arange(len(labels[j]), dtype=np.float64)
+        if labels[j]:
+            low[j], high[j] = 0, len(labels[j]) - 1
+    names, ranges = with_words(source.names, texts), (low, high, missing)
+    return Schema(
+        names, kinds, *ranges, categories, labels, left_out, texts, verbatim=known is not None
+    ), rows
 
 
-def _without_dates(source: Source) -> tuple[Source, tuple[str, ...]]:
+def with_usual(schema: Schema, rows: Rows, benign: Floats) -> Schema:
+    """The schema with each column's median or mode, among rows of these weights."""
+    usual = np.zeros(schema.width)
+    taken = np.flatnonzero(benign)
+    taken = taken[:: max(1, len(taken) // _ROWS_FOR_USUAL)]
+    own, weight = rows[taken], benign[taken]
+    stored = np.bincount(own.indices, weight.repeat(np.diff(own.indptr)), schema.width)
+    seldom_zero = (2 * stored > weight.sum()) | (schema.kinds == Kind.CATEGORY)
+    columns = np.flatnonzero((seldom_zero & (schema.kinds != Kind.TEXT))[: schema.input_width])
+    for j, cells in zip(columns, own[:, columns].toarray().T, strict=True):
+        present = ~np.isnan(cells)
+        values, which = np.unique(cells[present], return_inverse=True)
+        mass = np.bincount(which, weight[present])
+        if not len(values):
+            usual[j] = np.nan
+        elif schema.kinds[j] == Kind.CATEGORY:
+            usual[j] = values[mass.argmax()]
+        else:
+            usual[j] = values[np.searchsorted(mass.cumsum(), mass.sum() / 2)]
+    return replace(schema, usual=usual)
+
+
+def _labels(cells: pl.Series, column: int, known: Known | None) -> tuple[str, ...]:
+    if known is None:
+        return merged_labels(cells)
+    own = pl.Series(known.labels.get(column, ()), dtype=pl.String)
+    return extended_labels(cells, as_categories(own, column).drop_nulls().unique().sort().to_list())
+
+
+def _texts(source: Source, columns: list[int], known: Known | None) -> tuple[Text, ...]:
+    texts, first = [], source.shape[1]
+    for j in columns:
+        if not isinstance(source.data, list):
+            raise InputError(f"Column {source.name(j)!r} holds numbers, so it cannot be a text.")
+        cells = as_text(source.data[j], source.name(j))
+        splitting, words = (known.texts if known else {}).get(j, ("any_script", None))
+        if words is None:
+            words = (
+                common_words(cells) if splitting == "any_script" else all_words(cells, splitting)
+            )
+        if not words:
+            warn(f"No word occurs in two rows of column {source.name(j)!r}, so it says nothing.")
+        texts.append(Text(j, first, tuple(words), splitting))
+        first += len(words)
+    return tuple(texts)
+
+
+def without_dates(source: Source) -> tuple[Source, tuple[str, ...]]:
     if not isinstance(source.data, list):
         return source, ()
     dates = [j for j, cells in enumerate(source.data) if holds_dates(cells)]
@@ -63,8 +138,10 @@ def _without_dates(source: Source) -> tuple[Source, tuple[str, ...]]:
 def _forced_kinds(overrides: Mapping[str | int, str] | None, selector: Selector) -> dict[int, Kind]:
     forced: dict[int, Kind] = {}
     for key, kind in (overrides or {}).items():
-        if kind not in ("flag", "number", "category"):
-            raise InputError(f"A column's kind is 'flag', 'number' or 'category', not {kind!r}.")
+        if kind not in ("flag", "number", "category", "text"):
+            raise InputError(
+                f"A column's kind is 'flag', 'number', 'category' or 'text', not {kind!r}."
+            )
         forced |= dict.fromkeys(selector.find(key, "columns"), Kind[kind.upper()])
     return forced
 

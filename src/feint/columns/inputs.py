@@ -4,7 +4,7 @@ import datetime
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -26,11 +26,15 @@ class Source:
     shape: tuple[int, int]
     names: tuple[str, ...] | None
     categorical: frozenset[int] = frozenset()  # columns of numbers that pandas marks so
+    bare: bool = False  # whether it was just a sequence of texts
+
+    def name(self, column: int) -> str | int:
+        return column if self.names is None else self.names[column]
 
     def take(self, rows: Bools) -> "Source":
         data = self.data
         taken = [cells.filter(rows) for cells in data] if isinstance(data, list) else data[rows]
-        return Source(taken, (int(rows.sum()), self.shape[1]), self.names, self.categorical)
+        return replace(self, data=taken, shape=(int(rows.sum()), self.shape[1]))
 
 
 def is_pandas(X: object) -> bool:
@@ -66,6 +70,8 @@ def read(X: Any, wanted: Sequence[str] | None = None) -> Source:
     """`X` as a source. From a frame with names, only the `wanted` columns, in that order."""
     if isinstance(X, pl.LazyFrame):
         raise InputError("X is a LazyFrame. Call .collect() on it first.")
+    if (texts := bare_texts(X)) is not None:
+        return Source([texts], (len(texts), 1), None, bare=True)
     if not is_frame(X):
         return _read_matrix(X)
     names = column_names(X)
@@ -82,6 +88,18 @@ def read(X: Any, wanted: Sequence[str] | None = None) -> Source:
         return Source(_canonical(X.sparse.to_coo()), X.shape, names)
     categorical = frozenset(j for j, kind in enumerate(X.dtypes) if kind.name == "category")
     return Source([_from_pandas(cells) for _, cells in X.items()], X.shape, names, categorical)
+
+
+def bare_texts(X: Any) -> pl.Series | None:
+    """`X` as a column, if it is a flat sequence of strings, such as a text pipeline takes."""
+    if isinstance(X, pl.Series):
+        return X if X.dtype == pl.String else None
+    if not isinstance(X, list | tuple) and (sp.issparse(X) or getattr(X, "ndim", None) != 1):
+        return None
+    if not any(isinstance(cell, str) for cell in X):
+        return None
+    cells = np.fromiter(X, object, len(X))
+    return _as_strings(cells, missing_objects(cells))
 
 
 def _read_matrix(X: Any) -> Source:
@@ -127,5 +145,9 @@ def _from_objects(cells: NDArray[np.object_], missing: Bools) -> pl.Series:
         return pl.Series(np.where(missing, np.nan, cells).astype(np.float64))
     if all(isinstance(value, datetime.date | datetime.time) for value in present):
         return pl.Series([None] * len(cells), dtype=pl.Date)  # only its type matters
+    return _as_strings(cells, missing)
+
+
+def _as_strings(cells: NDArray[np.object_], missing: Bools) -> pl.Series:
     texts = [None if gap else str(value) for value, gap in zip(cells, missing, strict=True)]
     return pl.Series(texts, dtype=pl.String)

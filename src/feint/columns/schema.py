@@ -9,24 +9,32 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from feint.columns import inputs
-from feint.columns.cells import as_categories, as_numbers
+from feint.columns import inputs as tables
+from feint.columns.categories import UNSEEN, codes
+from feint.columns.cells import as_categories, as_numbers, as_text
+from feint.columns.texts import Text
+from feint.columns.verbatim import with_strings
 from feint.core.container import State, array, require
 from feint.core.errors import CellError, InputError
 from feint.core.types import Bools, Floats, Ints, Rows
 
-UNSEEN = -1.0  # the code of a text category that the fit did not see
+__all__ = ["UNSEEN", "Kind", "Schema", "encode", "refuse_cells", "with_words"]
 
 
 class Kind(IntEnum):
     FLAG = 0
     NUMBER = 1
     CATEGORY = 2
+    TEXT = 3  # never changes, and has no weight: its words do
 
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """An array for each property, since a table can have a million columns."""
+    """An array for each property, since a table can have a million columns.
+
+    The user's columns come first, each in its own place. The words of its texts follow as flags,
+    with names such as "body:free".
+    """
 
     names: tuple[str, ...] | None
     kinds: Ints
@@ -36,32 +44,47 @@ class Schema:
     categories: Mapping[int, Floats]  # the values of each category column, ascending
     labels: Mapping[int, Sequence[str]]  # where categories are text: the text of each code
     left_out: tuple[str, ...] = ()
+    texts: tuple[Text, ...] = ()
+    lenient: bool = True  # about a category's case and spaces, as format version 1 was not
+    verbatim: bool = False  # whether rows keep their strings, for a user's model
+    usual: Floats | None = None  # each column's cell in a benign row, where the fit noted it
 
     @property
     def width(self) -> int:
         return len(self.kinds)
 
     @property
+    def input_width(self) -> int:
+        return self.texts[0].first if self.texts else self.width
+
+    @property
     def inputs(self) -> tuple[str, ...] | None:
         """The user's columns that `rows` reads."""
-        return self.names
+        return None if self.names is None else self.names[: self.input_width]
+
+    def text_of(self, column: int | np.integer[Any]) -> Text | None:
+        """The text of which this column is a word."""
+        return next((text for text in self.texts if int(column) in text.span), None)
 
     def name(self, column: int | np.integer[Any]) -> str | int:
-        return int(column) if self.names is None else self.names[column]
+        if self.names is not None:
+            return self.names[column]
+        text = self.text_of(column)
+        return int(column) if text is None else f"{text.column}:{text.words[column - text.first]}"
 
     def rows(self, X: Any) -> Rows:
         """A user's table as rows. Frames are matched by name, and anything else by position."""
-        source = inputs.read(X, self.names)
-        if source.shape[1] != self.width:
+        source = tables.read(X, self.inputs)
+        if source.shape[1] != self.input_width:
             raise InputError(
-                f"X has {source.shape[1]} features, but InspectionPolicy is expecting "
-                f"{self.width} features as input."
+                f"X has {source.shape[1]} features, but feint is expecting "
+                f"{self.input_width} features as input."
             )
-        return encode(source, self.labels, self.names)
+        return encode(source, self.labels, self.names, self.texts, self.lenient, self.verbatim)
 
     def state(self) -> State:
         return {
-            "names": self.names,
+            "names": self.inputs,
             "kinds": self.kinds,
             "low": self.low,
             "high": self.high,
@@ -73,6 +96,10 @@ class Schema:
                 for column, values in self.categories.items()
             ],
             "left_out": self.left_out,
+            "texts": [text.state() for text in self.texts],
+            "lenient": self.lenient,
+            "verbatim": self.verbatim,
+            "usual": self.usual,
         }
 
     @classmethod
@@ -81,6 +108,8 @@ class Schema:
         width = len(kinds)
         require(width and np.isin(kinds, list(Kind)).all(), "kinds")
         names = None if state["names"] is None else _distinct_texts(state, "names")
+        texts = _restore_texts(state.get("texts", []), kinds)
+        names = with_words(names, texts)
         require(names is None or len(names) == width, "names")
         categories, labels = {}, {}
         for entry in state["categories"]:
@@ -95,26 +124,58 @@ class Schema:
         low, high = (array(state, end, np.float64, width) for end in ("low", "high"))
         missing = array(state, "missing", np.bool_, width)
         left_out = _distinct_texts(state, "left_out")
-        return cls(names, kinds, low, high, missing, categories, labels, left_out)
+        usual = None if state.get("usual") is None else array(state, "usual", np.float64, width)
+        require(usual is None or not np.isinf(usual).any(), "usual")
+        ways = bool(state.get("lenient")), bool(state.get("verbatim")), usual
+        return cls(names, kinds, low, high, missing, categories, labels, left_out, texts, *ways)
 
 
 def encode(
-    source: inputs.Source, labels: Mapping[int, Sequence[str]], names: Sequence[str] | None
+    source: tables.Source,
+    labels: Mapping[int, Sequence[str]],
+    names: Sequence[str] | None,
+    texts: Sequence[Text] = (),
+    lenient: bool = True,
+    verbatim: bool = False,
 ) -> Rows:
-    """The source as rows, with the columns in `labels` as codes."""
-    if isinstance(source.data, list):
-        values = np.empty(source.shape, order="F")
-        for j, cells in enumerate(source.data):
-            name = j if names is None else names[j]
-            if j in labels:
-                values[:, j] = _codes(as_categories(cells, name), labels[j])
-            else:
-                values[:, j] = as_numbers(cells, name).to_numpy()
-        rows = sp.csr_array(values)
-    elif labels:
-        raise InputError("The fit saw text categories, so X must be a frame or hold their text.")
-    else:
-        rows = source.data
+    """The source as rows, with the columns in `labels` as codes, and then the texts' words."""
+    if not isinstance(source.data, list):
+        if labels or texts:
+            raise InputError("The fit saw text, so X must be a frame or hold that text.")
+        return _finite(source.data, names)
+    values, words, strings = np.zeros(source.shape, order="F"), [], pl.Series(dtype=pl.String)
+    text_in = {text.column: text for text in texts}
+
+    def keep(cells: pl.Series) -> Floats:
+        places = (cells.rank("dense").cast(pl.Float64) + len(strings)).fill_null(0).to_numpy()
+        strings.append(cells.drop_nulls().unique().sort())
+        return places
+
+    for j, cells in enumerate(source.data):
+        name = j if names is None else names[j]
+        if j in text_in:
+            words.append(text_in[j].rows(as_text(cells, name)))
+            if verbatim:
+                values[:, j] = keep(as_text(cells, name))
+        elif j in labels:
+            values[:, j] = codes(as_categories(cells, name), labels[j], lenient)
+            if verbatim and (unseen := values[:, j] == UNSEEN).any():
+                values[unseen, j] = -keep(as_text(cells, name).filter(unseen))
+        else:
+            values[:, j] = as_numbers(cells, name).to_numpy()
+    rows = _finite(sp.csr_array(values), names)
+    if words:
+        rows = sp.hstack([rows, *words], format="csr")
+    return with_strings(rows, strings if len(strings) else None)
+
+
+def with_words(names: tuple[str, ...] | None, texts: Sequence[Text]) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    return names + tuple(f"{names[text.column]}:{word}" for text in texts for word in text.words)
+
+
+def _finite(rows: Rows, names: Sequence[str] | None) -> Rows:
     refuse_cells(rows, np.isinf(rows.data), names, "the value is infinite. Cap it, or blank it.")
     return rows
 
@@ -127,9 +188,15 @@ def refuse_cells(rows: Rows, bad: Bools, names: Sequence[str] | None, problem: s
         raise CellError(row, column if names is None else names[column], problem)
 
 
-def _codes(texts: pl.Series, labels: Sequence[str]) -> Floats:
-    codes = texts.cast(pl.Enum(labels), strict=False).to_physical().cast(pl.Float64)
-    return np.where(texts.is_null().to_numpy(), np.nan, codes.fill_null(UNSEEN).to_numpy())
+def _restore_texts(states: list[State], kinds: Ints) -> tuple[Text, ...]:
+    first = own = len(kinds) - sum(len(state["words"]) for state in states)
+    require(own > 0 and (kinds[own:] == Kind.FLAG).all(), "texts")
+    texts = []
+    for state in states:
+        texts.append(Text.restore(state, first))
+        first = texts[-1].span.stop
+    require([text.column for text in texts] == np.flatnonzero(kinds == Kind.TEXT).tolist(), "texts")
+    return tuple(texts)
 
 
 def _distinct_texts(state: State, part: str) -> tuple[str, ...]:

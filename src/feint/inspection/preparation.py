@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.frozen import FrozenEstimator
 
 from feint.columns import inputs
-from feint.columns.inference import infer
+from feint.columns.inference import infer, with_usual
 from feint.core.errors import CellError, InputError
 from feint.inspection import arguments, wrapped
 from feint.inspection.game import Game
@@ -61,10 +61,12 @@ def prepare(
         malicious[used] = wrapped.malicious_probability(frozen, positive, rows)
     else:
         malicious[used] = arguments.malicious_rows(labels, classes, positive)
+    stakes = arguments.as_stakes(settings, malicious, values).take(used)
+    schema = with_usual(schema, rows, stakes.benign)
     game = Game(
         schema,
         rows,
-        arguments.as_stakes(settings, malicious, values).take(used),
+        stakes,
         Moves.resolve(settings.threats[0], schema),
         settings.budget,
         settings.floor,

@@ -7,6 +7,10 @@ from feint.core.container import State
 from feint.core.types import Floats, Rows
 
 
+class Scorer(Protocol):
+    def __call__(self, rows: Rows, n_jobs: int | None = None, /) -> Floats: ...
+
+
 class Score(Protocol):
     """Higher means more likely malicious."""
 

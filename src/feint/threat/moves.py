@@ -21,7 +21,7 @@ class Moves:
 
     @classmethod
     def resolve(cls, threat: Threat, schema: Schema) -> "Moves":
-        selector = Selector(schema.names, schema.width, schema.left_out)
+        selector = Selector(schema.inputs, schema.input_width, schema.left_out, schema.texts)
 
         def mask(option: str, keys: Sequence[str | int]) -> Bools:
             chosen = np.zeros(schema.width, bool)
@@ -29,9 +29,10 @@ class Moves:
             return chosen
 
         cost = np.ones(schema.width)
-        for key in sorted(threat.costs, key=selector.is_exact):
+        for key in sorted(threat.costs, key=selector.precedence):
             cost[selector.find(key, "costs")] = threat.costs[key]
         cost[mask("immutable", threat.immutable)] = np.inf
+        cost[schema.kinds == Kind.TEXT] = np.inf
         if threat.mutable is not None:
             cost[~mask("mutable", threat.mutable)] = np.inf
 

@@ -1,6 +1,7 @@
 """Warnings about tables that would give a misleading policy."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.stats import rankdata
@@ -19,11 +20,16 @@ def warn_of_columns(schema: Schema, rows: Rows, labels: Floats) -> None:
     labelled = ~np.isnan(labels)
     if labelled.sum() < _ENOUGH_ROWS:
         return
-    by_column = rows.tocsc()
-    for j in range(schema.width):
+    by_column = rows[:, : schema.input_width].tocsc()
+    for j in np.flatnonzero(schema.kinds[: schema.input_width] != Kind.TEXT).tolist():
         name, values = str(schema.name(j)), by_column[:, [j]].toarray().ravel()
         is_category = schema.kinds[j] == Kind.CATEGORY
-        if _looks_like_id(name, values[~np.isnan(values)], is_category):
+        if _looks_like_text(schema.labels.get(j, ()), len(values)):
+            warn(
+                f"Column {name!r} looks like free text, but is read as categories. To learn "
+                "from its words, name it with --text."
+            )
+        elif _looks_like_id(name, values[~np.isnan(values)], is_category):
             warn(
                 f"Column {name!r} looks like an id: hardly a value repeats. A score that "
                 "learns from it will not hold on new rows. Leave it out with --ignore."
@@ -42,6 +48,14 @@ def warn_of_base_rate(attack_share: float, budget: float) -> None:
             f"{100 * budget:g}%. If live traffic has fewer, give their share with --base-rate, or "
             "the policy will leave most of its budget unspent."
         )
+
+
+def _looks_like_text(labels: Sequence[str], count: int) -> bool:
+    """Many different cells, of several words each, or long where a script has no spaces."""
+    wordy = sum(
+        label.count(" ") >= 3 or (len(label) > 12 and not label.isascii()) for label in labels
+    )
+    return wordy > count / 4
 
 
 def _looks_like_id(name: str, values: Floats, is_category: bool) -> bool:
