@@ -4,8 +4,9 @@ import polars as pl
 import pytest
 
 from feint import InputError
-from feint.files.cell_types import as_times, typed_columns
+from feint.files.cell_types import typed_columns
 from feint.files.tables import FileOptions, Table, read_table
+from feint.files.times import as_times
 
 CLEAN = 'id,note,amount\n007,"a, b",1.5\n008,"say ""hi""",\n009,café,3\n'
 EXPECTED = [("007", "a, b", "1.5"), ("008", 'say "hi"', None), ("009", "café", "3")]
@@ -69,7 +70,7 @@ def test_a_path_is_never_a_pattern(tmp_path):
         ("t.csv", CLEAN.encode("utf-16-le").replace(b"\xe9", b"e"), "--encoding"),
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-9], "cut short"),
         ("t.parquet", b"", "not Parquet"),
-        ("t.xlsx", b"PK", "CSV or Parquet"),
+        ("t.xlsx", b"PK", "not a workbook"),
     ],
 )
 def test_a_bad_file_is_named_with_its_cause(tmp_path, name, content, message):
@@ -92,9 +93,9 @@ def test_text_cells_take_their_types():
         assert typed([date]).dtype == pl.Date
 
 
-@pytest.mark.parametrize("odd", ["1,5", "1,234.50", "$12", "5%", "l2"])
+@pytest.mark.parametrize("odd", ["1,500", "l2"])
 def test_a_number_in_another_form_is_not_taken_for_a_category(odd):
-    with pytest.raises(InputError, match=r"row 5, column 'a'.*not a plain number"):
+    with pytest.raises(InputError, match=r"row 5, column 'a'.*--category"):
         typed(["1", "2", "3", "4", "5", odd])
 
 
@@ -103,5 +104,5 @@ def test_times_sort_as_times_and_ambiguous_dates_are_refused():
     zoned = pl.Series(["2024-01-01T10:00:00+05:00", "2024-01-01T08:00:00+00:00"])
     assert as_times(zoned).arg_sort().to_list() == [0, 1]
     for cells in ["01/02/2024", "03/02/2024"], ["2024-01-31", None], ["2024-01-31", "soon"]:
-        with pytest.raises(InputError, match="such as 2024-01-31"):
+        with pytest.raises(InputError, match="--time-format"):
             as_times(pl.Series("sent", cells))

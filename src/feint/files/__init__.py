@@ -1,1 +1,1 @@
-"""Reading tables and model files."""
+"""Reading tables, mail and model files."""

@@ -6,8 +6,8 @@ import polars as pl
 from feint.columns.cells import as_text
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats, Ints, Rows
-from feint.files.cell_types import as_times
 from feint.files.tables import Table
+from feint.files.times import as_times
 from feint.inspection.folds import deal, identities
 from feint.workflows.options import Reading
 
@@ -20,8 +20,11 @@ def hold_out(
     """The held-out rows, and words for how they were chosen."""
     groups = None if reading.group is None else _groups(table.column(reading.group))
     if reading.time is not None:
-        held = _latest(table.column(reading.time), groups)
+        times = as_times(table.column(reading.time), reading.time_format, table.notation)
+        held = _latest(times.alias(reading.time), groups)
         how = f"the latest {'' if groups is None else 'whole groups '}by {reading.time!r}"
+    elif reading.time_format is not None:
+        raise InputError("--time-format describes the column that --time names. Give --time too.")
     else:
         how = f"whole groups of {reading.group!r}"
         if groups is None:
@@ -57,7 +60,7 @@ def _sampled(groups: Ints, labels: Floats, seed: int) -> Bools:
 
 def _latest(cells: pl.Series, groups: Ints | None) -> Bools:
     """Rows of one time stay together, and a group goes by its first row."""
-    order = as_times(cells).rank("dense").to_numpy().astype(np.int64)
+    order = cells.rank("dense").to_numpy().astype(np.int64)
     if groups is not None:
         first = np.full(groups.max() + 1, order.max())
         np.minimum.at(first, groups, order)

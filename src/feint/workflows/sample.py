@@ -1,19 +1,23 @@
 """A table's rows with their labels, weights and values."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from feint.columns.cells import as_numbers
+from feint.columns.cells import as_text
 from feint.columns.inputs import positions
-from feint.columns.schema import UNSEEN, Schema
+from feint.columns.schema import Kind, Schema
 from feint.core.errors import InputError, listed, warn
 from feint.core.types import Bools, Floats, Rows
+from feint.files import mail
 from feint.files.cell_types import typed_columns
 from feint.files.tables import Table
 from feint.inspection.arguments import RowValues, per_row
 from feint.workflows.options import Reading
+
+_EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -36,11 +40,21 @@ class Sample:
         return self.features if np.isnan(self.labels).any() else None
 
 
+def completed(reading: Reading, table: Table) -> Reading:
+    """`reading` with what the table says of itself: mail has text, and columns to leave out."""
+    if not table.mail:
+        return reading
+    named = {name.casefold() for name in reading.columns if name is not None}
+    text = reading.text or tuple(name for name in mail.TEXT if name not in named)
+    spare = (name for name in (*mail.NOT_FEATURES, *mail.TEXT) if name not in {*named, *text})
+    return replace(reading, text=text, ignore=(*reading.ignore, *spare))
+
+
 def row_values(table: Table, reading: Reading, labels: Floats) -> RowValues:
     def numbers(name: str | None, needed: Bools) -> Floats | None:
         if name is None:
             return None
-        cells = as_numbers(table.column(name), name).to_numpy()
+        cells = table.numbers(name).to_numpy()
         return per_row(name, np.where(needed, cells, 0.0), len(cells))
 
     return RowValues(
@@ -53,40 +67,84 @@ def row_values(table: Table, reading: Reading, labels: Floats) -> RowValues:
 def feature_columns(table: Table, reading: Reading) -> pl.DataFrame:
     """The columns to learn from, with their types."""
     others = reading.not_features
-    for name in (*others, *reading.category):
+    for name in (*others, *reading.category, *reading.text):
         table.column(name)
     names = [name for name in table.frame.columns if name not in others]
     if not names:
         raise InputError(f"No column is left to learn from, beside {listed(others)}.")
-    return typed_columns(table, names, reading.category)
+    return typed_columns(table, names, {*reading.category, *reading.text})
 
 
 def model_columns(table: Table, schema: Schema, others: list[str | None]) -> pl.DataFrame:
     """The columns that a model uses. One fitted to an array takes all but `others`, in order."""
-    if schema.names is not None:
-        return table.frame[:, positions(table.frame.columns, schema.names)]
-    frame = table.frame[:, [name for name in table.frame.columns if name not in others]]
-    if frame.width != schema.width:
-        raise InputError(
-            f"The model was fitted to an array of {schema.width} unnamed columns, but the file "
-            f"has {frame.width} besides its id or label. Give just those, in the same order."
-        )
-    return frame
+    if schema.inputs is not None:
+        frame = table.frame[:, positions(table.frame.columns, schema.inputs)]
+    else:
+        frame = table.frame[:, [name for name in table.frame.columns if name not in others]]
+        if frame.width != schema.input_width:
+            raise InputError(
+                f"The model was fitted to an array of {schema.input_width} unnamed columns, but "
+                f"the file has {frame.width} besides its id or label. Give just those, in the "
+                "same order."
+            )
+    return frame.with_columns(
+        table.notation.numbers(cells)
+        for j, cells in enumerate(frame)
+        if cells.dtype == pl.String and j not in schema.labels and schema.kinds[j] != Kind.TEXT
+    )
+
+
+@dataclass
+class Unseen:
+    """Gaps and categories that the fit never saw, counted over any number of batches."""
+
+    schema: Schema
+    rows: int = 0
+    gaps: Counter[int] = field(default_factory=Counter)
+    strangers: Counter[int] = field(default_factory=Counter)
+    examples: dict[int, list[str]] = field(default_factory=dict)
+
+    def add(self, features: pl.DataFrame, rows: Rows) -> None:
+        self.rows += rows.shape[0]
+        empty = rows.indices[np.isnan(rows.data)]
+        columns, counts = np.unique(empty[~self.schema.missing[empty]], return_counts=True)
+        self.gaps.update(dict(zip(columns.tolist(), counts.tolist(), strict=True)))
+        if not self.schema.labels:
+            return
+        negative = np.flatnonzero(rows.data < 0)
+        columns = rows.indices[negative]
+        for j in self.schema.labels.keys() & set(np.unique(columns).tolist()):
+            places = np.searchsorted(rows.indptr, negative[columns == j], "right") - 1
+            cells = as_text(features.to_series(j).gather(places), j)
+            self._note(j, len(places), cells.unique().sort().head(_EXAMPLES + 1).to_list())
+
+    def merge(self, other: "Unseen") -> None:
+        self.rows += other.rows
+        self.gaps.update(other.gaps)
+        for j, count in other.strangers.items():
+            self._note(j, count, other.examples[j])
+
+    def warn(self) -> None:
+        if self.gaps:
+            warn(
+                f"Cells are empty in {listed(map(self.schema.name, sorted(self.gaps)))} "
+                f"({self.gaps.total():,} in all). The fit saw none empty there, so they score as "
+                "neutral."
+            )
+        for j, examples in sorted(self.examples.items()):
+            more = " and more" if examples[_EXAMPLES:] else ""
+            warn(
+                f"Column {self.schema.name(j)!r} holds {listed(examples[:_EXAMPLES])}{more} in "
+                f"{self.strangers[j]:,} of {self.rows:,} rows. The fit saw no such category, so "
+                "it scores as neutral."
+            )
+
+    def _note(self, column: int, count: int, examples: list[str]) -> None:
+        self.strangers[column] += count
+        self.examples[column] = sorted({*self.examples.get(column, ()), *examples})[: _EXAMPLES + 1]
 
 
 def warn_of_unseen(features: pl.DataFrame, rows: Rows, schema: Schema) -> None:
-    gaps = np.bincount(rows.indices[np.isnan(rows.data)], minlength=schema.width) * ~schema.missing
-    if gaps.any():
-        warn(
-            f"Cells are empty in {listed(map(schema.name, np.flatnonzero(gaps)))} "
-            f"({gaps.sum():,} in all). The fit saw none empty there, so they score as neutral."
-        )
-    for j in schema.labels:
-        cells = features.to_series(j)
-        unseen = cells.filter(rows[:, [j]].toarray().ravel() == UNSEEN)
-        if len(unseen):
-            warn(
-                f"Column {cells.name!r} holds {listed(unseen.unique().sort(), 3)} in "
-                f"{len(unseen):,} of {len(cells):,} rows. The fit saw no such category, so it "
-                "scores as neutral."
-            )
+    unseen = Unseen(schema)
+    unseen.add(features, rows)
+    unseen.warn()
