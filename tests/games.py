@@ -134,21 +134,45 @@ def enumerate_attacks(inspect, threat, rows, space):
     )
 
 
-def full_lp(basis, threat, X, y, space, *, budget, weight, V, G, floor=0.0, traffic=None):
+def full_lp(basis, threat, X, y, space, **terms):
     """The least 1 − utility of program 4, with a constraint for every row and every evasion."""
-    attacks, adaptive = y == 1, threat.adaptive_share
+    return full_regret_lp(basis, [threat], [0.0], X, y, space, **terms)
+
+
+def full_regret_lp(
+    basis, threats, best, X, y, space, *, budget, weight, V, G, floor=0.0, traffic=None, sure=None
+):
+    """The least z with each threat's 1 − utility ≤ best + z, and q = 1 on the rows `sure`."""
+    attacks = y == 1
     own, value, alarms = basis(X), (weight * V)[attacks], (weight * G)[~attacks]
-    cost, evaded = change_costs(threat, X[attacks], space), basis(space)
-    i, k = np.nonzero(np.isfinite(cost))
-    kept = decay(threat, cost[i, k])
     spend = weight @ own / weight.sum() if traffic is None else basis(traffic).mean(axis=0)
-    size, count = own.shape[1], attacks.sum()
-    limits = np.hstack([np.stack([spend, np.ones(size)]), np.zeros((2, count))])
+    size, count, total = own.shape[1], attacks.sum(), value.sum() + alarms.sum()
+    evaded, payoffs = basis(space), np.eye(len(threats) * count).reshape(len(threats), count, -1)
+    rows, limits = [], []
+
+    def at_most(limit, alpha, theta=0.0, z=0.0):
+        alpha = np.atleast_2d(alpha)
+        theta = np.broadcast_to(theta, (len(alpha), payoffs.shape[2]))
+        rows.append(np.hstack([alpha, theta, np.full((len(alpha), 1), z)]))
+        limits.append(np.broadcast_to(limit, len(alpha)))
+
+    at_most([budget, 1], np.stack([spend, np.ones(size)]))
+    if sure is not None:
+        at_most(-1, -basis(sure))
+    for threat, payoff, least in zip(threats, payoffs, best, strict=True):
+        cost, adaptive = change_costs(threat, X[attacks], space), threat.adaptive_share
+        i, k = np.nonzero(np.isfinite(cost))
+        kept = decay(threat, cost[i, k])
+        at_most(-kept, -kept[:, None] * evaded[k], -payoff[i])
+        static = alarms @ own[~attacks] - (1 - adaptive) * value @ own[attacks]
+        at_most(
+            least * total - (1 - adaptive) * value.sum(), static, adaptive * value @ payoff, -total
+        )
     result = linprog(
-        np.append(alarms @ own[~attacks] - (1 - adaptive) * value @ own[attacks], adaptive * value),
-        A_ub=np.vstack([-np.hstack([kept[:, None] * evaded[k], np.eye(count)[i]]), limits]),
-        b_ub=np.append(-kept, [budget, 1]),
-        bounds=[(floor, None)] + [(0, None)] * (size + count - 1),
+        np.eye(rows[0].shape[1])[-1],
+        A_ub=np.vstack(rows),
+        b_ub=np.concatenate(limits),
+        bounds=[(floor, None)] + [(0, None)] * (rows[0].shape[1] - 2) + [(None, None)],
     )
     assert result.success
-    return (result.fun + (1 - adaptive) * value.sum()) / (value.sum() + alarms.sum())
+    return result.fun

@@ -6,11 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 from feint.cli import options as shared
 from feint.cli import terminal
 from feint.cli.options import STAKES, THREAT, option
+from feint.core.errors import InputError, number_in
 
 if TYPE_CHECKING:
     from feint.workflows.fit import FitResult
 
-Budget = Annotated[str, option("--budget", "SHARE", "The share of rows to inspect: 0.05 or 5%.")]
+Budget = Annotated[
+    str | None, option("--budget", "SHARE", "The share of rows to inspect: 0.05 or 5%.")
+]
+Target = Annotated[
+    str | None,
+    option("--target-stopped", "SHARE", "In place of --budget: find the least that stops this."),
+]
 Output = Annotated[Path | None, option("-o --output", "FILE", "Save the policy here.")]
 AdaptiveShare = Annotated[
     str | None, option("--adaptive-share", "SHARE", "Of attackers who adapt. Default: 1.", THREAT)
@@ -28,12 +35,21 @@ BaseRate = Annotated[
 Floor = Annotated[
     str, option("--floor", "SHARE", "The least probability of inspection. Default: 0.", STAKES)
 ]
+Confidence = Annotated[
+    str | None,
+    option("--budget-confidence", "SHARE", "That the budget holds on new traffic: 95%.", STAKES),
+]
+Override = Annotated[
+    float | None,
+    option("--override", "SCORE", "Inspect every row that scores this or more.", STAKES),
+]
 
 
 def fit(
     data: shared.Data,
     label: shared.Label,
-    budget: Budget,
+    budget: Budget = None,
+    target_stopped: Target = None,
     output: Output = None,
     delta: shared.Delta = None,
     threat: shared.ThreatFile = None,
@@ -52,6 +68,8 @@ def fit(
     false_alarm_cost: FalseAlarmCost = "0",
     base_rate: BaseRate = None,
     floor: Floor = "0",
+    budget_confidence: Confidence = None,
+    override: Override = None,
     seed: shared.Seed = 0,
     encoding: shared.Encoding = None,
     separator: shared.Separator = None,
@@ -69,18 +87,23 @@ def fit(
         from feint.workflows.threats import ThreatOptions
 
         terminal.require_output(output, data, threat)
-        adaptive = (
-            None if adaptive_share is None else shared.share("--adaptive-share", adaptive_share)
-        )
+        if (budget is None) == (target_stopped is None):
+            raise InputError("Give either --budget, as in --budget 5%, or --target-stopped.")
+        target = _share_if_given("--target-stopped", target_stopped)
+        if target is not None:
+            number_in("--target-stopped", target, 0, 1, "(]")
+        adaptive = _share_if_given("--adaptive-share", adaptive_share)
         value, value_column = shared.number_or_column(attack_value, 1.0)
         alarm, alarm_column = shared.number_or_column(false_alarm_cost, 0.0)
         settings = Settings(
-            budget=shared.share("--budget", budget),
-            threat=ThreatOptions(threat, shared.deltas(delta), adaptive).threats((Threat(),))[0],
+            budget=1.0 if budget is None else shared.share("--budget", budget),
+            threat=ThreatOptions(threat, shared.deltas(delta), adaptive).threats((Threat(),)),
             attack_value=value,
             false_alarm_cost=alarm,
-            base_rate=None if base_rate is None else shared.share("--base-rate", base_rate),
+            base_rate=_share_if_given("--base-rate", base_rate),
             floor=shared.share("--floor", floor),
+            budget_confidence=_share_if_given("--budget-confidence", budget_confidence),
+            override=override,
             random_state=seed,
         )
         reading = Reading(
@@ -99,30 +122,51 @@ def fit(
             time_format=time_format,
         )
         table = read_table(data, FileOptions(encoding, separator, decimal, sheet), reading.columns)
-        result = fit_table(table, reading, settings, threat)
+        result = fit_table(table, reading, settings, threat, target)
         if output:
             result.saved.write(output)
-    show(result, label, output, notes, as_json)
+    show(result, label, output, notes, as_json, target)
 
 
 def show(
-    result: "FitResult", label: str, output: Path | None, notes: list[str], as_json: bool
+    result: "FitResult",
+    label: str,
+    output: Path | None,
+    notes: list[str],
+    as_json: bool,
+    target: float | None = None,
 ) -> None:
     from feint.cli import documents, wording
+    from feint.report import phrases
 
     fitted = result.saved.fitted
-    settings, moves = fitted.settings, fitted.moves()
+    settings, schema = fitted.settings, fitted.rule.schema
+    trials = list(zip(map(fitted.moves, settings.threats), result.held_out, strict=True))
     if as_json:
-        document = documents.report(fitted, moves, result.label_values, result.held_out, notes)
-        terminal.say_json(document | {"held_out": result.held_out_by, "spent": result.spent})
+        reports = [documents.report(fitted, m, result.label_values, c, notes) for m, c in trials]
+        extras = {
+            "held_out": result.held_out_by,
+            "spent": result.spent,
+            "held_out_budget": result.held_out_budget,
+            "target_stopped": target,
+            "budget_confidence": settings.budget_confidence,
+            "override": settings.override,
+            "override_cost": fitted.override_cost,
+            "threats": [{key: one[key] for key in ("threat", "results")} for one in reports],
+        }
+        terminal.say_json(reports[0] | extras)
         return
-    rows = f"held-out rows ({result.held_out_by})"
-    terminal.say(
-        [
-            wording.labels(label, result.label_values),
-            wording.threat(moves, fitted.rule.schema),
-            *wording.comparison(result.held_out, rows, settings.budget, settings.base_rate),
-            wording.budget(result),
-            wording.fitting(result, output),
-        ]
+    lines, rows = (
+        [wording.labels(label, result.label_values)],
+        f"held-out rows ({result.held_out_by})",
     )
+    for moves, comparison in trials:
+        lines.append(phrases.threat(moves, schema))
+        lines += wording.comparison(comparison, rows, result.held_out_budget, settings.base_rate)
+        lines += [""] * (len(trials) > 1)
+    lines += [*wording.unknowns(result, target), wording.budget(result)]
+    terminal.say([*lines, wording.fitting(result, output)])
+
+
+def _share_if_given(name: str, text: str | None) -> float | None:
+    return None if text is None else shared.share(name, text)

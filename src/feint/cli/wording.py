@@ -1,37 +1,17 @@
 """Results in plain words."""
 
 import math
-from itertools import compress
 from pathlib import Path
 
-import numpy as np
-
 from feint.attacks.utility import Evaluation
-from feint.columns.schema import Schema
 from feint.core.errors import listed
-from feint.core.types import Bools
-from feint.threat.moves import Moves
+from feint.report.phrases import METHODS, percent, setting
+from feint.report.phrases import threat as threat
 from feint.workflows.comparison import Comparison
 from feint.workflows.fit import FitResult
 from feint.workflows.labels import LabelValue
 
-_METHODS = {
-    "policy": "feint's policy",
-    "top_scores": "Top scores",
-    "constant_rate": "Constant rate above a cut",
-    "at_random": "At random",
-}
 _HEADINGS = ("caught", "forfeited", "stopped", "inspected", "precision")
-
-
-def percent(share: float) -> str:
-    if math.isnan(share):
-        return "-"
-    return f"{share:.2%}" if 5e-5 < share < 0.00995 else f"{abs(share):.1%}"
-
-
-def setting(share: float) -> str:
-    return f"{100 * share:.3g}%"
 
 
 def labels(column: str, values: list[LabelValue]) -> str:
@@ -41,38 +21,6 @@ def labels(column: str, values: list[LabelValue]) -> str:
             names = listed((entry.value for entry in own), 25)
             parts.append(f"{names} as {meaning} ({sum(entry.rows for entry in own):,} rows)")
     return f"In {column!r}, read {'; '.join(parts)}."
-
-
-def threat(moves: Moves, schema: Schema) -> str:
-    rules, mutable = moves.threat, moves.mutable
-
-    def names(mask: Bools) -> str:
-        return listed(compress(map(schema.name, range(schema.width)), mask), 4)
-
-    if not mutable.any():
-        return "The attacker may change no column."
-    if mutable.all():
-        columns = f"all {schema.width:,} columns" if schema.width > 1 else names(mutable)
-    elif 2 * mutable.sum() > schema.width:
-        columns = f"every column but {names(~mutable)}"
-    else:
-        columns = f"only {names(mutable)}"
-    unusual = mutable & (moves.cost != 1)
-    change = "each change" if rules.decay == "exponential" else "the first change"
-    sentences = [
-        f"The attacker may change {columns}.",
-        f"At delta = {rules.delta:g}, {change}{' of cost 1' if unusual.any() else ''} costs the "
-        f"attacker {1 - moves.decay(np.ones(1))[0]:.0%} of the payoff.",
-    ]
-    if unusual.any():
-        sentences.append(f"Other costs apply to {names(unusual)}.")
-    if (one_way := mutable & (moves.direction != 0)).any():
-        sentences.append(f"It can move {names(one_way)} one way only.")
-    if rules.max_changes is not None:
-        sentences.append(f"An attack changes at most {rules.max_changes} of the columns.")
-    if rules.adaptive_share < 1:
-        sentences.append(f"{setting(rules.adaptive_share)} of attackers adapt.")
-    return " ".join(sentences)
 
 
 def comparison(result: Comparison, rows: str, budget: float, base_rate: float | None) -> list[str]:
@@ -99,7 +47,7 @@ def comparison(result: Comparison, rows: str, budget: float, base_rate: float | 
 def _line(name: str, figures: Evaluation) -> str:
     shares = figures.caught, figures.forfeited, figures.stopped, figures.inspected_after
     cells = "".join(f"{percent(share):>10}" for share in (*shares, figures.precision))
-    return f"  {_METHODS[name]:26}{cells}"
+    return f"  {METHODS[name]:26}{cells}"
 
 
 def budget(result: FitResult) -> str:
@@ -118,16 +66,43 @@ def budget(result: FitResult) -> str:
             else "would stop no more attacks"
         )
         first = f"The policy inspects {percent(result.spent)} of rows"
-        left = settings.budget - result.spent > 1e-6
+        left = settings.budget - result.spent > 1e-6 and settings.budget_confidence is None
         first += f"{', and leaves budget' if left else ''}: more reviews {why}."
     return f"{first} A budget of {setting(fitted.sufficient_budget)} does within one point as well."
 
 
+def unknowns(result: FitResult, target: float | None) -> list[str]:
+    fitted, sentences = result.saved.fitted, []
+    settings = fitted.settings
+    if target is not None:
+        sentences.append(
+            f"The smallest budget that stops {setting(target)} of the attacks' value, on the "
+            f"rows of the fit, is {setting(settings.budget)}."
+        )
+    if len(settings.threats) > 1:
+        sentences.append(
+            f"Under none of the {len(settings.threats)} threats does the policy give up more than "
+            f"{100 * fitted.certificate.upper:.1f} points of utility beside that threat's own best."
+        )
+    if settings.budget_confidence is not None:
+        sentences.append(
+            f"So that the budget holds on new traffic with {setting(settings.budget_confidence)} "
+            f"confidence, the policy inspects {percent(result.spent)} of these rows."
+        )
+    if settings.override is not None:
+        sentences.append(
+            f"Every row that scores {settings.override:g} or more is inspected, which costs "
+            f"{100 * fitted.override_cost:.1f} points of utility."
+        )
+    return sentences
+
+
 def fitting(result: FitResult, output: Path | None) -> str:
-    total = sum(entry.rows for entry in result.label_values)
+    total, fitted = sum(entry.rows for entry in result.label_values), result.saved.fitted
     done = f"Saved to {output}." if output else "Add -o FILE to save it."
+    what = "a bounded score and its curve" if fitted.own_score else "a curve over your model"
     return (
-        f"These figures are of a bounded score and its curve, fitted to the other "
-        f"{total - result.held_out.rows:,} rows. The final policy was fitted the same way to all "
-        f"{total:,}. {done}"
+        f"These figures are of {what if fitted.settings.basis == 'score' else 'a mix of parities'}, "
+        f"fitted to the other {total - result.held_out[0].rows:,} rows. The final policy was "
+        f"fitted the same way to all {total:,}. {done}"
     )

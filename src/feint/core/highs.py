@@ -34,9 +34,9 @@ class LinearProgram:
         columns = np.arange(len(cost), dtype=np.int32)
         _require_ok(self._highs.changeColsCost(len(cost), columns, cost))
 
-    def add_rows(self, matrix: Floats, at_least: Floats) -> None:
-        _require_finite(matrix, at_least)
+    def add_rows(self, matrix: Floats | sp.csr_array, at_least: Floats) -> None:
         rows = sp.csr_array(matrix)
+        _require_finite(rows.data, at_least)
         unlimited = np.full(len(at_least), highspy.kHighsInf)
         status = self._highs.addRows(
             len(at_least), at_least, unlimited, rows.nnz, rows.indptr, rows.indices, rows.data

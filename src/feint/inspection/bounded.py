@@ -6,8 +6,8 @@ good score: the guarantee comes from the LP and the exact attacker.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from feint.columns.levels import Levels
 from feint.core.progress import track
 from feint.core.types import Floats
 from feint.inspection.box import Box, build_box
-from feint.inspection.folds import cross_fit, crossed_with_budgets, identities, usable_folds
+from feint.inspection.folds import crossed_standing, crossed_with_budgets, identities, usable_folds
 from feint.inspection.game import Game, Standing
 from feint.inspection.logistic import LevelRegression
 from feint.inspection.score_basis import CurveSolver
@@ -32,7 +32,8 @@ _FEW_COLUMNS = 100
 _MANY_CELLS = 2_000_000  # past this, a search that seldom pays is not worth ten fits
 
 
-def train_bounded_score(game: Game) -> tuple[AdditiveScore, Standing]:
+def train_bounded_score(game: Game) -> tuple[AdditiveScore, Callable[[Game], Standing]]:
+    """The score for the game's threat, and its standing in the game under any threat."""
     levels = quantile_levels(game.schema, game.rows, game.counts)
     weight = game.counts * _emphasis(game.stakes)
     regression = LevelRegression(levels, game.rows, game.stakes.malicious, weight)
@@ -40,28 +41,34 @@ def train_bounded_score(game: Game) -> tuple[AdditiveScore, Standing]:
     small = _has_few_attacks(game)
     folds = usable_folds(game) if len(widths) > 1 or small or game.budget_is_thin else None
 
-    box, crossed, least = _box(levels, game.moves, widths[0]), None, math.inf
+    box, crossed, models, least = _box(levels, game.moves, widths[0]), None, [], math.inf
     if folds is not None:
         for width in track(widths, "Cross-fitting the score"):
             wider = _box(levels, game.moves, width)
-            standing = cross_fit(game, folds, partial(regression.fit, wider))
+            tried = [regression.fit(wider, folds != fold) for fold in range(folds.max() + 1)]
+            standing = crossed_standing(game, folds, tried)
             loss = CurveSolver(game, standing).rough_loss(game.budget)
             if loss < least - _CLEAR_MARGIN:
-                box, crossed, least = wider, standing, loss
+                box, crossed, models, least = wider, standing, tried, loss
             elif loss > least + _CLEAR_MARGIN:
                 break
 
     score = regression.fit(box)
-    final = game.standing(score)
-    if crossed is None:
-        return score, final
-    final = replace(final, budgeted=game.budgets(final.budgeted[0], crossed))
-    if small:
-        # The score may have learnt its attacks by heart. Then their own scores mislead the curve.
-        curve = CurveSolver(game, final).rough_curve()
-        if game.loss(crossed, curve) > least + _MISLED:
-            return score, crossed_with_budgets(game, crossed, final.budgeted[0])
-    return score, final
+
+    def own(against: Game) -> Standing:
+        final = against.standing(score)
+        if crossed is None:
+            return final
+        return replace(final, budgeted=game.budgets(final.budgeted[0], crossed))
+
+    if not small or crossed is None or folds is None:
+        return score, own
+    # The score may have learnt its attacks by heart. Then their own scores mislead the curve.
+    if game.loss(crossed, CurveSolver(game, own(game)).rough_curve()) <= least + _MISLED:
+        return score, own
+    return score, lambda against: crossed_with_budgets(
+        against, crossed_standing(against, folds, models), against.budgeted(score)
+    )
 
 
 def _box(levels: Levels, moves: Moves, width: float) -> Box:

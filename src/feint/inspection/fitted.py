@@ -5,8 +5,10 @@ from typing import Any
 
 from feint.attacks.stakes import Stakes
 from feint.columns.schema import Schema
+from feint.columns.sketch import Sketch
 from feint.core.certificate import Certificate
 from feint.core.container import State, require
+from feint.core.errors import InputError
 from feint.core.types import Rows
 from feint.inspection import arguments
 from feint.inspection.game import Game
@@ -28,15 +30,29 @@ class Fitted:
     positive: int  # the index of the malicious class
     own_score: bool = False  # whether the score is feint's bounded one
     profile: Profile | None = None  # format version 1 has none
+    seen: Sketch | None = None  # likewise
+    override_cost: float = 0.0
 
     def game(self, rows: Rows, stakes: Stakes, moves: Moves, traffic: Rows | None = None) -> Game:
         """For a refit to other rows, with the same settings."""
-        settings, schema = self.settings, self.rule.schema
-        seed = settings.random_state
-        return Game(schema, rows, stakes, moves, settings.budget, settings.floor, traffic, seed)
+        settings = self.settings
+        return Game(
+            self.rule.schema,
+            rows,
+            stakes,
+            moves,
+            settings.budget,
+            settings.floor,
+            traffic,
+            settings.random_state,
+            override=settings.override,
+            confidence=settings.budget_confidence,
+        )
 
     def moves(self, threat: Threat | None = None) -> Moves:
-        chosen = self.settings.threat if threat is None else as_threat(threat)
+        if threat is None and len(self.settings.threats) > 1:
+            raise InputError("The policy was fitted to several threats. Choose one with threat=.")
+        chosen = self.settings.threats[0] if threat is None else as_threat(threat)
         return Moves.resolve(chosen, self.rule.schema)
 
     def trial(
@@ -70,6 +86,8 @@ class Fitted:
             "positive": self.positive,
             "own_score": self.own_score,
             "profile": None if self.profile is None else asdict(self.profile),
+            "seen": None if self.seen is None else self.seen.state(),
+            "override_cost": self.override_cost,
         }
 
     @classmethod
@@ -98,6 +116,9 @@ class Fitted:
                 else "slope" not in state["rule"]["score"]
             ),
             None if state.get("profile") is None else Profile.restore(state["profile"]),
+            None if state.get("seen") is None else Sketch.restore(state["seen"]),
+            float(state.get("override_cost", 0.0)),
         )
-        fitted.moves()  # the threat must name columns that exist
+        for threat in fitted.settings.threats:
+            fitted.moves(threat)  # it must name columns that exist
         return fitted

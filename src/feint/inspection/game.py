@@ -8,9 +8,10 @@ import numpy as np
 from feint.attacks.choice import frontiers_of
 from feint.attacks.frontiers import Frontiers
 from feint.attacks.stakes import Stakes
-from feint.attacks.utility import assess
+from feint.attacks.utility import Evaluation, assess
 from feint.columns.schema import Schema
 from feint.core.types import Floats, Rows
+from feint.inspection import confidence
 from feint.scores.curve import Curve
 from feint.scores.protocol import Score
 from feint.threat.moves import Moves
@@ -41,12 +42,27 @@ class Game:
     traffic: Rows | None = None
     seed: int = 0
     n_jobs: int | None = None
+    override: float | None = None  # the score from which every row is inspected
+    confidence: float | None = None  # that the budget holds on new traffic
 
     @property
     def budget_is_thin(self) -> bool:
-        """Whether so few benign rows carry the budget that a score's fit to them would break it."""
+        """Whether a score's fit to the rows that carry the budget could break it on new ones."""
         benign = np.count_nonzero(~self.stakes.attacking)
-        return self.traffic is None and bool(benign * self.budget < _FEW_BENIGN_INSPECTED)
+        thin = benign * self.budget < _FEW_BENIGN_INSPECTED or self.confidence is not None
+        return self.traffic is None and bool(thin)
+
+    @property
+    def budget_rows(self) -> float:
+        """How many rows carry the budget, by Kish's effective count."""
+        if self.traffic is not None:
+            return self.traffic.shape[0]
+        return float(1 / (self.stakes.traffic @ self.stakes.traffic))
+
+    def spendable(self, budget: float) -> float:
+        if self.confidence is None:
+            return budget
+        return confidence.spendable(budget, self.floor, self.budget_rows, self.confidence)
 
     @property
     def counts(self) -> Floats:
@@ -59,12 +75,15 @@ class Game:
         frontiers = frontiers_of(score, self.rows[self.stakes.attacking], self.moves, self.n_jobs)
         return Standing(scores, frontiers, (self.budgeted(score, scores),))
 
+    def figures(self, standing: Standing, curve: Curve) -> Evaluation:
+        adaptive = self.moves.threat.adaptive_share
+        evasions = standing.frontiers.evasions(curve) if adaptive else None
+        return assess(curve(standing.scores), evasions, self.stakes, adaptive)
+
     def loss(self, standing: Standing, curve: Curve) -> float:
         """The curve's loss under attack, in units of all attacks' value."""
-        adaptive, before = self.moves.threat.adaptive_share, curve(standing.scores)
-        evasions = standing.frontiers.evasions(curve) if adaptive else None
-        stopped = assess(before, evasions, self.stakes, adaptive).stopped
-        return 1 - stopped + float(self.stakes.alarms @ before)
+        alarms = float(self.stakes.alarms @ curve(standing.scores))
+        return 1 - self.figures(standing, curve).stopped + alarms
 
     def budgets(self, own: Budgeted, crossed: Standing) -> tuple[Budgeted, ...]:
         """A thin budget must hold on cross-fitted scores as well as on the score's own."""

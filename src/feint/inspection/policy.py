@@ -1,7 +1,8 @@
 """The estimator that users meet."""
 
 import os
-from collections.abc import Mapping
+import secrets
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any, Self
 
@@ -32,12 +33,13 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
     Parameters
     ----------
     estimator
-        A linear classifier or naive Bayes whose score to use. It is cloned and cross-fitted,
-        unless wrapped in `FrozenEstimator`. With None, feint trains its own bounded score.
+        A classifier whose score to use. It is cloned and cross-fitted, unless wrapped in
+        `FrozenEstimator`. With None, feint trains its own bounded score.
     budget
         The share of traffic that may be inspected, in (0, 1].
     threat
-        What attackers may change. None means `Threat()`.
+        What attackers may change. None means `Threat()`. With a list, the policy has the least
+        worst regret: its loss above that of each threat's own best policy.
     basis
         "score": the probability is a rising step curve over the score.
     attack_value, false_alarm_cost
@@ -46,8 +48,13 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         The share of malicious rows in live traffic, if it is unlike the sample's.
     floor
         The least probability of inspection.
+    budget_confidence
+        The probability, such as 0.95, with which the budget must hold on new traffic.
+    override
+        A score from which every row is inspected.
     columns
-        Overrides inferred kinds, as in `{"zip": "category"}`: "flag", "number" or "category".
+        Overrides inferred kinds, as in `{"zip": "category"}`: "flag", "number", "category" or
+        "text".
     pos_label
         The malicious class. Needed unless the labels are 0/1, ±1 or booleans.
     random_state
@@ -59,10 +66,13 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
     ----------
     certificate_
         Bounds on the least `1 − utility` of any curve over the same steps, on the fit's rows.
+        With several threats, bounds on the least worst regret.
     budget_price_
         The attack value that one more review would stop. It is 0 when budget is left.
     sufficient_budget_
         The smallest budget that does as well, to within 1% of the attacks' value.
+    override_cost_
+        The utility that the override gives up, on the fit's rows.
     estimator_
         The fitted estimator, or None for feint's own score and after `load`.
     classes_, n_features_in_, feature_names_in_
@@ -74,12 +84,14 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         estimator: Any = None,
         *,
         budget: float = 0.1,
-        threat: Threat | None = None,
+        threat: Threat | Sequence[Threat] | None = None,
         basis: str = "score",
         attack_value: float = 1.0,
         false_alarm_cost: float = 0.0,
         base_rate: float | None = None,
         floor: float = 0.0,
+        budget_confidence: float | None = None,
+        override: float | None = None,
         columns: Mapping[Any, str] | None = None,
         pos_label: Any = None,
         random_state: Any = 0,
@@ -93,6 +105,8 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         self.false_alarm_cost = false_alarm_cost
         self.base_rate = base_rate
         self.floor = floor
+        self.budget_confidence = budget_confidence
+        self.override = override
         self.columns = columns
         self.pos_label = pos_label
         self.random_state = random_state
@@ -113,7 +127,7 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X
-            An array, a sparse matrix, or a pandas or Polars frame.
+            An array, a sparse matrix, a pandas or Polars frame, or a list of texts.
         y
             The labels. With a frozen estimator they may be left out, and its p(x) stands in.
         sample_weight
@@ -137,13 +151,18 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         """Each row's probability of inspection, q."""
         return fitted_of(self).rule.curve(self.decision_function(X))
 
-    def decide(self, X: Any, ids: Any = None, key: str | bytes | None = None) -> Bools:
+    def decide(
+        self, X: Any, ids: Any = None, key: str | bytes | None = None, *, units: Any = None
+    ) -> Bools:
         """Whether to inspect each row.
 
         With a secret `key`, each draw is a function of the key and the row's id, and so is the
         same in any order or batch. Without one, draws are fresh from the system's entropy.
+        With `units`, such as accounts, rows of one unit share its draw, so retrying gains nothing.
         """
         probability = self.inspection_probability(X)
+        if units is not None:
+            ids, key = units, secrets.token_bytes() if key is None else key
         return uniforms(len(probability), ids, key) < probability
 
     def score(
@@ -155,9 +174,10 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         attack_value: Any = None,
         false_alarm_cost: Any = None,
     ) -> float:
-        """The utility under attack. Cross-validate it with `StratifiedKFold`."""
+        """The utility under attack, by the worst threat. Cross-validate with `StratifiedKFold`."""
         fitted, values = fitted_of(self), RowValues(sample_weight, attack_value, false_alarm_cost)
-        return fitted.trial(X, y, values, n_jobs=self.n_jobs).run(fitted.rule).utility
+        trials = (fitted.trial(X, y, values, None, t, self.n_jobs) for t in fitted.settings.threats)
+        return min(trial.run(fitted.rule).utility for trial in trials)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file for `feint.load`. It holds no code, and no estimator object."""
@@ -168,11 +188,12 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         self.certificate_ = fitted.certificate
         self.budget_price_ = fitted.budget_price
         self.sufficient_budget_ = fitted.sufficient_budget
+        self.override_cost_ = fitted.override_cost
         self.classes_ = np.array(fitted.classes)
         schema = fitted.rule.schema
-        self.n_features_in_ = schema.width
-        if schema.names is not None:
-            self.feature_names_in_ = np.array(schema.names, dtype=object)
+        self.n_features_in_ = schema.input_width
+        if schema.inputs is not None:
+            self.feature_names_in_ = np.array(schema.inputs, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         return self

@@ -12,6 +12,7 @@ from feint.core.certificate import Certificate
 from feint.core.container import State
 from feint.core.types import Rows
 from feint.scores.curve import Curve
+from feint.scores.profile import Profile
 from feint.scores.protocol import Decider, Score
 from feint.scores.stored import restore_score
 from feint.threat.moves import Moves
@@ -55,6 +56,16 @@ class Solved:
     certificate: Certificate
     budget_price: float  # in attack value, of one more review
     sufficient_budget: float  # the smallest that does within one point as well
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """A solved policy, and how it does on the fit's own rows."""
+
+    solved: Solved
+    profile: Profile
+    stopped: float  # under the worst of the threats
+    override_cost: float = 0.0
 
 
 @dataclass(frozen=True)

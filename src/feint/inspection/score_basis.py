@@ -1,19 +1,19 @@
-"""The master LP over the score basis, `φⱼ(x) = [s(x) ≥ tⱼ]`."""
+"""The best rising curve over a score, against one threat or with the least regret over several."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.optimize import brentq
 
+from feint.attacks.frontiers import Verdict
 from feint.core.certificate import Certificate
 from feint.core.types import Floats
 from feint.inspection.game import Game, Standing
-from feint.inspection.master import Cuts, Master, Program
-from feint.inspection.steps import choose_thresholds, mass_reaching
+from feint.inspection.master import ROUGH_GAP, Master, Optimum
+from feint.inspection.step_program import StepProgram
+from feint.inspection.steps import choose_thresholds
 from feint.scores.curve import Curve
-
-_ONE_POINT = 0.01
-_ROUGH_GAP = 1e-3
 
 
 @dataclass(frozen=True)
@@ -24,72 +24,86 @@ class CurveFit:
     sufficient_budget: float  # the smallest that does within one point as well
 
 
-class CurveSolver:
-    def __init__(self, game: Game, standing: Standing, break_even: float | None = None) -> None:
-        stakes, adaptive = game.stakes, game.moves.threat.adaptive_share
-        self._game, self._frontiers = game, standing.frontiers
-        cut = stakes.break_even_log_odds if break_even is None else break_even
-        self.thresholds = steps = choose_thresholds(
-            standing, stakes, game.budget, cut, static=not adaptive
-        )
-        # Rows that start on the same step respond alike, so little is lost by summing their cuts.
-        start = np.searchsorted(steps, standing.scores[stakes.attacking], "right")
-        self._group = np.unique(start, return_inverse=True)[1]
-        value = stakes.value[stakes.attacking]
-        shares = np.bincount(self._group, value).astype(float)
-        self._in_group = value / np.maximum(shares, np.finfo(float).tiny)[self._group]
-        self._groups = len(shares) if adaptive else 0
+@dataclass(frozen=True)
+class Loss:
+    """What the attacker found, and proven bounds on the optimum, in units of all attacks' value."""
+
+    found: float = 0.0
+    lower: float = 0.0
+    upper: float = 0.0
+    exact: bool = True
+
+
+class _Solver:
+    """Minimizes the largest excess of each program's loss over its entry of `best`."""
+
+    def __init__(self, game: Game, programs: Sequence[StepProgram], best: Sequence[Loss]) -> None:
+        self._game, self._programs, self._best = game, programs, best
         self._master = Master(
-            Program(
-                constant=1 - adaptive,
-                cost=mass_reaching(
-                    steps, standing.scores, stakes.alarms - (1 - adaptive) * stakes.value
-                ),
-                shares=adaptive * shares[: self._groups],
-                spend=np.stack([mass_reaching(steps, *rows) for rows in standing.budgeted]),
-                budget=game.budget,
-                floor=game.floor,
-                respond=self._respond,
+            *(
+                replace(steps.program, constant=steps.program.constant - own.found)
+                for steps, own in zip(programs, best, strict=True)
             )
         )
+        self.least_spend = self._master.least_spend
 
     def rough_loss(self, budget: float) -> float:
-        return self._master.solve(budget, _ROUGH_GAP).upper
+        return self._master.solve(budget, ROUGH_GAP).upper
 
     def rough_curve(self) -> Curve:
-        optimum = self._master.solve(self._game.budget, _ROUGH_GAP)
-        return Curve.from_rises(self.thresholds, optimum.alpha)
+        return self._programs[0].curve(self._master.solve(self._game.budget, ROUGH_GAP).alpha)
+
+    @cached_property
+    def loss(self) -> Loss:
+        optimum, verdicts = self._verified
+        sides = list(zip(self._programs, verdicts, self._best, strict=True))
+        below = max(steps.slack + best.upper - best.found for steps, _, best in sides)
+        above = max(verdict.missed.sum() + best.found - best.lower for _, verdict, best in sides)
+        exact = all(verdict.exact and best.exact for _, verdict, best in sides)
+        return Loss(optimum.upper, max(optimum.lower - below, 0.0), optimum.upper + above, exact)
 
     def solve(self) -> CurveFit:
-        stakes = self._game.stakes
-        optimum = self._master.solve(self._game.budget)
-        curve, frontiers = Curve.from_rises(self.thresholds, optimum.alpha), self._frontiers
-        lower, upper = max(optimum.lower - frontiers.slack, 0.0), optimum.upper
-        exact = frontiers.exact or not self._groups
-        if not exact:  # a heuristic may have missed better evasions
-            best = frontiers.respond(curve).best
-            missed = frontiers.ceiling(curve) - best.decay * (1 - curve(best.score))
-            adaptive = self._game.moves.threat.adaptive_share
-            upper += adaptive * float(stakes.value[stakes.attacking] @ missed)
+        optimum, loss, stakes = self._verified[0], self.loss, self._game.stakes
+        lower, upper = stakes.normalize(loss.lower), stakes.normalize(loss.upper)
         return CurveFit(
-            curve,
-            Certificate(stakes.normalize(lower), stakes.normalize(upper), exact, optimum.reason),
+            self._programs[0].curve(optimum.alpha),
+            Certificate(lower, upper, loss.exact, optimum.reason),
             optimum.price * stakes.total_value,
-            self._smallest_budget(optimum.upper + _ONE_POINT),
+            self._master.sufficient_budget(optimum),
         )
 
-    def _smallest_budget(self, loss: float) -> float:
-        floor, budget = self._game.floor, self._game.budget
-        if self.rough_loss(floor) <= loss:
-            return floor
-        return float(brentq(lambda b: self.rough_loss(b) - loss, floor, budget, rtol=2e-3))
+    @cached_property
+    def _verified(self) -> tuple[Optimum, list[Verdict]]:
+        """Solve again for as long as proofs turn up evasions that a heuristic missed."""
+        while True:
+            optimum = self._master.solve(self._game.budget)
+            verdicts = [steps.verify(steps.curve(optimum.alpha)) for steps in self._programs]
+            if not any(verdict.improved for verdict in verdicts):
+                return optimum, verdicts
 
-    def _respond(self, alpha: Floats) -> Cuts:
-        size = len(alpha)
-        if not self._groups:
-            return Cuts(np.empty(0), np.empty((0, size)))
-        best = self._frontiers.respond(Curve.from_rises(self.thresholds, alpha)).best
-        cell = self._group * size + np.searchsorted(self.thresholds, best.score, "right")
-        landed = np.bincount(cell, self._in_group * best.decay, self._groups * size)
-        exposure = np.cumsum(landed.reshape(-1, size)[:, ::-1], axis=1, dtype=float)[:, ::-1]
-        return Cuts(exposure[:, 0], exposure)
+
+class CurveSolver(_Solver):
+    def __init__(self, game: Game, standing: Standing, break_even: float | None = None) -> None:
+        self.thresholds = _thresholds(game, standing, break_even)
+        super().__init__(game, [StepProgram(game, standing, self.thresholds)], [Loss()])
+
+
+class RegretSolver(_Solver):
+    """`standings` are one score's, and `best` the loss of each threat's own best policy."""
+
+    def __init__(
+        self,
+        games: Sequence[Game],
+        standings: Sequence[Standing],
+        best: Sequence[Loss],
+        break_even: float | None = None,
+    ) -> None:
+        pairs = list(zip(games, standings, strict=True))
+        self.thresholds = np.unique(np.concatenate([_thresholds(*p, break_even) for p in pairs]))
+        super().__init__(games[0], [StepProgram(*pair, self.thresholds) for pair in pairs], best)
+
+
+def _thresholds(game: Game, standing: Standing, break_even: float | None) -> Floats:
+    cut = game.stakes.break_even_log_odds if break_even is None else break_even
+    static = not game.moves.threat.adaptive_share
+    return choose_thresholds(standing, game.stakes, game.spendable(game.budget), cut, static)

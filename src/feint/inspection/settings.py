@@ -1,9 +1,9 @@
 """A policy's parameters, checked."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -16,12 +16,14 @@ from feint.threat.threat import Threat, restore_threat, threat_state
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     budget: float
-    threat: Threat
+    threat: Threat | Sequence[Threat]
     basis: str = "score"
     attack_value: float = 1.0
     false_alarm_cost: float = 0.0
     base_rate: float | None = None
     floor: float = 0.0
+    budget_confidence: float | None = None
+    override: float | None = None
     columns: Mapping[Any, str] | None = None
     pos_label: Any = None
     random_state: int = 0
@@ -32,13 +34,18 @@ class Settings:
         if not isinstance(self.columns, Mapping | None):
             raise InputError("columns must map a column to its kind, as in {'zip': 'category'}.")
         rate, alarm = self.base_rate, self.false_alarm_cost
+        sure, override, threats = self.budget_confidence, self.override, _as_threats(self.threat)
         plain = {
             "budget": number_in("The budget", self.budget, 0, 1, "(]"),
-            "threat": as_threat(self.threat),
+            "threat": threats if len(threats) > 1 else threats[0],
             "attack_value": number_in("The attack value", self.attack_value, 0, math.inf, "()"),
             "false_alarm_cost": number_in("The false alarm cost", alarm, 0, math.inf, "[)"),
             "base_rate": None if rate is None else number_in("The base rate", rate, 0, 1, "()"),
             "floor": number_in("The floor", self.floor, 0, 1),
+            "budget_confidence": (
+                None if sure is None else number_in("The budget's confidence", sure, 0, 1, "()")
+            ),
+            "override": None if override is None else _as_score(override),
             "columns": None if self.columns is None else dict(self.columns),
             "random_state": _as_seed(self.random_state),
         }
@@ -52,16 +59,17 @@ class Settings:
 
     @property
     def threats(self) -> tuple[Threat, ...]:
-        return (self.threat,)
+        return (self.threat,) if isinstance(self.threat, Threat) else tuple(self.threat)
 
     def state(self) -> State:
         columns = None if self.columns is None else list(self.columns.items())
-        return vars(self) | {"threat": threat_state(self.threat), "columns": columns}
+        return vars(self) | {"threat": list(map(threat_state, self.threats)), "columns": columns}
 
     @classmethod
     def restore(cls, state: State) -> "Settings":
         columns = None if state["columns"] is None else dict(state["columns"])
-        values: State = {**state, "threat": restore_threat(state["threat"]), "columns": columns}
+        stored = state["threat"] if isinstance(state["threat"], list) else [state["threat"]]
+        values: State = {**state, "threat": list(map(restore_threat, stored)), "columns": columns}
         return cls(**values)
 
 
@@ -69,6 +77,20 @@ def as_threat(threat: object) -> Threat:
     if not isinstance(threat, Threat | None):
         raise InputError(f"threat must be one feint.Threat, not a {type(threat).__name__}.")
     return threat or Threat()
+
+
+def _as_threats(threats: object) -> list[Threat]:
+    if not isinstance(threats, list | tuple):
+        return [as_threat(threats)]
+    if not threats or not all(isinstance(threat, Threat) for threat in threats):
+        raise InputError(f"threat must be a feint.Threat or a list of them, not {threats!r}.")
+    return list(threats)
+
+
+def _as_score(override: Any) -> float:
+    if isinstance(override, bool) or not (isinstance(override, Real) and math.isfinite(override)):
+        raise InputError(f"The override must be a score, a finite number, not {override!r}.")
+    return float(override)
 
 
 def _as_seed(random_state: Any) -> int:

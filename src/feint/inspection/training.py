@@ -1,25 +1,26 @@
 """A whole fit: from a user's arguments to a score, and then to its curve."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from feint.columns.sketch import Sketch
+from feint.core.errors import InputError
 from feint.core.progress import task
-from feint.inspection import arguments, wrapped
-from feint.inspection.bounded import train_bounded_score
+from feint.inspection import arguments
+from feint.inspection.confidence import rows_needed
 from feint.inspection.fitted import Fitted
 from feint.inspection.game import Game
-from feint.inspection.preparation import prepare
-from feint.inspection.rule import StepRule
-from feint.inspection.score_basis import CurveSolver
+from feint.inspection.preparation import Prepared, prepare
 from feint.inspection.settings import Settings
-from feint.scores.profile import Profile
-from feint.scores.protocol import Score
+from feint.inspection.step_policy import StepLearner
+from feint.inspection.target import smallest_budget
+from feint.threat.moves import Moves
 
 
 @dataclass(frozen=True)
 class Training:
     fitted: Fitted
-    game: Game
+    game: Game  # against the first threat
     estimator: Any
 
 
@@ -31,31 +32,49 @@ def train(
     values: arguments.RowValues,
     traffic: Any = None,
     n_jobs: int | None = None,
+    target_stopped: float | None = None,
 ) -> Training:
+    """With `target_stopped`, the smallest budget that reaches it replaces that of `settings`."""
     prepared = prepare(settings, estimator, X, y, values, traffic, n_jobs)
-    game, labels = prepared.game, prepared.labels
-    score: Score
-    with task("Fitting the score"):
-        if estimator is None:
-            score, standing = train_bounded_score(game)
-        else:
-            estimator, score, stand = wrapped.take_estimator(
-                estimator, game, labels, prepared.positive
-            )
-            standing = stand(game)
-    with task("Fitting the curve"):
-        break_even = wrapped.break_even_score(game, standing.scores) if labels is None else None
-        fit = CurveSolver(game, standing, break_even).solve()
-    scores, shares = standing.budgeted[0]
+    game = replace(prepared.game, override=settings.override, confidence=settings.budget_confidence)
+    if target_stopped is None:
+        _require_enough_rows(game)
+        learner = _learner(settings, prepared, game, estimator)
+        with task("Fitting the policy"):
+            learnt = learner.learn(game.budget)
+    else:
+        game = replace(game, budget=max(target_stopped * game.stakes.live_rate, game.floor))
+        # The best box depends on the budget, so a first search only corrects that guess.
+        for _ in range(2 if estimator is None and settings.basis == "score" else 1):
+            learner = _learner(settings, prepared, game, estimator)
+            budget, learnt = smallest_budget(learner.learn, target_stopped, game.floor)
+            game = replace(game, budget=budget)
+    solved = learnt.solved
     fitted = Fitted(
-        settings,
-        StepRule(score, fit.curve),
-        fit.certificate,
-        fit.budget_price,
-        fit.sufficient_budget,
+        replace(settings, budget=game.budget),
+        solved.rule,
+        solved.certificate,
+        solved.budget_price,
+        solved.sufficient_budget,
         prepared.classes,
         prepared.positive,
-        own_score=estimator is None,
-        profile=Profile.of(scores, fit.curve(scores), shares),
+        own_score=estimator is None and settings.basis == "score",
+        profile=learnt.profile,
+        seen=Sketch.of(game.rows),
+        override_cost=learnt.override_cost,
     )
-    return Training(fitted, game, estimator)
+    return Training(fitted, game, learner.estimator)
+
+
+def _learner(settings: Settings, prepared: Prepared, game: Game, estimator: Any) -> StepLearner:
+    others = [replace(game, moves=Moves.resolve(t, game.schema)) for t in settings.threats[1:]]
+    return StepLearner(prepared, [game, *others], estimator)
+
+
+def _require_enough_rows(game: Game) -> None:
+    if game.confidence is not None and game.spendable(game.budget) <= game.floor < game.budget:
+        raise InputError(
+            f"To keep a budget of {game.budget:g} with a confidence of {game.confidence:g} takes "
+            f"at least {rows_needed(game.budget, game.floor, game.confidence):,} rows, and these "
+            f"count as {game.budget_rows:,.0f}. Add rows of traffic, or lower the confidence."
+        )

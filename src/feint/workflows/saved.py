@@ -1,23 +1,26 @@
 """A policy with what the command line keeps beside it in the model file."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from feint.baselines.curves import NAMES
 from feint.core import container
-from feint.core.container import State
+from feint.core.container import State, require
 from feint.inspection.fitted import Fitted
 from feint.inspection.rule import Rule, StepRule
 from feint.scores.profile import Profile
+from feint.threat.threat import Threat
 from feint.workflows.options import Reading
+
+Baselines: TypeAlias = dict[str, StepRule]
 
 
 @dataclass(frozen=True)
 class Saved:
     fitted: Fitted
     reading: Reading | None = None  # a policy saved from Python has only `fitted`
-    baselines: dict[str, StepRule] = field(default_factory=dict)
+    tuned: tuple[Baselines, ...] = ()  # against each of the policy's threats
     data_digest: str | None = None
     fingerprint: str = ""  # of the file that it was read from
 
@@ -29,11 +32,20 @@ class Saved:
     def profile(self) -> Profile | None:
         return self.fitted.profile
 
+    @property
+    def baselines(self) -> Baselines:
+        return self.tuned_against(self.fitted.settings.threats[0])
+
+    def tuned_against(self, threat: Threat) -> Baselines:
+        """Those tuned against `threat`, or else against the policy's first."""
+        threats = self.fitted.settings.threats
+        return self.tuned[threats.index(threat) if threat in threats else 0] if self.tuned else {}
+
     def write(self, path: Path) -> None:
         assert self.reading is not None
         extras = {
             "reading": asdict(self.reading),
-            "baselines": {name: rule.state() for name, rule in self.baselines.items()},
+            "baselines": [{name: rules[name].state() for name in NAMES} for rules in self.tuned],
             "data_digest": self.data_digest,
         }
         container.write(path, self.fitted.state() | {"command_line": extras})
@@ -44,9 +56,14 @@ class Saved:
         if extras is None:
             return cls(fitted, fingerprint=state["fingerprint"])
         schema, kept = fitted.rule.schema, extras["baselines"]
-        baselines = {name: StepRule.restore(kept[name], schema, estimator) for name in NAMES}
+        kept = kept if isinstance(kept, list) else [kept]  # version 1 had one threat
+        require(len(kept) == len(fitted.settings.threats), "baselines")
+        tuned = tuple(
+            {name: StepRule.restore(rules[name], schema, estimator) for name in NAMES}
+            for rules in kept
+        )
         reading = Reading.restore(extras["reading"])
-        return cls(fitted, reading, baselines, extras["data_digest"], state["fingerprint"])
+        return cls(fitted, reading, tuned, extras["data_digest"], state["fingerprint"])
 
 
 def read_model(path: Path, model: str | None = None) -> Saved:

@@ -36,7 +36,7 @@ class ThreatOptions:
 
 def suited(threat: Threat, schema: Schema, reading: Reading, source: object) -> Threat:
     """The threat over a model's own columns, with a column of attack values locked by default."""
-    features = set(schema.names or ())
+    features = set(schema.inputs or ())
     others = set(reading.not_features) - features
     changes: dict[str, Any] = {"costs": {k: v for k, v in threat.costs.items() if k not in others}}
     named = set(threat.costs)
@@ -54,10 +54,11 @@ def suited(threat: Threat, schema: Schema, reading: Reading, source: object) -> 
 
 def template(table: Table, reading: Reading) -> str:
     with blaming(table.name):
-        schema, _ = infer(inputs.read(feature_columns(table.spelling(reading.columns), reading)))
+        features = feature_columns(table.spelling(reading.columns), reading)
+        schema, _ = infer(inputs.read(features), dict.fromkeys(reading.text, "text"))
     lines = [
         f"# {_toml_text(str(schema.name(j)))} = 1.0  # {_describe(schema, j)}"
-        for j in range(schema.width)
+        for j in range(schema.input_width)
     ]
     return _TEMPLATE + "\n".join(lines) + "\n"
 
@@ -67,6 +68,8 @@ def _toml_text(text: str) -> str:
 
 
 def _describe(schema: Schema, j: int) -> str:
+    if schema.kinds[j] == Kind.TEXT:
+        return "text: the cost of adding or dropping each word"
     if j in schema.labels:
         kind = "category: " + listed((label[:30] for label in schema.labels[j]), 4)
     elif schema.kinds[j] == Kind.FLAG:
