@@ -101,8 +101,9 @@ def fitting(result: FitResult, output: Path | None) -> str:
     total, fitted = sum(entry.rows for entry in result.label_values), result.saved.fitted
     done = f"Saved to {output}." if output else "Add -o FILE to save it."
     what = "a bounded score and its curve" if fitted.own_score else "a curve over your model"
+    what = what if fitted.settings.basis == "score" else "a mix of parities"
     return (
-        f"These figures are of {what if fitted.settings.basis == 'score' else 'a mix of parities'}, "
+        f"These figures are of {what}, "
         f"fitted to the other {total - result.held_out[0].rows:,} rows. The final policy was "
         f"fitted the same way to all {total:,}. {done}"
     )
