@@ -24,12 +24,11 @@ class Layout:
 
     @classmethod
     def of(cls, schema: Schema) -> "Layout":
-        names = schema.names or unnamed(schema.width)
-        numeric = {name for j, name in enumerate(names) if j not in schema.labels}
-        inputs = schema.inputs or names
+        names = schema.inputs or unnamed(schema.input_width)
+        textual = {*schema.labels, *(text.column for text in schema.texts)}
         return cls(
-            tuple(name for name in inputs if name in numeric),
-            tuple(name for name in inputs if name not in numeric),
+            tuple(name for j, name in enumerate(names) if j not in textual),
+            tuple(name for j, name in enumerate(names) if j in textual),
         )
 
     @property

@@ -3,9 +3,10 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import asdict
+from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -15,7 +16,7 @@ import polars as pl
 from feint.columns.schema import Schema
 from feint.core.errors import CellError
 from feint.core.types import Bools, Floats
-from feint.runtime.database import Database
+from feint.runtime.database import FORMAT_VERSION, Database
 from feint.runtime.digests import Layout
 from feint.scores.profile import Profile
 
@@ -33,13 +34,6 @@ class IdError(CellError):
     """An id that does not agree with the log."""
 
 
-class Outcomes(NamedTuple):
-    score: Floats
-    policy_probability: Floats
-    probability: Floats  # the one really used, within the capacity
-    inspect: Bools
-
-
 class Decision(NamedTuple):
     model: str
     features: bytes
@@ -47,6 +41,18 @@ class Decision(NamedTuple):
     policy_probability: float
     probability: float
     action: str
+
+
+class Outcomes(NamedTuple):
+    score: Floats
+    policy_probability: Floats
+    probability: Floats  # the one really used, within the capacity
+    inspect: Bools
+
+    def decisions(self, model: str, hashes: Iterable[bytes]) -> list[Decision]:
+        *figures, inspect = (part.tolist() for part in self)
+        actions = (INSPECT if chosen else ALLOW for chosen in inspect)
+        return list(map(Decision, repeat(model), hashes, *figures, actions))
 
 
 class DecisionLog:
@@ -91,6 +97,7 @@ class DecisionLog:
         """
         with self._writing() as sql:
             known = {row[0]: Decision(*row[1:]) for row in _having(sql, Decision._fields, ids)}
+            hashes = {name: decision.features for name, decision in known.items()}
             firsts: dict[str, int] = {}
             repeats = defaultdict(list)
             for row, name in enumerate(ids):
@@ -98,25 +105,33 @@ class DecisionLog:
                     repeats[known[name].model].append(row)
                 elif firsts.setdefault(name, row) != row:
                     repeats[model].append(row)
-            if new := list(firsts.values()):
-                with counting_among(new):
-                    hashes = digests(self._layout(model), new)
-                    *figures, inspect = (part.tolist() for part in decide(new))
-                for name, *made, chosen in zip(firsts, hashes, *figures, inspect, strict=True):
-                    known[name] = Decision._make((model, *made, INSPECT if chosen else ALLOW))
-            for decider, rows in repeats.items():
-                # A repeat is compared on the columns of the model that decided it.
+
+            def hashed(decider: str, rows: list[int]) -> list[bytes]:
                 with counting_among(rows):
-                    hashes = digests(self._layout(decider), rows)
-                for row, features in zip(rows, hashes, strict=True):
-                    if features != known[ids[row]].features:
+                    return digests(self._layout(decider), rows) if rows else []
+
+            new = list(firsts.values())
+            hashes.update(zip(firsts, hashed(model, new), strict=True))
+            # A repeat is compared on the columns of the model that decided it.
+            for decider, rows in repeats.items():
+                for row, features in zip(rows, hashed(decider, rows), strict=True):
+                    if features != hashes[ids[row]]:
                         problem = f"the id {ids[row]!r} has been seen with other features."
                         raise IdError(row, "id", f"{problem} Give each event its own id.")
+            if new:
+                with counting_among(new):
+                    made = decide(new).decisions(model, map(hashes.__getitem__, firsts))
+                known.update(zip(firsts, made, strict=True))
             sql.executemany(
                 "INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 ((ids[row], units[row] if units else None, time, *known[ids[row]]) for row in new),
             )
         return [known[name] for name in ids]
+
+    def actions(self, ids: Sequence[str]) -> dict[str, str]:
+        """Of those ids that have a decision."""
+        with self._reading() as sql:
+            return dict(_having(sql, ("action",), ids))
 
     def add_verdicts(self, ids: Sequence[str], malicious: Sequence[bool], time: float) -> None:
         """All are kept, and an id's latest counts. An id with no decision raises `IdError`."""
@@ -129,6 +144,10 @@ class DecisionLog:
                 "INSERT INTO verdicts VALUES (NULL, ?, ?, ?)",
                 ((name, time, bool(label)) for name, label in zip(ids, malicious, strict=True)),
             )
+
+    def require_writable(self) -> None:
+        with self._writing() as sql:
+            sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def frame(self) -> pl.DataFrame:
         """Every decision in order, with `inspect` and its `verdict`: true, false or null."""
@@ -156,16 +175,17 @@ class DecisionLog:
         layouts = map(self._layout, self.profiles())
         return list(dict.fromkeys(name for layout in layouts for name in layout.names))
 
-    def recent(self, since: float, after: int) -> Iterator[Floats]:
-        """Within `decide`: blocks of (number, time, the policy's probability, inspected).
+    def recent(self, since: float, after: int, last: int) -> Iterator[Floats]:
+        """Blocks of (time, the policy's probability, inspected), from the time `since` on.
 
-        They are the decisions from the time `since` on whose number is above `after`.
+        They are of the decisions whose number is above `after`, and at most `last`.
         """
         # A plus keeps SQLite from that column's index.
-        where = "number > ? AND +time >= ?" if after else "+number > ? AND time >= ?"
+        number, time = ("number", "+time") if after else ("+number", "time")
         cursor = self._database.connection.execute(
-            f"SELECT number, time, policy_probability, action = ? FROM decisions WHERE {where}",
-            (INSPECT, after, since),
+            f"""SELECT time, policy_probability, action = ? FROM decisions
+            WHERE {time} >= ? AND {number} BETWEEN ? AND ?""",
+            (INSPECT, since, after + 1, last),
         )
         while rows := cursor.fetchmany(_ROWS_AT_ONCE):
             yield np.array(rows, np.float64)

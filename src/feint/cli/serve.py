@@ -1,0 +1,64 @@
+"""`feint serve`."""
+
+import os
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from feint.cli import options as shared
+from feint.cli import terminal
+from feint.core.errors import warn
+from feint.core.extras import needing
+
+Host = Annotated[
+    str,
+    shared.option("--host", "ADDRESS", "Default: 127.0.0.1. Beyond loopback, set FEINT_TOKEN."),
+]
+Port = Annotated[int, shared.option("--port", "N", "Default: 8000. With 0, any that is free.")]
+Log = Annotated[Path | None, shared.option("--log", "FILE", "Keep decisions and verdicts here.")]
+Cap = Annotated[
+    str | None, shared.option("--capacity", "N/TIME", "A hard cap on inspections, such as 100/h.")
+]
+_PATIENCE = 5.0  # seconds to wait for another writer of the log, before answering 503
+
+
+def serve(
+    model: shared.Model,
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    log: Log = None,
+    capacity: Cap = None,
+    user_model: shared.UserModel = None,
+) -> None:
+    """Decide live events over HTTP. Needs a secret in FEINT_KEY."""
+    with ExitStack() as resources:
+        with terminal.working():
+            from feint.runtime.service.access import require_secrets
+
+            key, token = os.fsencode(os.getenv("FEINT_KEY", "")), None
+            if "FEINT_TOKEN" in os.environ:
+                token = os.fsencode(os.environ["FEINT_TOKEN"])
+            require_secrets(host, key, token)
+            with needing("serve"):
+                from feint.runtime.service import routes, server
+            from feint.runtime.log import DecisionLog
+            from feint.runtime.pacing import Capacity
+            from feint.runtime.service.desk import Desk, Model
+            from feint.workflows.saved import read_model
+
+            cap = None if capacity is None else Capacity.parse(capacity)
+            load = partial(read_model, model, user_model)
+            first = Model(load())
+            listener = resources.enter_context(server.listen(host, port))
+            opened = log and resources.enter_context(DecisionLog(log, patience=_PATIENCE))
+            app = routes.Service(Desk(first, key, opened, cap), load, token).app()
+            if log is None:
+                warn(
+                    "Without --log, nothing is kept for `feint estimate`, and a repeated id is "
+                    f"decided again.{' A restart resets the capacity.' if cap else ''}"
+                )
+        terminal.say(
+            [f"Serving the model {first.fingerprint} at {server.address(listener)}"], error=True
+        )
+        server.run(app, listener)

@@ -1,0 +1,1 @@
+"""The HTTP service. Only `desk` and `events` do without the "serve" extra."""
