@@ -1,0 +1,156 @@
+"""ApproxEvasion (Algorithms 3 to 7), with the search over k of the paper's second footnote.
+
+A list holds sets of changes with their gain Δ in `1 − q`. Columns that share a parity join it
+together, since their gains do not add up, and then it is trimmed. Only sets of equal cost and size
+stand in for each other: the paper trims by gain alone, which can drop a cheaper set.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from feint.attacks.parity.board import ROUNDING, Board, Found, Position
+from feint.core.errors import InputError
+from feint.core.kernels import kernel
+from feint.core.types import Bools, Floats, Ints
+
+LARGEST_GROUP = 20
+_MOST_SETS = 1 << 22
+_INSTEAD = "Use attacker='branch_and_bound', which is exact, or attacker='greedy'."
+
+
+class _Sets(NamedTuple):
+    """Each is its parent with one more change. Set 0 is empty."""
+
+    parent: Ints
+    column: Ints
+    option: Ints
+    size: Ints
+    cost: Floats
+    gain: Floats
+
+
+def approximate(position: Position, epsilon: float) -> Found:
+    """Evasions that gain, and so pay, at least `1 / (1 + epsilon)` of the best."""
+    return approximate_with_lengths(position, epsilon)[0]
+
+
+def approximate_with_lengths(position: Position, epsilon: float) -> tuple[Found, Ints]:
+    """Also each row's longest list of one cost and size, which equations 8 to 10 bound."""
+    board, group = position.board, groups(position.board)
+    largest = np.bincount(group).max(initial=0)
+    if largest > LARGEST_GROUP:
+        raise InputError(
+            f"The parities join {largest} columns in one group. ApproxEvasion's time doubles with "
+            f"each, so it takes at most {LARGEST_GROUP}. {_INSTEAD}"
+        )
+    found, longest = position.unmoved(), np.zeros(len(position.cells), np.int64)
+    whole, real = np.empty((4, _MOST_SETS), np.int32), np.empty((2, _MOST_SETS))
+    sets = _Sets(whole[0], whole[1], whole[2], whole[3], real[0], real[1])
+    order, least_cost = np.argsort(group, kind="stable"), np.cumsum(np.sort(board.cost))
+    closes = np.diff(group[order], append=-1) != 0
+    if not _evade(board, position.on, order, closes, least_cost, epsilon, sets, found, longest):
+        raise InputError(
+            f"ApproxEvasion needs more than {_MOST_SETS:,} sets of changes for one row. Raise "
+            f"epsilon, or give the columns fewer distinct costs. {_INSTEAD}"
+        )
+    return found, longest
+
+
+def groups(board: Board) -> Ints:
+    """Algorithm 4: a number for each column, shared by those that parities join."""
+    return connected_components(sp.csr_array(board.touches @ board.touches.T), directed=False)[1]
+
+
+@kernel
+def _evade(
+    board: Board,
+    start: Bools,
+    order: Ints,
+    closes: Bools,
+    least_cost: Floats,
+    epsilon: float,
+    sets: _Sets,
+    found: Found,
+    longest: Ints,
+) -> bool:
+    """Algorithm 3 for each row and each k. False if the sets ran out."""
+    listed, step = np.empty(len(sets.gain), np.int32), 1 + epsilon / (2 * max(len(order), 1))
+    sets.size[0], sets.cost[0], sets.gain[0] = 0, 0.0, 0.0
+    for i in range(len(start)):
+        own, on, passing = found.sent[i].copy(), start[i].copy(), found.payoff[i]
+        ceiling = passing
+        for k in range(1, board.most_changes + 1):
+            if _decay(board, least_cost[k - 1]) * (1 - board.floor) <= found.payoff[i]:
+                break
+            listed[0], length, made = 0, 1, 1
+            for at, c in enumerate(order):
+                level = own[board.place[c]]
+                for parent in listed[:length]:  # Algorithm 5
+                    cost = sets.cost[parent] + board.cost[c]
+                    if sets.size[parent] == k or _decay(board, cost) <= found.payoff[i]:
+                        continue
+                    for o in range(board.options[level, 0], board.options[level, 1]):
+                        if made == len(listed):
+                            return False
+                        sets.parent[made], sets.column[made], sets.option[made] = parent, c, o
+                        sets.size[made], sets.cost[made] = sets.size[parent] + 1, cost
+                        sets.gain[made] = _retrieve(board, on, sets, made)
+                        listed[length], length, made = made, length + 1, made + 1
+                if closes[at]:
+                    length, run = _trim(sets, listed[:length], step)
+                    longest[i] = max(longest[i], run)
+            for s in listed[:length]:
+                decay, gain = _decay(board, sets.cost[s]), sets.gain[s]
+                ceiling = max(ceiling, decay * (passing + (1 + epsilon) * gain))
+                if decay * (passing + gain) > found.payoff[i] + ROUNDING:
+                    found.cost[i], found.probability[i] = sets.cost[s], 1 - passing - gain
+                    found.payoff[i] = decay * (passing + gain)
+                    for place in range(len(own)):
+                        found.sent[i, place] = own[place]
+                    link = s
+                    while link:
+                        found.sent[i, board.place[sets.column[link]]] = board.target[
+                            sets.option[link]
+                        ]
+                        link = sets.parent[link]
+        found.ceiling[i] = max(min(found.ceiling[i], ceiling), found.payoff[i])
+    return True
+
+
+@kernel
+def _decay(board: Board, cost: float) -> float:
+    return np.exp(-board.delta * cost) if board.exponential else 1 / (1 + board.delta * cost)
+
+
+@kernel
+def _retrieve(board: Board, on: Bools, sets: _Sets, last: int) -> float:
+    """Algorithm 7: a set's gain. The second pass leaves `on` as it was."""
+    gain = 0.0
+    for counted in (1.0, 0.0):
+        link = last
+        while link:
+            for t in range(board.ends[sets.option[link]], board.ends[sets.option[link] + 1]):
+                j = board.toggles[t]
+                gain += counted * (board.weight[j] if on[j] else -board.weight[j])
+                on[j] = not on[j]
+            link = sets.parent[link]
+    return gain
+
+
+@kernel
+def _trim(sets: _Sets, listed: Ints, step: float) -> tuple[int, int]:
+    """Algorithm 6, in place. The new length, and the longest run of one cost and size before."""
+    entries = [(sets.cost[s], sets.size[s], sets.gain[s], s) for s in listed]
+    entries.sort()
+    length, run, longest, last = 0, 0, 0, 0.0
+    for at, (cost, size, gain, s) in enumerate(entries):
+        if at == 0 or cost != entries[at - 1][0] or size != entries[at - 1][1]:
+            run, last = 0, 0.0
+        run += 1
+        longest = max(longest, run)
+        if s == 0 or gain > max(last * step, ROUNDING):  # a set that gains nothing is never needed
+            listed[length], length, last = s, length + 1, gain
+    return length, longest

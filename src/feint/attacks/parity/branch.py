@@ -1,0 +1,234 @@
+"""The exact attacker: branch and bound over the columns, from the greedy evasion.
+
+The paper bounds a branch by `decay(cost)`, as if its next change could bring q to 0. Here each
+undecided column is credited with the weight of the parities that it could turn off, less that of
+those that it would turn on and no other undecided column could turn off again. No set of changes
+gains more than its credits' sum, so the best of them, taken in order, bound the payoff. Once no
+two undecided columns share a parity, and if costs are equal, that bound is the payoff itself.
+"""
+
+import math
+import time
+
+import numpy as np
+
+from feint.attacks.evasions import TIE
+from feint.attacks.parity.board import ROUNDING, Board, Found, Position
+from feint.attacks.parity.greedy import greedy
+from feint.core.kernels import kernel, map_row_chunks
+from feint.core.types import Bools, Floats, Ints
+from feint.scores.parities import Cells
+from feint.threat.moves import Moves
+
+_FIRST_NODES, _GROWTH = 256, 8
+_USUAL_SECONDS = 60.0
+
+
+def seconds_for(moves: Moves) -> float:
+    limit = getattr(moves.threat, "time_limit", None)
+    return _USUAL_SECONDS if limit is None else limit
+
+
+def branch_and_bound(
+    position: Position, time_limit: float = math.inf, n_jobs: int | None = None
+) -> Found:
+    """The best evasions. After `time_limit` seconds: the best so far, each with a bound."""
+    deadline = time.monotonic() + time_limit
+    found = greedy(position)
+    _search(position, found, np.empty(0), found.ceiling > found.payoff, deadline, n_jobs)
+    return found
+
+
+def tighten(position: Position, found: Found) -> Found:
+    """Lower another attacker's ceilings to the bound at the root, without a search."""
+    rows = np.flatnonzero(found.ceiling > found.payoff)
+    _explore(
+        position.board,
+        position.cells,
+        position.on,
+        position.probability,
+        found,
+        np.empty(0),
+        rows,
+        0,
+    )
+    return found
+
+
+def break_ties(
+    position: Position, best: Found, time_limit: float = math.inf, n_jobs: int | None = None
+) -> tuple[Found, Floats, bool]:
+    """Of evasions that tie with `best`: the cheapest, the least q, and whether all were seen."""
+    deadline = time.monotonic() + time_limit
+    cheapest, least = Found(*(part.copy() for part in best)), best.probability.copy()
+    complete = _search(position, cheapest, least, np.ones(len(least), bool), deadline, n_jobs)
+    return cheapest, least, complete
+
+
+def _search(
+    position: Position,
+    found: Found,
+    least: Floats,
+    wanted: Bools,
+    deadline: float,
+    n_jobs: int | None,
+) -> bool:
+    """Every row gets a few nodes, then the open ones get more, so no hard row starves the rest."""
+    rows, nodes = np.flatnonzero(wanted), _FIRST_NODES
+    arrays = position.board, position.cells, position.on, position.probability, found, least
+
+    def work(first: int, stop: int) -> Bools:
+        if time.monotonic() < deadline:
+            return _explore(*arrays, rows[first:stop], nodes)
+        return _explore(*arrays, rows[first:stop], 0)
+
+    while len(rows):
+        rows = rows[~np.concatenate(map_row_chunks(work, nodes * np.arange(len(rows) + 1), n_jobs))]
+        now = time.monotonic()
+        if now >= deadline:
+            break
+        # A kernel cannot watch the clock, so it gets no more nodes than surely fit in the time.
+        pace = 1e8 / (100 + len(position.board.toggles))
+        nodes = int(min(nodes * _GROWTH, max(nodes, (deadline - now) * pace)))
+    return not len(rows)
+
+
+@kernel
+def _explore(
+    board: Board,
+    cells: Cells,
+    start: Bools,
+    probability: Floats,
+    found: Found,
+    least: Floats,
+    rows: Ints,
+    most_nodes: int,
+) -> Bools:
+    """Improve `found` or, given `least`, settle its ties. Says which rows were searched in full."""
+    width, ties, complete = len(board.place), len(least) > 0, np.ones(len(rows), np.bool_)
+    # A frame for each change made: the column that it is deciding, and the option being tried.
+    column, option = np.empty(width + 1, np.int64), np.empty(width + 1, np.int64)
+    q, cost, credits = np.empty(width + 1), np.zeros(width + 1), np.empty((2, width))
+    for at, i in enumerate(rows):
+        own, on, frame, nodes, open_bound = cells[i], start[i].copy(), 0, 0, np.inf
+        column[0], option[0], q[0] = 0, -1, probability[i]
+        wanted = found.payoff[i] - TIE if ties else found.payoff[i] + ROUNDING
+        arrived = True
+        while frame >= 0:
+            if arrived:
+                payoff, arrived = _decay(board, cost[frame]) * (1 - q[frame]), False
+                better = payoff >= wanted
+                if better and ties:
+                    least[i], saved = min(least[i], q[frame]), found.cost[i] - cost[frame]
+                    stealthier = saved > -ROUNDING and q[frame] < found.probability[i] - ROUNDING
+                    better = saved > ROUNDING or stealthier
+                elif better:
+                    found.payoff[i], wanted = payoff, payoff + ROUNDING
+                if better:
+                    found.cost[i], found.probability[i] = cost[frame], q[frame]
+                    for place in range(len(own)):
+                        found.sent[i, place] = own[place]
+                    for made in range(frame):
+                        found.sent[i, board.place[column[made]]] = board.target[option[made]]
+            if option[frame] < 0:
+                left = board.most_changes - frame
+                bound = _bound(board, own, on, column[frame], q[frame], cost[frame], left, credits)
+                if frame == 0:
+                    open_bound = bound
+                if bound < wanted:
+                    frame -= 1
+                    if frame >= 0:
+                        _toggle(board, on, option[frame])
+                        option[frame] += 1
+                    continue
+                nodes += 1
+                if nodes > most_nodes:
+                    complete[at] = False
+                    break
+                option[frame] = board.options[own[board.place[column[frame]]], 0]
+            if option[frame] == board.options[own[board.place[column[frame]]], 1]:
+                column[frame], option[frame] = column[frame] + 1, -1
+                continue
+            q[frame + 1] = q[frame] - _toggle(board, on, option[frame])
+            cost[frame + 1] = cost[frame] + board.cost[column[frame]]
+            column[frame + 1], option[frame + 1] = column[frame] + 1, -1
+            frame, arrived = frame + 1, True
+        if not ties:
+            proven = 0.0 if complete[at] else min(open_bound, found.ceiling[i])
+            found.ceiling[i] = max(proven, found.payoff[i])
+    return complete
+
+
+@kernel
+def _decay(board: Board, cost: float) -> float:
+    return np.exp(-board.delta * cost) if board.exponential else 1 / (1 + board.delta * cost)
+
+
+@kernel
+def _toggle(board: Board, on: Bools, option: int) -> float:
+    fall = 0.0
+    for t in range(board.ends[option], board.ends[option + 1]):
+        j = board.toggles[t]
+        fall += board.weight[j] if on[j] else -board.weight[j]
+        on[j] = not on[j]
+    return fall
+
+
+@kernel
+def _bound(
+    board: Board,
+    own: Cells,
+    on: Bools,
+    first: int,
+    q: float,
+    cost: float,
+    left: int,
+    credits: Floats,
+) -> float:
+    """On the payoff of any `left` more changes from column `first` on that lower q; −1 if none."""
+    if not left:
+        return -1.0
+    count, cheapest, largest = 0, np.inf, 0.0
+    for c in range(first, len(board.place)):
+        level, credit = own[board.place[c]], 0.0
+        for o in range(board.options[level, 0], board.options[level, 1]):
+            gain = 0.0
+            for t in range(board.ends[o], board.ends[o + 1]):
+                j = board.toggles[t]
+                gain += board.weight[j] * (on[j] - (not on[j]) * (board.last_but_one[j] < first))
+            credit = max(credit, gain)
+        if credit > 0:
+            credits[0, count], credits[1, count] = credit, board.cost[c]
+            count, cheapest, largest = count + 1, min(cheapest, board.cost[c]), max(largest, credit)
+    room = 0.0
+    for j in range(len(on)):
+        room += board.weight[j] * (on[j] & (board.last[j] >= first))
+    room = min(room, left * largest)
+
+    bound, passing, spent = -1.0, 1 - q, 0.0
+    while count and room > 0:
+        best = 0
+        for k in range(1, count):
+            ahead = credits[0, k] * credits[1, best] - credits[0, best] * credits[1, k]
+            if ahead > 0 or (ahead == 0 and credits[0, k] > credits[0, best]):
+                best = k
+        gain, price = min(credits[0, best], room), credits[1, best]
+        if not board.equal_costs and price > 0:
+            # The fractional knapsack: the payoff may peak within a change, but none is this cheap.
+            slope = credits[0, best] / price
+            price = gain / slope
+            peak = 1 / board.delta - passing / slope if board.exponential else 0.0
+            part = min(max(peak, cheapest - spent, 0.0), price)
+            inner = _decay(board, cost + max(spent + part, cheapest)) * (passing + slope * part)
+            bound = max(bound, inner)
+        passing, spent, room, count = passing + gain, spent + price, room - gain, count - 1
+        credits[0, best], credits[1, best] = credits[0, count], credits[1, count]
+        reached = _decay(board, cost + max(spent, cheapest)) * passing
+        if reached < bound:  # the payoff has one peak
+            break
+        bound = reached
+        if board.equal_costs:
+            left -= 1
+            if not left:
+                break
+    return bound

@@ -1,0 +1,119 @@
+"""AAS (Algorithm 1): the master LP over parities, with greedy cuts and an exact close."""
+
+import time
+
+import numpy as np
+
+from feint.attacks.parity.approximate import approximate
+from feint.attacks.parity.board import Found, Position
+from feint.attacks.parity.branch import branch_and_bound, seconds_for, tighten
+from feint.attacks.parity.greedy import greedy
+from feint.core.certificate import Certificate
+from feint.core.kernels import kernel
+from feint.core.progress import task
+from feint.core.types import Bools, Floats, Ints
+from feint.inspection.game import Game
+from feint.inspection.master import Cuts, Master, Optimum, Program
+from feint.inspection.parity.basis import ParityBasis
+from feint.inspection.parity.construction import choose_parities
+from feint.inspection.parity.rule import ParityRule
+from feint.inspection.rule import Solved
+from feint.scores.parities import Parities, distinct
+
+_GROUPS = 64
+
+
+def fit_parity(game: Game, basis: ParityBasis) -> Solved:
+    with task("Choosing the parities"):
+        parities = choose_parities(game, basis)
+    with task("Weighting the parities"):
+        return ParitySolver(game, parities, basis).solve()
+
+
+class ParitySolver:
+    """Program 4 for one threat, over given parities."""
+
+    def __init__(self, game: Game, parities: Parities, basis: ParityBasis) -> None:
+        stakes, adaptive = game.stakes, game.moves.threat.adaptive_share
+        self._game, self._parities, self._basis = game, parities, basis
+        self._seconds_left = seconds_for(game.moves)
+
+        adapting = stakes.attacking & (adaptive > 0)
+        self._cells, which = distinct(parities.cells(game.rows[adapting]))
+        self._values = parities.values(self._cells)
+        count = len(self._cells)
+        self._group = np.arange(count) * min(_GROUPS, count) // max(count, 1)
+        value = np.bincount(which, stakes.value[adapting], count)
+        shares = np.bincount(self._group, value).astype(float)
+        self._in_group = value / np.maximum(shares, np.finfo(float).tiny)[self._group]
+        self._groups = len(shares)
+
+        masses = np.stack([stakes.alarms - (1 - adaptive) * stakes.value, stakes.traffic])
+        cost, spend = parities.totals(game.rows, masses, game.n_jobs)
+        if game.traffic is not None:
+            live = game.traffic.shape[0]
+            (spend,) = parities.totals(game.traffic, np.full((1, live), 1 / live), game.n_jobs)
+        self.program = Program(
+            constant=1 - adaptive,
+            cost=cost,
+            shares=adaptive * shares,
+            spend=spend[None],
+            budget=game.budget,
+            floor=game.floor,
+            respond=self._respond,
+            quick=lambda alpha: self._cuts(greedy(self._position(alpha))),
+        )
+
+    def solve(self) -> Solved:
+        master = Master(self.program)
+        optimum = master.solve(self._game.budget)
+        return Solved(
+            self.rule(optimum.alpha),
+            self.certificate(optimum),
+            optimum.price * self._game.stakes.total_value,
+            master.sufficient_budget(optimum),
+        )
+
+    def rule(self, alpha: Floats) -> ParityRule:
+        used = alpha[1:] > 0
+        return ParityRule(self._parities.take(used), alpha[np.append(True, used)])
+
+    def certificate(self, optimum: Optimum) -> Certificate:
+        normalize, reason = self._game.stakes.normalize, optimum.reason
+        if reason == "time_limit" and self._basis.attacker != "branch_and_bound":
+            reason = "stalled"  # the others have no clock: they found nothing new
+        return Certificate(
+            normalize(optimum.lower), normalize(optimum.upper), optimum.exact, reason
+        )
+
+    def _position(self, alpha: Floats) -> Position:
+        return Position.of(self._parities, alpha, self._game.moves, self._cells, self._values)
+
+    def _respond(self, alpha: Floats) -> Cuts:
+        position, basis, began = self._position(alpha), self._basis, time.monotonic()
+        if basis.attacker == "branch_and_bound":
+            found = branch_and_bound(position, self._seconds_left, self._game.n_jobs)
+            self._seconds_left -= time.monotonic() - began
+        elif basis.attacker == "greedy":
+            found = tighten(position, greedy(position))
+        else:
+            found = tighten(position, approximate(position, basis.epsilon))
+        ceiling = np.bincount(self._group, self._in_group * found.ceiling).astype(float)
+        return self._cuts(found)._replace(ceiling=None if found.exact else ceiling)
+
+    def _cuts(self, found: Found) -> Cuts:
+        kept = self._in_group * self._game.moves.decay(found.cost)
+        exposure = _group_sums(self._parities.values(found.sent), kept, self._group, self._groups)
+        return Cuts(exposure[:, 0], exposure)
+
+
+@kernel
+def _group_sums(values: Bools, mass: Floats, group: Ints, groups: int) -> Floats:
+    """`Σ mass · φ` in each group, with the constant in front."""
+    sums = np.zeros((groups, values.shape[1] + 1))
+    for i in range(len(values)):
+        own = sums[group[i]]
+        own[0] += mass[i]
+        for j in range(values.shape[1]):
+            own[j + 1] += mass[i] * values[i, j]
+    return sums

@@ -1,0 +1,102 @@
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import linprog
+
+import feint
+from feint.inspection.parity import fourier
+from feint.inspection.parity.basis import ParityBasis
+from feint.inspection.parity.construction import choose_parities
+from feint.inspection.parity.sampled import Sample, solve_program_3
+from feint.inspection.parity.solver import fit_parity
+from feint.inspection.rule import Trial
+from feint.scores.parities import Parities
+from games import change_costs, decay, flags, mixed_table, random_threat
+from parity_games import game_of, levels_of
+
+
+def coefficient(bits, target, own):
+    return target @ (-1.0) ** bits[:, list(own)].sum(axis=1)
+
+
+@pytest.mark.parametrize("both_signs", [True, False])
+@pytest.mark.parametrize("degree", [1, 2, 3, None])
+def test_program_5_and_the_exhaustive_search_find_the_largest_coefficients(degree, both_signs):
+    rng = np.random.default_rng(degree or 0)
+    bits, target = rng.random((13, 6)) < 0.4, rng.normal(size=13)
+    sets = [own for k in range(1, (degree or 6) + 1) for own in combinations(range(6), k)]
+    every = [coefficient(bits, target, own) for own in sets]
+    largest = sorted((c for c in every if both_signs or c > 0), key=abs, reverse=True)[:3]
+    assert largest
+    for terms in (
+        fourier.exhaustive(bits, target, 3, degree or 6, both_signs),
+        fourier.milp(bits, target, 3, degree, both_signs, time_limit=60),
+    ):
+        assert terms.coefficients == pytest.approx(largest)
+        assert [coefficient(bits, target, own) for own in terms.sets] == pytest.approx(largest)
+
+
+def test_both_searches_stop_when_no_coefficient_is_left():
+    bits = np.unpackbits(np.arange(8, dtype=np.uint8)[:, None], axis=1)[:, -3:].astype(bool)
+    target = np.where(bits[:, 0] ^ bits[:, 2], 1.0, -1.0)
+    for terms in (
+        fourier.exhaustive(bits, target, 5, 3, True),
+        fourier.milp(bits, target, 5, 3, True, 60),
+    ):
+        assert [own.tolist() for own in terms.sets] == [[0, 2]]
+        assert terms.coefficients == [-8]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_program_3_matches_the_program_written_out(seed):
+    rng = np.random.default_rng(seed)
+    X, y = mixed_table(rng, rows=120)
+    threat = random_threat(rng, X)
+    game = game_of(X, y, threat, false_alarm_cost=0.2)
+    levels, stakes, count = levels_of(game), game.stakes, len(y)
+    reader = Parities.singles(levels, np.flatnonzero(levels.reachable))
+    cells = reader.cells(game.rows)
+    q = solve_program_3(
+        Sample(cells, stakes.traffic, stakes.value, stakes.alarms), reader, game.moves, 0.3
+    )
+
+    by_level = pd.DataFrame(levels.typical[reader.own_levels[cells]], columns=X.columns)
+    kept, adaptive = decay(threat, change_costs(threat, by_level, by_level)), threat.adaptive_share
+    cost = np.append(stakes.alarms - (1 - adaptive) * stakes.value, adaptive * stakes.value)
+    (i, k), one = np.nonzero(kept * y[:, None]), np.eye(count)
+    evasions = -np.hstack([kept[i, k, None] * one[k], one[i]])
+    limits = np.vstack([evasions, np.append(stakes.traffic, np.zeros(count))])
+    best = linprog(cost, limits, np.append(-kept[i, k], 0.3), bounds=(0, 1)).fun
+    assert cost @ np.append(q, (kept * (1 - q)).max(axis=1)) == pytest.approx(best, abs=1e-5)
+    assert stakes.traffic @ q <= 0.3 + 1e-8
+
+
+def test_numbers_categories_and_gaps_enter_through_their_levels():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"size": rng.integers(1, 5, 1500), "kind": rng.choice(["x", "y", None], 1500)})
+    for kind in X["kind"] == "y", X["kind"].isna():
+        y = (X["size"] > 2) ^ kind
+        game = game_of(X, y, feint.Threat(adaptive_share=0), budget=1, false_alarm_cost=1)
+        rule = fit_parity(game, ParityBasis(size=1)).rule
+        assert rule.score(game.rows) == pytest.approx(y.to_numpy(float))
+
+
+def test_the_literal_basis_cannot_inspect_what_a_word_gives_away_and_the_repaired_one_can():
+    rng = np.random.default_rng(0)
+    y = np.arange(400) % 3 == 0
+    X = rng.random((400, 6)) < np.where(y, 0.5, 0.03)[:, None]
+    game = game_of(X, y, false_alarm_cost=1)
+    trial = Trial(game.rows, game.stakes, game.moves)
+    literal = ParityBasis.literal(size=4, sample_size=16, search_time_limit=60)
+    assert not choose_parities(game, literal).odd.any()
+    assert trial.run(fit_parity(game, literal).rule).inspected == 0
+    assert trial.run(fit_parity(game, ParityBasis()).rule).utility > 1 - y.mean() + 0.05
+
+
+def test_a_wide_table_keeps_its_telling_columns():
+    X, y = flags(rows=200, width=3)
+    noise = np.random.default_rng(0).random((200, 2500)) < 0.02
+    parities = choose_parities(game_of(np.column_stack([noise, X, y]), y), ParityBasis(size=1))
+    assert 2503 in parities.columns
