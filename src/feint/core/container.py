@@ -38,6 +38,11 @@ def write(path: str | os.PathLike[str], state: State) -> None:
 
     manifest = {"format": "feint", "format_version": FORMAT_VERSION, **state}
     text = json.dumps(manifest, default=store, indent=1, allow_nan=False)
+    if len(text) + sum(map(len, members.values())) > MAX_UNPACKED_BYTES:
+        raise InputError(
+            f"The model is over the limit of {MAX_UNPACKED_BYTES >> 30} GiB for a model file, so "
+            "it could not be opened again. Fit it to fewer columns or categories."
+        )
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, content in {"manifest.json": text.encode(), **members}.items():
             # ZipInfo's fixed date makes equal models equal files.

@@ -50,7 +50,9 @@ def tar_members(path: Path) -> Iterator[Member]:
                 yield place, content
             else:
                 links.append(str(place))
-        # tarfile takes a damaged header for the end, and stops before the checksum.
+        # tarfile takes a cut or damaged header for the end, and stops before the checksum.
+        if archive.fileobj.tell() < archive.offset + tarfile.BLOCKSIZE:
+            raise InputError("The file is damaged or cut short: the archive has no end mark.")
         while rest := archive.fileobj.read(1 << 20):
             size += len(rest)
             limits.require_unpacked(size, limits.UNPACKED_BYTES)

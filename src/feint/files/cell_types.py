@@ -19,15 +19,17 @@ _DATE = (
 )
 
 
-def typed_columns(table: Table, names: list[str], texts: Collection[str]) -> pl.DataFrame:
-    """The named columns as numbers, dates or categories. Those in `texts` stay as typed."""
-    columns = table.frame[:, positions(table.frame.columns, names)]
-    return pl.DataFrame(
-        [
-            as_text(cells, cells.name) if cells.name in texts else _typed(table, cells)
-            for cells in columns
-        ]
-    )
+def typed_columns(
+    table: Table, names: list[str], categories: Collection[str], texts: Collection[str] = ()
+) -> pl.DataFrame:
+    """The named columns as numbers, dates, categories or texts."""
+
+    def typed(cells: pl.Series) -> pl.Series:
+        if cells.name in texts or (cells.name in categories and table.typed):
+            return as_text(cells, cells.name)
+        return _without_gaps(cells) if cells.name in categories else _typed(table, cells)
+
+    return pl.DataFrame(list(map(typed, table.frame[:, positions(table.frame.columns, names)])))
 
 
 def _typed(table: Table, cells: pl.Series) -> pl.Series:
@@ -40,15 +42,15 @@ def _typed(table: Table, cells: pl.Series) -> pl.Series:
     if table.typed:
         return cells
     if odd.any() and not looks_numeric(cells):
-        return without_gaps(cells)
+        return _without_gaps(cells)
     numbers, unreadable = table.notation.parse(cells)
     if unreadable.any():
         row = unreadable.arg_true()[0]
         advice = "If the column holds no amounts, name it with --category or --ignore."
         raise CellError(row, name, f"{table.notation.problem(cells[row])} {advice}")
-    return without_gaps(cells) if cells.str.contains(_CODE).any() else numbers
+    return _without_gaps(cells) if cells.str.contains(_CODE).any() else numbers
 
 
-def without_gaps(cells: pl.Series) -> pl.Series:
+def _without_gaps(cells: pl.Series) -> pl.Series:
     """Categories, with ?, NA and the like as empty cells."""
     return cells.set(cells.str.to_lowercase().is_in(GAPS).fill_null(False), None)

@@ -87,7 +87,7 @@ class _Choice:
         if suffix in (".eml", *mail.MBOX_SUFFIXES) or (
             mail.looks_like_mail(opening) and suffix not in (".csv", ".tsv")
         ):
-            return self._mail(partial(_alone, path, name), "")
+            return self._mail(partial(_alone, path, name), Path(name).stem)
         if suffix in (".json", ".jsonl", ".ndjson") or re.match(
             rb'(\xef..)?\s*\[?\s*{\s*"', opening
         ):

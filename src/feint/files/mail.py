@@ -44,20 +44,21 @@ def is_table(place: PurePosixPath) -> bool:
 
 def mail_frame(members: Iterable[Member], root: str, charset: str | None) -> pl.DataFrame:
     """`root` is the folder of the messages that lie in no other."""
-    found = [entry for member in members for entry in _letters(*member, charset)]
+    found, size = [], 0
+    for member in members:
+        for entry in _letters(*member, charset):
+            found.append(entry)
+            size += len(entry[2].body)  # members may be compressed in their turn
+            limits.require_unpacked(size, limits.UNPACKED_BYTES)
     if not found:
         raise InputError("There are no messages in it.")
     found.sort(key=lambda entry: entry[0])  # an archive's order is its maker's whim
-    folders = [folder.parts or (root,) for _, folder, _ in found]
-    shared, distinct = 0, set(folders)  # the outer folders that all have say nothing
-    while min(map(len, distinct)) > shared + 1 and len({path[shared] for path in distinct}) == 1:
-        shared += 1
     ids = [name if number == 0 else f"{name}#{number}" for (name, number), _, _ in found]
     letters = [letter for _, _, letter in found]
     _warn_of_faults(ids, letters)
     columns = {
         "id": ids,
-        "folder": ["/".join(folder[shared:]).removeprefix(".") for folder in folders],
+        "folder": _folder_names([folder.parts for _, folder, _ in found], root),
         "date": [letter.date for letter in letters],
         "message_id": [letter.message_id for letter in letters],
         "from": [letter.sender for letter in letters],
@@ -67,11 +68,23 @@ def mail_frame(members: Iterable[Member], root: str, charset: str | None) -> pl.
     return pl.DataFrame(columns).select(pl.all().replace("", None))
 
 
+def _folder_names(folders: list[tuple[str, ...]], root: str) -> list[str]:
+    """Paths below the innermost folder that holds every message, which is itself known by name."""
+    shared = [root]
+    for names in zip(*set(folders), strict=False):
+        if len(set(names)) > 1:
+            break
+        shared.append(names[0])
+    paths = (folder[len(shared) - 1 :] or shared[-1:] for folder in folders)
+    return ["/".join(name.removeprefix(".") for name in path) for path in paths]
+
+
 def _letters(
     place: PurePosixPath, file: IO[bytes], charset: str | None
 ) -> Iterator[tuple[tuple[str, int], PurePosixPath, Letter]]:
     """Each message of a file, with its name and its number in an mbox, and its folder."""
-    in_maildir = place.parent.name in ("cur", "new")
+    named = _is_named_mbox(place) or suffix(place.name) in (".eml", ".txt")
+    in_maildir = place.parent.name in ("cur", "new") and not named
     if _BOOKKEEPING.fullmatch(place.name) or _is_unfinished(place):
         return
     if is_table(place):
@@ -111,8 +124,7 @@ def _read(
 ) -> list[Letter]:
     one_message = in_maildir or suffix(place.name) == ".eml"
     messages = _split(file, may_split=not one_message)
-    letters = [read_message(raw, charset) for raw in messages if raw or not _is_named_mbox(place)]
-    return letters
+    return [read_message(raw, charset) for raw in messages if raw or not _is_named_mbox(place)]
 
 
 def _split(file: IO[bytes], may_split: bool) -> Iterator[bytes]:

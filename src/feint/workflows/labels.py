@@ -1,20 +1,21 @@
 """Reading a label column as malicious, benign or unlabelled."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from feint.columns.cells import as_text
+from feint.columns.cells import GAPS, as_text
 from feint.core.errors import InputError, listed, suggestion, warn
 from feint.core.types import Floats
+from feint.files.header import folded
 from feint.workflows.options import Reading
 
 _PLAIN = {
     "malicious": {"1", "true", "yes", "y", "spam", "fraud", "malicious", "malware", "attack"},
     "benign": {"0", "-1", "false", "no", "n", "ham", "benign", "normal", "legit", "legitimate"},
 }
-_BLANK = {"", "?", "na", "n/a", "nan", "null"}
 _TARGETS = {"malicious": 1.0, "benign": 0.0, "unlabelled": np.nan}
 
 
@@ -29,8 +30,13 @@ def read_labels(cells: pl.Series, reading: Reading) -> tuple[Floats, list[LabelV
     """1, 0 or NaN for each row, and how each value was read."""
     texts = as_text(cells, cells.name).fill_null("").alias("value")
     counts = dict(sorted(texts.value_counts().rows(), key=lambda pair: (-pair[1], pair[0])))
-    named = _named_meanings(reading, list(counts))
-    meanings = {value: named.get(_key(value)) or _other(value, reading) for value in counts}
+    # Mail in spam/2024 or in corpus/spam answers to "spam". The innermost name counts first.
+    names = {
+        value: [value, *(filter(None, value.split("/")[::-1]) if cells.name == "folder" else ())]
+        for value in counts
+    }
+    named = _named_meanings(reading, [name for value in counts for name in names[value]])
+    meanings = {value: _meaning(names[value], named, reading) for value in counts}
 
     unclear = [value for value, meaning in meanings.items() if meaning is None]
     if unclear and reading.positive:
@@ -60,10 +66,10 @@ def require_classes(column: str, values: list[LabelValue], needed: tuple[str, ..
 
 
 def _key(value: str) -> str:
-    """One spelling for "Yes " and "yes", and for "1.0" and "1"."""
-    text = value.strip().casefold()
+    """One spelling for "Yes " and "yes", and for "1.0", "1,0" and "1"."""
+    text = folded(value)
     try:
-        return f"{float(text):.15g}"
+        return f"{float(re.sub(',00?$', '', text)):.15g}"
     except ValueError:
         return text
 
@@ -92,9 +98,14 @@ def _named_meanings(reading: Reading, present: list[str]) -> dict[str, str]:
     return named
 
 
+def _meaning(names: list[str], named: dict[str, str], reading: Reading) -> str | None:
+    meanings = [named.get(_key(name)) for name in names] + [_other(name, reading) for name in names]
+    return next(filter(None, meanings), None)
+
+
 def _other(value: str, reading: Reading) -> str | None:
     """The meaning of a value that no option names."""
-    if _key(value) in _BLANK:
+    if _key(value) in GAPS:
         return "unlabelled"
     if reading.positive and reading.negative:
         return None

@@ -72,7 +72,7 @@ def feature_columns(table: Table, reading: Reading) -> pl.DataFrame:
     names = [name for name in table.frame.columns if name not in others]
     if not names:
         raise InputError(f"No column is left to learn from, beside {listed(others)}.")
-    return typed_columns(table, names, {*reading.category, *reading.text})
+    return typed_columns(table, names, reading.category, reading.text)
 
 
 def model_columns(table: Table, schema: Schema, others: list[str | None]) -> pl.DataFrame:
