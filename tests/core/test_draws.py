@@ -109,3 +109,22 @@ def test_no_rows_give_no_decisions(fitted):
 def test_bad_ids_and_keys_are_named(ids, key, message):
     with pytest.raises(feint.InputError, match=message):
         uniforms(2, ids, key)
+
+
+@pytest.mark.parametrize("form", [list, lambda values: pl.Series(values, dtype=pl.String)])
+def test_a_unit_takes_the_place_of_the_id(form):
+    ids, units = form(["a", "b", "c", "d", "é"]), form(["ü", None, "", "ü", None])
+    expected = uniforms(5, ["ü", "b", "c", "ü", "é"], "key")
+    np.testing.assert_array_equal(uniforms(5, ids, "key", units), expected)
+    np.testing.assert_array_equal(uniforms(1, None, "key", units[:1]), expected[:1])
+    assert len(uniforms(0, ids[:0], "key", units[:0])) == 0
+    with pytest.raises(ValueError, match="A key needs ids"):
+        uniforms(5, None, "key", units)
+    with pytest.raises(ValueError, match="4 units for 5 rows"):
+        uniforms(5, ids, "key", units[:4])
+
+
+def test_without_a_key_a_unit_shares_one_fresh_draw():
+    first, second = (uniforms(4, units=np.array([7, np.nan, 7, np.nan])) for _ in range(2))
+    assert first[0] == first[2] != second[0]
+    assert first[1] != first[3]

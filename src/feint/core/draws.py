@@ -11,53 +11,84 @@ from numpy.typing import NDArray
 
 from feint.core.errors import CellError, InputError
 from feint.core.siphash import siphash
-from feint.core.types import Floats
+from feint.core.types import Floats, Ints
+
+_Texts = pl.Series | list[str]  # a list spares a few events the overhead of Polars
 
 
-def uniforms(count: int, ids: Any = None, key: str | bytes | None = None) -> Floats:
-    """One draw for each event: a function of `key` and its id, or fresh without a key."""
-    if ids is not None:
-        ids = _id_texts(ids)
-        if len(ids) != count:
-            raise InputError(f"There are {len(ids):,} ids for {count:,} rows. Give one for each.")
+def uniforms(
+    count: int, ids: Any = None, key: str | bytes | None = None, units: Any = None
+) -> Floats:
+    """One draw for each event: a function of `key` and its id, or fresh without a key.
+
+    An event's unit, unless it is missing or empty, takes the place of its id. The events of a unit
+    share their draw even without a key.
+    """
+    ids = None if ids is None else _ids(ids, count)
+    units = None if units is None else _texts(units, count, "unit")
     if key is None:
-        return _top_bits(np.frombuffer(os.urandom(8 * count), dtype=np.uint64))
-    if ids is None:
-        raise InputError("A key needs ids: each draw is a function of the key and the row's id.")
+        fresh = _top_bits(np.frombuffer(os.urandom(8 * count), dtype=np.uint64))
+        if units is None:
+            return fresh
+        return np.where(_lengths(units) > 0, _keyed(units, os.urandom(16)), fresh)
     if not isinstance(key, str | bytes) or not key:
         raise InputError("The key must be text or bytes, and not empty.")
+    if units is not None and (given := _lengths(units) > 0).all():
+        return _keyed(units, key)
+    if ids is None:
+        raise InputError("A key needs ids: each draw is a function of the key and the row's id.")
+    draws = _keyed(ids, key)
+    return draws if units is None else np.where(given, _keyed(units, key), draws)
+
+
+def _keyed(texts: _Texts, key: str | bytes) -> Floats:
     secret = hashlib.sha256(key.encode() if isinstance(key, str) else key).digest()[:16]
-    ends = ids.str.len_bytes().cast(pl.Int64).cum_sum().to_numpy()
-    return _top_bits(siphash(secret, ids.str.join("").item().encode(), ends))
+    joined = "".join(texts) if isinstance(texts, list) else texts.str.join("").item()
+    return _top_bits(siphash(secret, joined.encode(), _lengths(texts).cumsum(dtype=np.int64)))
+
+
+def _lengths(texts: _Texts) -> Ints:
+    if isinstance(texts, list):
+        return np.array([len(text.encode()) for text in texts], np.int64)
+    return texts.str.len_bytes().fill_null(0).to_numpy()
 
 
 def _top_bits(words: NDArray[np.uint64]) -> Floats:
     return (words >> np.uint64(11)).astype(np.float64) / 2.0**53
 
 
-def _id_texts(ids: Any) -> pl.Series:
-    if isinstance(ids, str | bytes) or not np.iterable(ids):
-        raise InputError("ids must be a sequence with an id for each row, even for one row.")
-    if getattr(getattr(ids, "dtype", None), "kind", None) in ("i", "u"):
-        ids = np.asarray(ids)
-        if ids.ndim == 1 and ids.dtype.kind in "iu":
-            ids = pl.Series(ids)
-    if isinstance(ids, pl.Series) and (ids.dtype == pl.String or ids.dtype.is_integer()):
-        texts = ids.cast(pl.String)
-    else:
-        texts = pl.Series([_id_text(row, value) for row, value in enumerate(ids)], dtype=pl.String)
-    empty = (texts.fill_null("") == "").arg_true()
-    if len(empty):
-        raise CellError(empty[0], "ids", "the id is empty. Give every row an id.")
+def _ids(values: Any, count: int) -> _Texts:
+    texts = _texts(values, count, "id")
+    if not (lengths := _lengths(texts)).all():
+        raise CellError(int(lengths.argmin()), "ids", "the id is empty. Give every row an id.")
     return texts
 
 
-def _id_text(row: int, value: object) -> str | None:
-    if value is None or isinstance(value, str):
+def _texts(values: Any, count: int, what: str) -> _Texts:
+    if isinstance(values, str | bytes) or not np.iterable(values):
+        raise InputError(f"{what}s must be a sequence with one for each row, even for one row.")
+    if getattr(getattr(values, "dtype", None), "kind", None) in ("i", "u"):
+        whole = np.asarray(values)
+        if whole.ndim == 1 and whole.dtype.kind in "iu":
+            values = pl.Series(whole)
+    texts: _Texts
+    if isinstance(values, pl.Series) and (values.dtype == pl.String or values.dtype.is_integer()):
+        texts = values.cast(pl.String)
+    else:
+        texts = [_text(row, value, what) for row, value in enumerate(values)]
+    if len(texts) != count:
+        raise InputError(f"There are {len(texts):,} {what}s for {count:,} rows. Give one for each.")
+    return texts
+
+
+def _text(row: int, value: object, what: str) -> str:
+    if isinstance(value, str):
         return value
     if isinstance(value, Integral):
         return str(int(value))
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return str(int(value))
+    if value is None or (what == "unit" and str(value) in ("nan", "<NA>")):  # as pandas marks gaps
+        return ""
     # Other values have no one spelling, so another program would draw differently.
-    raise CellError(row, "ids", f"the id {value!r} is neither text nor a whole number.")
+    raise CellError(row, f"{what}s", f"the {what} {value!r} is neither text nor a whole number.")
