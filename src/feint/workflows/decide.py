@@ -1,52 +1,187 @@
-"""A saved policy's decisions on a table."""
+"""A saved model's decisions on a file of any size."""
 
+import pickle
+import secrets
+import tempfile
+import time
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
 import polars as pl
 
-from feint.columns.cells import as_text
+from feint.core import progress
 from feint.core.draws import uniforms
-from feint.core.errors import CellError, warn
-from feint.files.tables import Table, blaming
-from feint.scores.protocol import Decider
-from feint.workflows.sample import model_columns, warn_of_unseen
+from feint.core.errors import InputError, warn
+from feint.core.types import Bools, Floats
+from feint.files.tables import blaming
+from feint.runtime.digests import table_digests
+from feint.runtime.log import INSPECT, DecisionLog, Outcomes
+from feint.runtime.priority import Shortlist
+from feint.workflows.cluster import Cluster
+from feint.workflows.sample import Unseen
+from feint.workflows.saved import Saved
+from feint.workflows.scoring import Scored, Scorer
 
-_FORMULA = r"^[=+\-@\t\r]"
-_NUMBER = r"^[+-]\d+(\.\d+)?$"
+_IDS_COMPARED = 1_000_000  # repeats are looked for in runs of this many rows, to bound memory
 
 
-def decide_table(
-    rule: Decider, table: Table, id_column: str | None, key: str | None
-) -> pl.DataFrame:
-    """The columns `id`, `score`, `probability` and `inspect`, in the rows' order."""
-    table, count = table.spelling([id_column, *(rule.schema.names or ())]), table.frame.height
-    with blaming(table.name):
-        ids = None if id_column is None else _ids(table.column(id_column))
-        features = model_columns(table, rule.schema, [id_column])
-        rows = rule.schema.rows(features)
-        scores = rule.score(rows)
-    warn_of_unseen(features, rows, rule.schema)
-    if ids is not None and key is None:
+@dataclass(frozen=True)
+class _Drawn:
+    batch: Scored
+    first: int  # the rows of the whole input before these
+    draws: Floats
+    probability: Floats  # the one really used
+    inspect: Bools
+
+
+def decisions(
+    saved: Saved,
+    scorer: Scorer,
+    data: Path,
+    key: str | None = None,
+    capacity: int | None = None,
+    log_file: Path | None = None,
+    cluster: Cluster | None = None,
+) -> Generator[pl.DataFrame]:
+    """Batches of `id`, `score`, `probability`, `inspect` and the appended columns, in order."""
+    if log_file and not scorer.id_column:
+        raise InputError("--log needs --id, since the log knows an event by its id.")
+    if key is None and (scorer.id_column or scorer.unit_column) and not log_file:
         warn("FEINT_KEY is not set, so the draws are fresh and another run will decide otherwise.")
-    elif ids is not None and (repeats := count - ids.n_unique()):
-        warn(f"Ids repeat in {repeats:,} of {count:,} rows. Rows with one id share one draw.")
-    probability = rule.curve(scores)
-    return pl.DataFrame(
-        {
-            "id": pl.int_range(1, count + 1, eager=True) if ids is None else _inert(ids),
-            "score": scores,
-            "probability": probability,
-            "inspect": uniforms(count, ids, None if ids is None else key) < probability,
-        }
+    elif key is None and scorer.unit_column:
+        warn("FEINT_KEY is not set, so a unit's events share a draw only within this run.")
+    if key is None and scorer.unit_column:
+        key = secrets.token_hex()  # a unit's rows may lie in several batches
+
+    with ExitStack() as stack:
+        log = stack.enter_context(DecisionLog(log_file)) if log_file else None
+        if log:
+            scorer = replace(scorer, logged=tuple(log.columns()))
+        scored = stack.enter_context(closing(scorer.batches(data, cluster)))
+        drawn: Iterable[_Drawn] = _drawn(scored, key, Unseen(scorer.rule.schema), log is not None)
+        if capacity is not None or log:
+            # Every row is read before any is settled, so a bad cell leaves the log as it was.
+            drawn = stack.enter_context(closing(_Spool(drawn)))
+        if capacity is not None:
+            drawn = _rationed(drawn, capacity, key, log)
+        if log:
+            log.register(saved.fingerprint, scorer.rule.schema, saved.profile)
+            drawn = (_settled(one, log, saved.fingerprint) for one in drawn)
+        yield from map(_frame, drawn)
+
+
+def _drawn(
+    batches: Iterable[Scored], key: str | None, unseen: Unseen, logged: bool
+) -> Iterator[_Drawn]:
+    rows, repeats, recent = 0, 0, list[Floats]()
+    with progress.task("Deciding") as advance:
+        for batch in batches:
+            draws = uniforms(len(batch.score), batch.ids, key, batch.units)
+            yield _Drawn(batch, rows, draws, batch.probability, draws < batch.probability)
+            rows += len(draws)
+            unseen.merge(batch.unseen)
+            if batch.ids is not None and (key or logged):
+                if sum(map(len, recent)) >= _IDS_COMPARED:
+                    repeats, recent = repeats + _repeats(recent), []
+                recent.append(batch.ids.hash().to_numpy())
+            advance()
+    unseen.warn()
+    if repeats := repeats + _repeats(recent):
+        count = f"{'at least ' * (rows > _IDS_COMPARED)}{repeats:,} of {rows:,}"
+        warn(f"Ids repeat in {count} rows. Rows with one id share one draw.")
+
+
+def _repeats(hashes: list[Floats]) -> int:
+    ordered = np.sort(np.concatenate(hashes or [np.empty(0)]))
+    return int((ordered[1:] == ordered[:-1]).sum())
+
+
+class _Spool:
+    """Batches kept in a private temporary file, to be read more than once."""
+
+    def __init__(self, batches: Iterable[_Drawn]) -> None:
+        self._count = 0
+        with ExitStack() as stack:
+            self._file = stack.enter_context(tempfile.TemporaryFile())
+            for batch in batches:
+                pickle.dump(batch, self._file)
+                self._count += 1
+            self.close = stack.pop_all().close
+
+    def __iter__(self) -> Iterator[_Drawn]:
+        self._file.seek(0)
+        for _ in progress.track(range(self._count), "Settling"):
+            yield pickle.load(self._file)
+
+
+def _rationed(
+    drawn: Iterable[_Drawn], capacity: int, key: str | None, log: DecisionLog | None
+) -> Iterator[_Drawn]:
+    """With a log, an id is one event, and one that the log has already inspected takes a place."""
+    shortlist, taken = Shortlist(capacity), set[str]()
+    for one in drawn:
+        batch, open_ = one.batch, one.inspect
+        if log and batch.ids is not None:
+            actions = log.actions(batch.ids.to_list())
+            taken.update(name for name, action in actions.items() if action == INSPECT)
+            open_ = open_ & ~batch.ids.is_in(list(actions)).to_numpy()
+        rows = np.flatnonzero(open_)
+        ids = None if batch.ids is None else batch.ids.gather(rows)
+        ranks = one.draws[rows] / batch.probability[rows]
+        if batch.units is not None:  # a unit's rows differ in u / q, but must share their rank
+            ranks = uniforms(len(rows), ids, f"{key}\0rank", batch.units.gather(rows))
+        ties = uniforms(len(rows), ids, None if ids is None or key is None else f"{key}\0tie")
+        shortlist.add(one.first + rows, ranks, ties, ids if log else None)
+
+    room = capacity - len(taken)
+    if room < 0 or (shortlist.offered and not room):
+        raise InputError(
+            f"The log has already picked {len(taken):,} of these rows, and --capacity {capacity} "
+            "leaves no room beyond them. Give only new rows, or a larger capacity."
+        )
+    places, (kept, chance, cut) = shortlist.ration(room)
+    if cut < 1:
+        warn(
+            f"The policy drew {shortlist.offered:,} rows for {room:,} places, so the capacity cut "
+            f"its probabilities to {cut:.1%} of themselves. That weakens it against evasion: a fit "
+            "with a smaller budget would use the same capacity better."
+        )
+    places, chance = places[kept], chance[kept]
+    for one in drawn:
+        here = (places >= one.first) & (places < one.first + len(one.draws))
+        factor, inspect = np.full(len(one.draws), cut), np.zeros(len(one.draws), bool)
+        factor[places[here] - one.first], inspect[places[here] - one.first] = chance[here], True
+        yield replace(one, probability=one.probability * factor, inspect=inspect)
+
+
+def _settled(one: _Drawn, log: DecisionLog, model: str) -> _Drawn:
+    """The batch with the log's answers, which are its own for every new id."""
+    batch, features = one.batch, one.batch.features
+    assert batch.ids is not None
+    assert features is not None
+    outcomes = Outcomes(batch.score, batch.probability, one.probability, one.inspect)
+    with blaming(batch.file, batch.offset):
+        answers = log.settle(
+            model,
+            batch.ids.to_list(),
+            None if batch.units is None else batch.units.to_list(),
+            lambda layout, rows: table_digests(features, layout, rows),
+            lambda rows: Outcomes._make(part[rows] for part in outcomes),
+            time.time(),
+        )
+    return replace(
+        one,
+        batch=replace(batch, score=np.array([answer.score for answer in answers])),
+        probability=np.array([answer.probability for answer in answers]),
+        inspect=np.array([answer.action == INSPECT for answer in answers]),
     )
 
 
-def _ids(cells: pl.Series) -> pl.Series:
-    ids = as_text(cells, cells.name)
-    if ids.has_nulls():
-        raise CellError(ids.is_null().arg_true()[0], cells.name, "the id is empty. Fill it in.")
-    return ids
-
-
-def _inert(texts: pl.Series) -> pl.Series:
-    """A leading apostrophe keeps a spreadsheet from running text as a formula."""
-    risky = texts.str.contains(_FORMULA) & ~texts.str.contains(_NUMBER)
-    return ("'" + texts).zip_with(risky, texts)
+def _frame(one: _Drawn) -> pl.DataFrame:
+    batch = one.batch
+    ids = np.arange(len(one.draws)) + one.first + 1 if batch.ids is None else batch.ids
+    own = {"id": ids, "score": batch.score, "probability": one.probability, "inspect": one.inspect}
+    return pl.DataFrame(own).hstack(batch.appended)
