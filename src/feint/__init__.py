@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from feint.core.errors import FeintWarning, InputError
+    from feint.deletion.classifier import DeletionRobustClassifier
     from feint.evaluation.measure import best_response, evaluate
     from feint.files.models import load
     from feint.inspection.policy import InspectionPolicy
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "DeletionRobustClassifier",
     "FeintWarning",
     "InputError",
     "InspectionPolicy",
@@ -25,6 +27,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "DeletionRobustClassifier": "deletion.classifier",
     "FeintWarning": "core.errors",
     "InputError": "core.errors",
     "InspectionPolicy": "inspection.policy",

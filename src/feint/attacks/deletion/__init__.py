@@ -1,0 +1,1 @@
+"""The attacker who deletes or corrupts the features of a linear model."""

@@ -1,0 +1,54 @@
+"""What the deleting attacker may do."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from feint.core.errors import InputError, number_in
+from feint.core.types import Bools, Floats
+
+ROUNDING = 1e-12  # three values of 0.1 fit in a budget of 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class DeletionThreat:
+    """The attacker takes features worth `budget` in all, and puts each within ±`noise`."""
+
+    values: Floats  # v, for each feature
+    total: float  # V, in which a category counts once however many features it has
+    budget: float  # N
+    noise: float = 0.0  # B
+    attacked: str = "both"
+
+    def __post_init__(self) -> None:
+        number_in("noise", self.noise, 0, math.inf, "[)")
+        if self.attacked not in ("both", "positive"):
+            raise InputError(f"attacked is 'both' or 'positive', not {self.attacked!r}.")
+        if not self.total > 0:
+            raise InputError("Every feature value is 0, so the attacker could delete everything.")
+        try:
+            number_in("deletions", self.budget, 0, self.total, "[)")
+        except InputError as error:
+            raise InputError(
+                f"{error} The features' values add up to {self.total:g}, and the attacker must "
+                "leave some."
+            ) from None
+
+    @cached_property
+    def unit(self) -> float:
+        """The value of every feature that is not free, or 0 where values differ."""
+        most = float(self.values.max())
+        return most if ((self.values == most) | (self.values == 0)).all() else 0.0
+
+    @property
+    def spendable(self) -> float:
+        """With equal values, the part of the budget that buys whole features."""
+        if not self.unit:
+            return float(self.budget)
+        whole = math.floor(self.budget / self.unit * (1 + ROUNDING))
+        return min(whole, round(self.total / self.unit) - 1) * self.unit
+
+    def attacks(self, malicious: Bools) -> Bools:
+        return malicious if self.attacked == "positive" else np.ones(len(malicious), np.bool_)

@@ -1,0 +1,68 @@
+"""A linear classifier of a table's rows, with the threat that it faces."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from feint.attacks.deletion.attacker import Cases, Hyperplane
+from feint.attacks.deletion.threat import DeletionThreat
+from feint.columns.schema import Schema
+from feint.core.container import State, array, require
+from feint.core.types import Bools, Floats, Rows
+from feint.deletion.features import Features
+from feint.deletion.values import threat_for
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    """As a `Decider`, it inspects the rows that it predicts to be malicious."""
+
+    features: Features
+    plane: Hyperplane  # above 0 for the second class, as in scikit-learn
+    positive: int  # the malicious class: 0 or 1
+    values: Floats  # of the columns
+    threat: DeletionThreat
+
+    @property
+    def schema(self) -> Schema:
+        return self.features.schema
+
+    def score(self, rows: Rows, n_jobs: int | None = None, /) -> Floats:
+        scores = self.plane(self.features.matrix(rows))
+        return scores if self.positive else 0.0 - scores
+
+    def curve(self, scores: Floats, /) -> Floats:
+        return (scores > 0 if self.positive else scores >= 0).astype(np.float64)
+
+    def cases(self, rows: Rows, malicious: Bools, weight: Floats | None = None) -> Cases:
+        upper = malicious == bool(self.positive)
+        weight = np.ones(len(upper)) if weight is None else weight
+        return Cases(self.features.matrix(rows), upper, self.threat.attacks(malicious), weight)
+
+    def under(self, deletions: float | None = None, noise: float | None = None) -> "Linear":
+        """The same classifier, facing a stronger or a weaker attacker."""
+        deletions = self.threat.budget if deletions is None else deletions
+        noise = self.threat.noise if noise is None else noise
+        threat = threat_for(self.features, self.values, deletions, noise, self.threat.attacked)
+        return replace(self, threat=threat)
+
+    def state(self) -> State:
+        return {
+            **self.features.state(),
+            **self.plane.state(),
+            "positive": self.positive,
+            "values": self.values,
+            "deletions": self.threat.budget,
+            "noise": self.threat.noise,
+            "attacked": self.threat.attacked,
+        }
+
+    @classmethod
+    def restore(cls, state: State) -> "Linear":
+        features, positive = Features.restore(state), state["positive"]
+        require(type(positive) is int and positive in (0, 1), "positive")
+        values = array(state, "values", np.float64, features.schema.width)
+        require((np.isfinite(values) & (values >= 0)).all(), "values")
+        threat = threat_for(features, values, state["deletions"], state["noise"], state["attacked"])
+        plane = Hyperplane.restore(state, len(features.column))
+        return cls(features, plane, positive, values, threat)

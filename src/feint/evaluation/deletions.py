@@ -1,0 +1,166 @@
+"""A linear classifier under the deleting attacker."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from feint.attacks.deletion.attacker import Cases, attack, certify, scores_after
+from feint.attacks.deletion.threat import ROUNDING
+from feint.columns import targets
+from feint.columns.edits import Edits
+from feint.core.errors import InputError
+from feint.core.types import Bools, Floats, Rows
+from feint.deletion.classifier import DeletionRobustClassifier, hardened_of
+from feint.deletion.features import Features
+from feint.deletion.linear import Linear
+from feint.deletion.own_model import read_linear
+from feint.deletion.training import positive_class
+from feint.deletion.values import column_values, threat_for
+from feint.scores.estimators import unwrap
+
+
+@dataclass(frozen=True)
+class DeletionEvaluation:
+    """Shares of rows that are misclassified.
+
+    Attributes
+    ----------
+    error, attacked_error
+        As the rows stand, and under the worst attack.
+    random_error
+        When the attacker chooses features as for deletion, and each lands at random in [−B, B].
+    class_error, class_attacked_error
+        For each class, by its label; NaN for a class without rows.
+    exact
+        Whether `attacked_error` is proven.
+    """
+
+    error: float
+    attacked_error: float
+    random_error: float
+    class_error: dict[Any, float]
+    class_attacked_error: dict[Any, float]
+    exact: bool
+
+
+@dataclass(frozen=True)
+class Attacker:
+    """What a caller says of the attacker. None leaves a hardened model's own choice."""
+
+    deletions: float | None = None
+    noise: float | None = None
+    feature_values: Any = None
+    attacked: str | None = None
+    pos_label: Any = None
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A model, and rows for it."""
+
+    linear: Linear
+    classes: list[Any]
+    rows: Rows
+    malicious: Bools | None
+
+    @classmethod
+    def of(cls, model: Any, X: Any, y: Any, given: Attacker) -> "Scene":
+        model, fitted = unwrap(model), None
+        if isinstance(model, DeletionRobustClassifier):
+            fitted = hardened_of(model)
+            features, plane, classes = fitted.linear.features, fitted.linear.plane, fitted.classes
+            threat = fitted.linear.threat
+            own = Attacker(threat.budget, threat.noise, None, threat.attacked, model.pos_label)
+        else:
+            schema, plane, classes = read_linear(model, X)
+            features, own = Features(schema), Attacker(None, 0.0, None, "both")
+        given = replace(own, **{name: v for name, v in vars(given).items() if v is not None})
+        if given.deletions is None:
+            raise InputError(
+                f"Say how much the attacker may delete from the {type(model).__name__}'s rows, as "
+                "in deletions=3. For other attacks, fit InspectionPolicy(FrozenEstimator(model))."
+            )
+        assert given.noise is not None
+        assert given.attacked is not None
+
+        rows = features.schema.rows(X)
+        count, upper = rows.shape[0], None
+        if y is not None:
+            upper = targets.malicious_rows(targets.as_labels(y, count), classes, 1) == 1
+        if fitted and given.feature_values is None:
+            values = fitted.linear.values
+        else:
+            values = column_values(given.feature_values, features, rows, upper, np.ones(count))
+        threat = threat_for(features, values, given.deletions, given.noise, given.attacked)
+        positive = positive_class(classes, given.pos_label, given.attacked)
+        malicious = None if upper is None else upper == bool(positive)
+        return cls(Linear(features, plane, positive, values, threat), classes, rows, malicious)
+
+
+def respond(
+    linear: Linear, rows: Rows, malicious: Bools | None
+) -> tuple[Edits, Floats, Bools, bool]:
+    """The edits to the table, their cost, which rows end up misclassified, and whether exactly.
+
+    Without labels, a row's class is the predicted one; or the malicious one, if only that attacks.
+    """
+    if malicious is None:
+        everyone = linear.threat.attacked == "positive"
+        malicious = (linear.curve(linear.score(rows)) == 1) | everyone
+    cases = linear.cases(rows, malicious)
+    found = attack(linear.plane, linear.threat, cases)
+    spent = linear.threat.values[found.edits.column]
+    cost = np.bincount(found.edits.row, spent, len(malicious)).astype(np.float64)
+    return linear.features.edits(found.edits), cost, (found.scores > 0) != cases.upper, found.exact
+
+
+def mistakes(linear: Linear, cases: Cases) -> tuple[Bools, Bools, bool]:
+    """The rows that are wrong as they stand and under attack, and whether that is exact."""
+    found = attack(linear.plane, linear.threat, cases, outcome_only=True)
+    clean = linear.plane(cases.rows)
+    return (clean > 0) != cases.upper, (found.scores > 0) != cases.upper, found.exact
+
+
+def measure(
+    linear: Linear, classes: list[Any], cases: Cases, seed: int | None = 0
+) -> DeletionEvaluation:
+    """`classes` names the lower class and the upper one."""
+    clean, attacked, exact = mistakes(linear, cases)
+
+    def share(wrong: Bools, among: Bools | bool = True) -> float:
+        weight = cases.weight * among
+        return float(weight @ wrong / weight.sum()) if weight.any() else math.nan
+
+    at_random, noise = share(attacked), linear.threat.noise
+    if noise:  # it has a mean of 0, so the attacker expects most of the best deletion
+        edits = attack(linear.plane, replace(linear.threat, noise=0.0), cases).edits
+        landing = np.random.default_rng(seed).uniform(-noise, noise, len(edits.row))
+        at_random = cases.error(
+            scores_after(linear.plane, cases.rows, replace(edits, value=landing))
+        )
+    by_class = (
+        {label: share(wrong, cases.upper == bool(side)) for side, label in enumerate(classes)}
+        for wrong in (clean, attacked)
+    )
+    return DeletionEvaluation(share(clean), share(attacked), at_random, *by_class, exact=exact)
+
+
+def certificates(linear: Linear, rows: Rows) -> Floats:
+    """The least value that changes each row's prediction, or infinity."""
+    return certify(linear.plane, linear.threat, linear.features.matrix(rows))[0]
+
+
+def breaking_points(linear: Linear, cases: Cases) -> tuple[Floats, bool]:
+    """The least N at which each row is misclassified: 0 if it already is, or else infinity."""
+    least, exact = certify(linear.plane, linear.threat, cases.rows)
+    wrong = (linear.plane(cases.rows) > 0) != cases.upper
+    return np.where(wrong, 0.0, np.where(cases.attacking, least, np.inf)), exact
+
+
+def error_against(deletions: Floats, breaking: Floats, weight: Floats) -> Floats:
+    """The attacked error at each N, from the rows' breaking points."""
+    order = np.argsort(breaking)
+    broken = np.searchsorted(breaking[order], deletions * (1 + ROUNDING), "right")
+    return np.append(0.0, np.cumsum(weight[order]))[broken] / weight.sum()

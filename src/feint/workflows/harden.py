@@ -1,0 +1,86 @@
+"""From a table to a hardened model, judged on held-out rows."""
+
+from dataclasses import dataclass, replace
+
+from feint.baselines.svm import PENALTIES, linear_svm
+from feint.columns import inputs
+from feint.columns.inference import infer
+from feint.columns.schema import Schema
+from feint.columns.targets import as_weights
+from feint.core.progress import task
+from feint.core.types import Bools, Floats, Rows
+from feint.deletion.settings import Settings
+from feint.deletion.training import Task
+from feint.deletion.tuning import LIMITS, TUNING_TOL, tune
+from feint.evaluation.contest import Contest, contest
+from feint.files.tables import Table, blaming
+from feint.workflows import pitfalls
+from feint.workflows.hardened import SavedHardened
+from feint.workflows.holdout import hold_out
+from feint.workflows.labels import LabelValue, read_labels, require_classes
+from feint.workflows.options import Reading
+from feint.workflows.sample import Sample, completed, feature_columns, row_values
+
+
+@dataclass(frozen=True)
+class HardenResult:
+    saved: SavedHardened  # fitted to every labelled row
+    label_values: list[LabelValue]
+    held_out: Contest  # of fits to the other rows
+    held_out_by: str
+    svm_penalty: float
+
+
+def harden_table(table: Table, reading: Reading, settings: Settings) -> HardenResult:
+    """`settings.C` is tuned, on a part of the rows that are not held out."""
+    table = table.spelling(reading.columns)
+    reading = completed(reading, table)
+    settings = replace(settings, columns=dict.fromkeys(reading.text, "text") or None)
+    with task("Hardening", 4) as advance, blaming(table.name):
+        labels, label_values = read_labels(table.column(reading.label), reading)
+        require_classes(reading.label, label_values, ("malicious", "benign"))
+        features = feature_columns(table, reading)
+        sample = Sample(features, labels, row_values(table, reading, labels))
+        schema, rows = infer(inputs.read(features), settings.columns)
+        pitfalls.warn_of_columns(schema, rows, labels)
+        whole = _task(settings, sample)
+        settings = replace(settings, deletions=whole.linear.threat.budget)
+
+        held, held_out_by = hold_out(table, reading, rows, labels, settings.random_state)
+        rest, seed = replace(table, frame=table.frame.filter(~held)), settings.random_state
+        validating = hold_out(rest, reading, rows[~held], labels[~held], seed)[0]
+        advance()
+        limit, penalty = _tuned(settings, sample.take(~held), validating)
+        settings = replace(settings, C=limit)
+        advance()
+
+        def fit(task: Task) -> SavedHardened:
+            svm = replace(task.linear, plane=linear_svm(task.cases, penalty))
+            return SavedHardened(task.train(settings), reading, svm)
+
+        trial = fit(_task(settings, sample.take(~held)))
+        result = contest(trial.rule, trial.svm, *_known(trial.rule.schema, sample.take(held)))
+        advance()
+        return HardenResult(fit(whole), label_values, result, held_out_by, penalty)
+
+
+def _tuned(settings: Settings, sample: Sample, validating: Bools) -> tuple[float, float]:
+    """The model's C and the SVM's."""
+    part, rough = _task(settings, sample.take(~validating)), replace(settings, tol=TUNING_TOL)
+    linear = part.linear
+    judge = linear.threat, linear.cases(*_known(linear.schema, sample.take(validating)))
+    return (
+        tune(lambda limit: part.solve(replace(rough, C=limit)).plane, LIMITS, *judge),
+        tune(lambda penalty: linear_svm(part.cases, penalty), PENALTIES, *judge),
+    )
+
+
+def _task(settings: Settings, sample: Sample) -> Task:
+    known = sample.labelled
+    return Task.of(settings, known.features, known.labels == 1, known.values.sample_weight)
+
+
+def _known(schema: Schema, sample: Sample) -> tuple[Rows, Bools, Floats]:
+    known = sample.labelled
+    weight = as_weights(known.values.sample_weight, len(known.labels))
+    return schema.rows(known.features), known.labels == 1, weight
