@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from feint.deletion.classifier import DeletionRobustClassifier
     from feint.evaluation.measure import best_response, evaluate
     from feint.files.models import load
+    from feint.inspection.parity.basis import ParityBasis
     from feint.inspection.policy import InspectionPolicy
     from feint.threat.threat import Threat
 
@@ -20,6 +21,7 @@ __all__ = [
     "FeintWarning",
     "InputError",
     "InspectionPolicy",
+    "ParityBasis",
     "Threat",
     "best_response",
     "evaluate",
@@ -31,6 +33,7 @@ _HOMES = {
     "FeintWarning": "core.errors",
     "InputError": "core.errors",
     "InspectionPolicy": "inspection.policy",
+    "ParityBasis": "inspection.parity.basis",
     "Threat": "threat.threat",
     "best_response": "evaluation.measure",
     "evaluate": "evaluation.measure",

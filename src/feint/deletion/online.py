@@ -58,5 +58,5 @@ def constant_step(program: Program, steps: float) -> float:
     """
     values = program.values
     struck = np.searchsorted(np.cumsum(np.sort(values)), program.budget, "right")
-    square = program.data @ program.data / len(program.y) + program.noise**2 * struck
+    square = float(program.data @ program.data / len(program.y) + program.noise**2 * struck)
     return float(program.limits.max()) * math.sqrt((len(values) + 1) / (max(2, 1 + square) * steps))

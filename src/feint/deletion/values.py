@@ -97,12 +97,12 @@ def _mutual_information(features: Features, rows: Rows, upper: Bools, weight: Fl
     shares = np.stack([weight * ~upper, weight * upper]) / weight.sum()
     prior, width = shares.sum(axis=1, keepdims=True), features.schema.width
 
-    def information(joint: Floats) -> Floats:
+    def information(joint: Any) -> Floats:
         joint = np.maximum(joint, 0.0)
         return (xlogy(joint, joint) - xlogy(joint, joint.sum(axis=0) * prior)).sum(axis=0)
 
     present = shares @ (features.matrix(rows) != 0)
-    found = np.bincount(features.column, information(present), width)
+    found = np.bincount(features.column, information(present), width).astype(np.float64)
     for column, row, cells in number_columns(features.schema, rows):
         quartile = np.searchsorted(np.quantile(cells, [0.25, 0.5, 0.75]), cells)
         joint = np.stack([np.bincount(quartile, own[row], 4) for own in shares])

@@ -140,11 +140,11 @@ def measure(
         at_random = cases.error(
             scores_after(linear.plane, cases.rows, replace(edits, value=landing))
         )
-    by_class = (
+    before, after = (
         {label: share(wrong, cases.upper == bool(side)) for side, label in enumerate(classes)}
         for wrong in (clean, attacked)
     )
-    return DeletionEvaluation(share(clean), share(attacked), at_random, *by_class, exact=exact)
+    return DeletionEvaluation(share(clean), share(attacked), at_random, before, after, exact)
 
 
 def certificates(linear: Linear, rows: Rows) -> Floats:
