@@ -226,7 +226,7 @@ def cell(column, value):
         (lambda rows: rows.clear(), "", "empty"),
         (lambda rows: rows["ref", "fraud"], "", "No column is left"),
         (cell("amount", "inf"), "", "payments.csv, row 42, column 'amount': the value is infinite"),
-        (cell("amount", "1,200"), "", "row 42, column 'amount': '1,200' is not a plain number"),
+        (cell("amount", "12O"), "", "row 42, column 'amount': '12O' is not a number"),
     ],
 )
 def test_bad_input_gets_one_message_and_harms_no_file(run, table, change, options, message):

@@ -154,6 +154,7 @@ def test_a_confident_budget_holds_with_the_bounded_score():
         ({"threat": [WEAK, 0.2]}, "a list of them"),
         ({"budget_confidence": 95}, r"confidence must be a number in \(0, 1\)"),
         ({"budget_confidence": 0.95, "budget": 0.001}, "at least 2,995 rows.*count as 400"),
+        ({"basis": "parity", "override": 1.0}, "the parity basis has not"),
         ({"override": float("nan")}, "override must be a score"),
     ],
 )
@@ -170,3 +171,21 @@ def test_a_unit_replaces_the_id_in_the_draw():
     assert np.array_equal(keyed, policy.decide(X, ids=units, key="k"))
     for decided in keyed, policy.decide(X, units=units):
         assert set(decided.reshape(-1, 10).sum(axis=1)) == {0, 10}
+
+
+def test_parities_for_several_threats_have_the_regret_that_is_certified(tmp_path):
+    X, y = flags(400, 6)
+    basis = feint.ParityBasis(size=12)
+    policies = [
+        feint.InspectionPolicy(budget=0.3, threat=threat, basis=basis).fit(X, y)
+        for threat in (WEAK, STRONG, [WEAK, STRONG])
+    ]
+    policies[2].save(tmp_path / "both.feint")
+    policies[2] = feint.load(tmp_path / "both.feint")
+    utility = np.array(
+        [[feint.evaluate(p, X, y, threat=t).utility for t in (WEAK, STRONG)] for p in policies]
+    )
+    regret = (np.diag(utility) - utility).max(axis=1)
+    assert regret[2] <= regret[:2].min() + 1e-6
+    assert regret[2] == pytest.approx(policies[2].certificate_.upper, abs=1e-5)
+    assert policies[2].basis == basis

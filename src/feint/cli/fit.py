@@ -19,6 +19,7 @@ Target = Annotated[
     option("--target-stopped", "SHARE", "In place of --budget: find the least that stops this."),
 ]
 Output = Annotated[Path | None, option("-o --output", "FILE", "Save the policy here.")]
+Basis = Annotated[str, option("--basis", "NAME", "score (the default), or the paper's parity.")]
 AdaptiveShare = Annotated[
     str | None, option("--adaptive-share", "SHARE", "Of attackers who adapt. Default: 1.", THREAT)
 ]
@@ -51,6 +52,7 @@ def fit(
     budget: Budget = None,
     target_stopped: Target = None,
     output: Output = None,
+    basis: Basis = "score",
     delta: shared.Delta = None,
     threat: shared.ThreatFile = None,
     adaptive_share: AdaptiveShare = None,
@@ -98,6 +100,7 @@ def fit(
         settings = Settings(
             budget=1.0 if budget is None else shared.share("--budget", budget),
             threat=ThreatOptions(threat, shared.deltas(delta), adaptive).threats((Threat(),)),
+            basis=basis,
             attack_value=value,
             false_alarm_cost=alarm,
             base_rate=_share_if_given("--base-rate", base_rate),

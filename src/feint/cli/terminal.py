@@ -57,12 +57,12 @@ def require_output(output: Path | None, *inputs: Path | None) -> None:
     if output is None:
         return
     if output.is_dir():
-        raise InputError(f"{output} is a folder. Give -o the name of a file.")
+        raise InputError(f"{output} is a folder. Give the name of a file.")
     if not output.parent.is_dir():
         raise InputError(f"{output} cannot be written: there is no folder {output.parent}.")
     for source in inputs:
         if source and source.is_file() and output.is_file() and output.samefile(source):
-            raise InputError(f"-o {output} would overwrite an input. Choose another name.")
+            raise InputError(f"Writing {output} would overwrite an input. Choose another name.")
 
 
 def save(content: bytes, output: Path) -> None:

@@ -12,6 +12,7 @@ from feint.core.errors import InputError
 from feint.core.types import Rows
 from feint.inspection import arguments
 from feint.inspection.game import Game
+from feint.inspection.parity.rule import ParityRule
 from feint.inspection.rule import Rule, StepRule, Trial
 from feint.inspection.settings import Settings, as_threat
 from feint.scores.profile import Profile
@@ -96,9 +97,12 @@ class Fitted:
         classes, positive, proof = state["classes"], state["positive"], state["certificate"]
         require(isinstance(classes, list) and len(set(classes)) == len(classes) == 2, "classes")
         require(type(positive) is int and positive in (0, 1), "positive")
+        settings, schema = Settings.restore(state["settings"]), Schema.restore(state["schema"])
         fitted = cls(
-            Settings.restore(state["settings"]),
-            StepRule.restore(state["rule"], Schema.restore(state["schema"]), estimator),
+            settings,
+            ParityRule.restore(state["rule"], schema)
+            if settings.parity
+            else StepRule.restore(state["rule"], schema, estimator),
             Certificate(
                 float(proof["lower"]),
                 float(proof["upper"]),

@@ -1,5 +1,6 @@
 """Everything that a fit is given, and how one score stands in it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -89,7 +90,9 @@ class Game:
         """A thin budget must hold on cross-fitted scores as well as on the score's own."""
         return (own, *crossed.budgeted) if self.budget_is_thin else (own,)
 
-    def budgeted(self, score: Score, scores: Floats | None = None) -> Budgeted:
+    def budgeted(
+        self, score: Callable[[Rows, int | None], Floats], scores: Floats | None = None
+    ) -> Budgeted:
         if self.traffic is None:
             return score(self.rows, self.n_jobs) if scores is None else scores, self.stakes.traffic
         count = self.traffic.shape[0]

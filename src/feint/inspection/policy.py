@@ -18,6 +18,7 @@ from feint.core.errors import InputError
 from feint.core.types import Bools, Floats
 from feint.inspection.arguments import RowValues
 from feint.inspection.fitted import Fitted
+from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.settings import Settings
 from feint.inspection.training import train
 from feint.scores.estimators import takes_sparse
@@ -41,7 +42,8 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         What attackers may change. None means `Threat()`. With a list, the policy has the least
         worst regret: its loss above that of each threat's own best policy.
     basis
-        "score": the probability is a rising step curve over the score.
+        "score": the probability is a rising step curve over the score. "parity", or a
+        `ParityBasis`: it is a mixture of parities, fitted to the labels or to the estimator's p(x).
     attack_value, false_alarm_cost
         V, the loss from an attack that passes, and G, the loss from inspecting a benign row.
     base_rate
@@ -85,7 +87,7 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         *,
         budget: float = 0.1,
         threat: Threat | Sequence[Threat] | None = None,
-        basis: str = "score",
+        basis: str | ParityBasis = "score",
         attack_value: float = 1.0,
         false_alarm_cost: float = 0.0,
         base_rate: float | None = None,
@@ -143,7 +145,10 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         return self._adopt(training.fitted, training.estimator)
 
     def decision_function(self, X: Any) -> Floats:
-        """Each row's score. The probability of inspection never falls as it rises."""
+        """Each row's score. The probability of inspection never falls as it rises.
+
+        With the parity basis it is that probability itself.
+        """
         rule = fitted_of(self).rule
         return rule.score(rule.schema.rows(X), self.n_jobs)
 

@@ -1,5 +1,6 @@
 """All that it takes to decide, and its trial under attack."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -64,7 +65,7 @@ class Learnt:
 
     solved: Solved
     profile: Profile
-    stopped: float  # under the worst of the threats
+    stopped: Callable[[], float]  # under the worst of the threats
     override_cost: float = 0.0
 
 

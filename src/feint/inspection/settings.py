@@ -10,6 +10,7 @@ import numpy as np
 
 from feint.core.container import State
 from feint.core.errors import InputError, number_in
+from feint.inspection.parity.basis import ParityBasis
 from feint.threat.threat import Threat, restore_threat, threat_state
 
 
@@ -17,7 +18,7 @@ from feint.threat.threat import Threat, restore_threat, threat_state
 class Settings:
     budget: float
     threat: Threat | Sequence[Threat]
-    basis: str = "score"
+    basis: str | ParityBasis = "score"
     attack_value: float = 1.0
     false_alarm_cost: float = 0.0
     base_rate: float | None = None
@@ -29,8 +30,17 @@ class Settings:
     random_state: int = 0
 
     def __post_init__(self) -> None:
-        if self.basis != "score":
-            raise InputError(f"basis must be 'score', not {self.basis!r}.")
+        if not isinstance(self.basis, str | ParityBasis) or not (
+            self.parity or self.basis == "score"
+        ):
+            raise InputError(
+                f"basis must be 'score', 'parity' or a ParityBasis, not {self.basis!r}."
+            )
+        if self.parity and not (self.override is None and self.budget_confidence is None):
+            raise InputError(
+                "An override and a budget's confidence both need a curve that rises with a score, "
+                "which the parity basis has not. Leave them out, or use the score basis."
+            )
         if not isinstance(self.columns, Mapping | None):
             raise InputError("columns must map a column to its kind, as in {'zip': 'category'}.")
         rate, alarm = self.base_rate, self.false_alarm_cost
@@ -58,18 +68,28 @@ class Settings:
             )
 
     @property
+    def parity(self) -> ParityBasis | None:
+        if isinstance(self.basis, ParityBasis):
+            return self.basis
+        return ParityBasis() if self.basis == "parity" else None
+
+    @property
     def threats(self) -> tuple[Threat, ...]:
         return (self.threat,) if isinstance(self.threat, Threat) else tuple(self.threat)
 
     def state(self) -> State:
         columns = None if self.columns is None else list(self.columns.items())
-        return vars(self) | {"threat": list(map(threat_state, self.threats)), "columns": columns}
+        basis = self.basis.state() if isinstance(self.basis, ParityBasis) else self.basis
+        threats = list(map(threat_state, self.threats))
+        return vars(self) | {"threat": threats, "basis": basis, "columns": columns}
 
     @classmethod
     def restore(cls, state: State) -> "Settings":
         columns = None if state["columns"] is None else dict(state["columns"])
         stored = state["threat"] if isinstance(state["threat"], list) else [state["threat"]]
         values: State = {**state, "threat": list(map(restore_threat, stored)), "columns": columns}
+        if isinstance(state["basis"], dict):
+            values["basis"] = ParityBasis.restore(state["basis"])
         return cls(**values)
 
 

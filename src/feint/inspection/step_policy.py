@@ -64,11 +64,11 @@ class StepLearner:
         fit = solver.solve()
         scores, shares = chosen.standings[0].budgeted[0]
         rule = StepRule(chosen.score, fit.curve)
-        pairs = zip(games, chosen.standings, strict=True)
+        pairs = list(zip(games, chosen.standings, strict=True))
         return Learnt(
             Solved(rule, fit.certificate, fit.budget_price, fit.sufficient_budget),
             Profile.of(scores, fit.curve(scores), shares),
-            min(game.figures(standing, fit.curve).stopped for game, standing in pairs),
+            lambda: min(game.figures(standing, fit.curve).stopped for game, standing in pairs),
             override_cost,
         )
 

@@ -21,7 +21,7 @@ def smallest_budget(
 
     def reaches(budget: float) -> bool:
         try:
-            return learn(budget).stopped >= target - _ROUNDING
+            return learn(budget).stopped() >= target - _ROUNDING
         except OverspendError:
             return False
 
@@ -29,7 +29,7 @@ def smallest_budget(
         if not reaches(1.0):
             raise InputError(
                 f"No budget stops {target:.1%} of the attacks' value. Even with no limit the best "
-                f"policy stops {learn(1.0).stopped:.1%}, because more reviews would cost more in "
+                f"policy stops {learn(1.0).stopped():.1%}, because more reviews would cost more in "
                 "false alarms than they stop. Lower the target, or the false alarm cost."
             )
         budgets = [budget for budget in (*_BUDGETS, 1.0) if budget >= floor]

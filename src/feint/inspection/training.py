@@ -1,4 +1,4 @@
-"""A whole fit: from a user's arguments to a score, and then to its curve."""
+"""A whole fit: from a user's arguments to a policy on either basis."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +10,7 @@ from feint.inspection import arguments
 from feint.inspection.confidence import rows_needed
 from feint.inspection.fitted import Fitted
 from feint.inspection.game import Game
+from feint.inspection.parity_policy import ParityLearner, source_of_labels
 from feint.inspection.preparation import Prepared, prepare
 from feint.inspection.settings import Settings
 from feint.inspection.step_policy import StepLearner
@@ -35,6 +36,9 @@ def train(
     target_stopped: float | None = None,
 ) -> Training:
     """With `target_stopped`, the smallest budget that reaches it replaces that of `settings`."""
+    own_score = estimator is None and settings.parity is None
+    if settings.parity is not None:
+        estimator, y = source_of_labels(estimator, X, y, values.sample_weight)
     prepared = prepare(settings, estimator, X, y, values, traffic, n_jobs)
     game = replace(prepared.game, override=settings.override, confidence=settings.budget_confidence)
     if target_stopped is None:
@@ -45,7 +49,7 @@ def train(
     else:
         game = replace(game, budget=max(target_stopped * game.stakes.live_rate, game.floor))
         # The best box depends on the budget, so a first search only corrects that guess.
-        for _ in range(2 if estimator is None and settings.basis == "score" else 1):
+        for _ in range(2 if own_score else 1):
             learner = _learner(settings, prepared, game, estimator)
             budget, learnt = smallest_budget(learner.learn, target_stopped, game.floor)
             game = replace(game, budget=budget)
@@ -58,7 +62,7 @@ def train(
         solved.sufficient_budget,
         prepared.classes,
         prepared.positive,
-        own_score=estimator is None and settings.basis == "score",
+        own_score=own_score,
         profile=learnt.profile,
         seen=Sketch.of(game.rows),
         override_cost=learnt.override_cost,
@@ -66,8 +70,12 @@ def train(
     return Training(fitted, game, learner.estimator)
 
 
-def _learner(settings: Settings, prepared: Prepared, game: Game, estimator: Any) -> StepLearner:
+def _learner(
+    settings: Settings, prepared: Prepared, game: Game, estimator: Any
+) -> StepLearner | ParityLearner:
     others = [replace(game, moves=Moves.resolve(t, game.schema)) for t in settings.threats[1:]]
+    if settings.parity is not None:
+        return ParityLearner([game, *others], settings.parity, estimator)
     return StepLearner(prepared, [game, *others], estimator)
 
 

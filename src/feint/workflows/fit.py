@@ -17,7 +17,7 @@ from feint.workflows.comparison import Comparison, compare, digest
 from feint.workflows.holdout import hold_out
 from feint.workflows.labels import LabelValue, read_labels, require_classes
 from feint.workflows.options import Reading
-from feint.workflows.sample import Sample, feature_columns, row_values
+from feint.workflows.sample import Sample, completed, feature_columns, row_values
 from feint.workflows.saved import Baselines, Saved
 from feint.workflows.threats import suited
 
@@ -41,6 +41,7 @@ def fit_table(
     threat_file: Path | None = None,
     target_stopped: float | None = None,
 ) -> FitResult:
+    reading = completed(reading, table)
     table = table.spelling(reading.columns)
     settings = replace(settings, columns=dict.fromkeys(reading.text, "text") or None)
 

@@ -13,7 +13,7 @@ from feint.files.tables import Table, blaming
 from feint.threat.moves import Moves
 from feint.threat.threat import Threat
 from feint.workflows.options import Reading
-from feint.workflows.sample import feature_columns
+from feint.workflows.sample import completed, feature_columns
 
 _LISTS = ("immutable", "mutable", "increase_only", "decrease_only")
 
@@ -53,6 +53,7 @@ def suited(threat: Threat, schema: Schema, reading: Reading, source: object) -> 
 
 
 def template(table: Table, reading: Reading) -> str:
+    reading = completed(reading, table)
     with blaming(table.name):
         features = feature_columns(table.spelling(reading.columns), reading)
         schema, _ = infer(inputs.read(features), dict.fromkeys(reading.text, "text"))

@@ -1,0 +1,72 @@
+"""A policy on the parity basis, against one threat or with the least regret over several."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+
+from feint.core.errors import warn
+from feint.inspection.game import Game
+from feint.inspection.master import Master
+from feint.inspection.parity.basis import ParityBasis
+from feint.inspection.parity.construction import choose_parities
+from feint.inspection.parity.solver import ParitySolver, fit_parity
+from feint.inspection.rule import Learnt, Solved, Trial
+from feint.scores.profile import Profile
+
+
+def source_of_labels(estimator: Any, X: Any, y: Any, weight: Any) -> tuple[Any, Any]:
+    """The estimator and labels to prepare with. Parities take nothing from a model but its p(x)."""
+    if estimator is None or y is None:
+        return estimator, y
+    if isinstance(estimator, FrozenEstimator):
+        warn(
+            "Parities are fitted to the labels, not to the estimator. Leave y out to use its p(x)."
+        )
+        return estimator, y
+    options = {} if weight is None else {"sample_weight": weight}
+    return FrozenEstimator(clone(estimator).fit(X, y, **options)), None
+
+
+class ParityLearner:
+    def __init__(self, games: Sequence[Game], basis: ParityBasis, estimator: Any) -> None:
+        self._games, self._basis, self.estimator = games, basis, estimator
+
+    def learn(self, budget: float) -> Learnt:
+        games = [replace(game, budget=budget) for game in self._games]
+        first = games[0]
+        solved = fit_parity(first, self._basis) if len(games) == 1 else self._least_regret(games)
+        scores, shares = first.budgeted(solved.rule.score)
+
+        def stopped() -> float:
+            trials = (Trial(g.rows, g.stakes, g.moves, None, g.n_jobs) for g in games)
+            return min(trial.run(solved.rule).stopped for trial in trials)
+
+        return Learnt(solved, Profile.of(scores, scores, shares), stopped)
+
+    def _least_regret(self, games: Sequence[Game]) -> Solved:
+        """Each threat's best policy has its own parities, and each of those sets is tried."""
+        sets = [choose_parities(game, self._basis) for game in games]
+        solvers = [[ParitySolver(game, chosen, self._basis) for game in games] for chosen in sets]
+        budget, stakes = games[0].budget, games[0].stakes
+        best = [Master(row[k].program).solve(budget) for k, row in enumerate(solvers)]
+        tried = []
+        for row in solvers:
+            pairs = zip((solver.program for solver in row), best, strict=True)
+            # Against lower bounds on the best losses, the regret found is never too small.
+            master = Master(*(replace(p, constant=p.constant - own.lower) for p, own in pairs))
+            tried.append((master.solve(budget), master, row[0]))
+        optimum, master, solver = min(tried, key=lambda entry: entry[0].upper)
+        proven = replace(
+            optimum,
+            lower=max(optimum.lower - max(own.upper - own.lower for own in best), 0.0),
+            exact=optimum.exact and all(own.exact for own in best),
+        )
+        return Solved(
+            solver.rule(optimum.alpha),
+            solver.certificate(proven),
+            optimum.price * stakes.total_value,
+            master.sufficient_budget(optimum),
+        )
