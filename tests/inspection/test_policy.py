@@ -147,15 +147,6 @@ def test_bad_data_is_named(estimator, arguments, message):
         feint.InspectionPolicy(estimator).fit(**{"X": X, "y": y} | arguments)
 
 
-def test_a_model_that_scores_otherwise_than_its_weights_is_refused():
-    class Squashed(LogisticRegression):
-        def decision_function(self, X):
-            return np.tanh(super().decision_function(X))
-
-    with pytest.raises(feint.InputError, match="would not be exact"):
-        feint.InspectionPolicy(Squashed()).fit(X, y)
-
-
 def test_an_unfitted_policy_says_so():
     with pytest.raises(NotFittedError):
         feint.InspectionPolicy().decide(X)

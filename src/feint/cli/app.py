@@ -8,6 +8,7 @@ from feint import __version__
 from feint.cli.audit import audit
 from feint.cli.decide import decide
 from feint.cli.demo import demo
+from feint.cli.estimate import estimate
 from feint.cli.fit import fit
 from feint.cli.serve import serve
 from feint.cli.threat import threat
@@ -19,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # a traceback with locals could show the key
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in demo, fit, threat, decide, audit, serve:
+for command in demo, fit, threat, decide, audit, serve, estimate:
     app.command()(command)
 
 

@@ -1,7 +1,6 @@
 """The estimator that users meet."""
 
 import os
-import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any, Self
@@ -166,9 +165,7 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         With `units`, such as accounts, rows of one unit share its draw, so retrying gains nothing.
         """
         probability = self.inspection_probability(X)
-        if units is not None:
-            ids, key = units, secrets.token_bytes() if key is None else key
-        return uniforms(len(probability), ids, key) < probability
+        return uniforms(len(probability), ids, key, units) < probability
 
     def score(
         self,

@@ -50,8 +50,8 @@ class _Solver:
     def rough_loss(self, budget: float) -> float:
         return self._master.solve(budget, ROUGH_GAP).upper
 
-    def rough_curve(self) -> Curve:
-        return self._programs[0].curve(self._master.solve(self._game.budget, ROUGH_GAP).alpha)
+    def rough_curve(self, gap: float = ROUGH_GAP) -> Curve:
+        return self._programs[0].curve(self._master.solve(self._game.budget, gap).alpha)
 
     @cached_property
     def loss(self) -> Loss:
