@@ -10,6 +10,7 @@ from feint.cli.decide import decide
 from feint.cli.demo import demo
 from feint.cli.estimate import estimate
 from feint.cli.fit import fit
+from feint.cli.harden import harden
 from feint.cli.serve import serve
 from feint.cli.threat import threat
 
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # a traceback with locals could show the key
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in demo, fit, threat, decide, audit, serve, estimate:
+for command in demo, fit, threat, harden, decide, audit, serve, estimate:
     app.command()(command)
 
 

@@ -7,10 +7,12 @@ from typing import Any, TypeAlias
 from feint.baselines.curves import NAMES
 from feint.core import container
 from feint.core.container import State, require
+from feint.deletion.fitted import KIND as HARDENED
 from feint.inspection.fitted import Fitted
 from feint.inspection.rule import Rule, StepRule
 from feint.scores.profile import Profile
 from feint.threat.threat import Threat
+from feint.workflows.hardened import SavedHardened
 from feint.workflows.options import Reading
 
 Baselines: TypeAlias = dict[str, StepRule]
@@ -66,7 +68,9 @@ class Saved:
         return cls(fitted, reading, tuned, extras["data_digest"], state["fingerprint"])
 
 
-def read_model(path: Path, model: str | None = None) -> Saved:
+def read_model(path: Path, model: str | None = None) -> Saved | SavedHardened:
     """`model` names the user's own model, as `--model` does."""
     with container.reading(path) as state:
+        if state["kind"] == HARDENED:
+            return SavedHardened.restore(state)
         return Saved.restore(state)
