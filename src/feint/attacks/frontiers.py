@@ -5,6 +5,7 @@ is its lowest score within each cost. It depends on neither the curve nor the bu
 found once, and extended when some curve makes a deeper evasion worth a look.
 """
 
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -98,9 +99,19 @@ class Frontiers:
         """Whether the responses to every curve are exact. Those to one may be proven even so."""
         return all(attacker.exact for attacker in self._attackers)
 
-    def evasions(self, curve: Curve) -> Evasions:
-        responses, exact = self.respond(curve), True
-        if not self.exact:
+    def under(self, moves: Moves) -> "Frontiers":
+        """A copy with the evasions found so far, for moves that differ only in their decay."""
+        other = copy.copy(self)
+        other._moves, other._decay = moves, moves.decay(self._points.cost)
+        other._first, other._stop = self._first.copy(), self._stop.copy()
+        other._lowest, other._reach = self._lowest.copy(), self._reach.copy()
+        if "_proofs" in vars(self):
+            other._proofs = self._proofs.under(moves)
+        return other
+
+    def evasions(self, curve: Curve, prove: bool = True) -> Evasions:
+        responses, exact = self.respond(curve), self.exact
+        if prove and not exact:
             exact, responses = self.verify(curve).exact, self.respond(curve)
         sent, least = responses.cheapest, curve(responses.stealthiest.score)
         return Evasions(sent.decay, curve(sent.score), least, exact, partial(self._edits, sent))
@@ -115,13 +126,14 @@ class Frontiers:
         if self.exact or self.slack:
             return Verdict(np.zeros(len(payoff)), self.exact, False)
         proofs, effort = self._proofs, 0
+        provers = any(isinstance(attacker, Prover) for attacker in self._attackers)
         ceiling, doubted = before.copy(), np.arange(len(before))
         while True:
             goals, ceiling[doubted] = proofs.doubts(curve, doubted, self._of(doubted), payoff)
             doubted = goals.rows
             if self._prove(goals, effort):
                 payoff = self._payoffs(curve)
-            elif not (effort := proofs.raised(effort, len(doubted))):
+            elif not (provers and (effort := proofs.raised(effort, len(doubted)))):
                 missed = np.maximum(ceiling - payoff, 0)
                 return Verdict(missed, not len(doubted), bool((payoff > before + TIE).any()))
 

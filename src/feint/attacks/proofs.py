@@ -57,6 +57,12 @@ class Proofs:
         self._steps = 0
         self._deadline: float | None = None
 
+    def under(self, moves: Moves) -> "Proofs":
+        """A fresh start from the floors proven so far, which hold whatever the decay."""
+        other = Proofs(moves, self._floors[0].target)
+        other._floors = self._floors.copy()
+        return other
+
     def above(self, cost: Floats) -> Floats:
         """No evasion costs more than `cost` and less than this."""
         if self._unit:
@@ -112,7 +118,7 @@ class Proofs:
 
     def raised(self, effort: int, goals: int) -> int:
         """The next effort to spend on each of so many goals, or 0 if none is left."""
-        if not goals or not self._steps:  # all is proven, or no attacker proves anything
+        if not goals:
             return 0
         effort = max(4 * effort, _FIRST_EFFORT)
         if self._seconds is not None:

@@ -27,7 +27,8 @@ def search(
     changes: those that fewer than `width` others beat at no more cost. `tags` are random numbers
     for the levels, whose sums tell evasions apart.
     """
-    cost, slot, reluctance, most_changes = prices
+    cost, slot, _, closed, most_changes = prices
+    reluctance = prices.reluctance.copy()
     slots, room = len(cost), 4 * width
     most_changes = min(most_changes, slots)
     points, changes = [(0, 0.0, 0, 0) for _ in range(0)], [0 for _ in range(0)]
@@ -46,6 +47,11 @@ def search(
     for i in range(len(levels)):
         origin, first_point, size, idle = levels[i], len(points), 1, 0
         spent[0] = 0.0
+        for level in range(len(slot)):
+            reluctance[level] = prices.reluctance[level]
+        for level in origin:
+            if closed[level] >= 0:
+                reluctance[closed[level]] = -1
         for depth in range(most_changes + 1):
             beam, count, idle = layer[depth % 2], 0, idle + 1
             for b in range(size):

@@ -68,7 +68,8 @@ def search(
 
     Also a score that no evasion within its budget gets under, and the steps taken in all.
     """
-    cost, _, reluctance, most_changes = prices
+    cost, _, _, closed, most_changes = prices
+    reluctance = prices.reluctance.copy()
     slots, total, all_steps = len(cost), memory.total, 0
     found, lowest, floors = levels.copy(), target.copy(), np.full(len(levels), -NEVER)
     state, bottom, top = np.empty((3, slots), np.int32)
@@ -82,8 +83,12 @@ def search(
 
     for i in range(len(levels)):
         origin, depth, steps, fresh = levels[i], 0, 0, True
+        for level in range(len(reluctance)):
+            reluctance[level] = prices.reluctance[level]
         for c in range(slots):
             state[c], bottom[c], top[c], fixed_at[c] = origin[c], low[i, c], high[i, c], -1
+            if closed[origin[c]] >= 0:
+                reluctance[closed[origin[c]]] = -1
         left_over[0], allowance = budget[i], most_steps
         while depth >= 0:
             finished = False

@@ -22,6 +22,9 @@ class Prices(NamedTuple):
     # −1 where no change leads to a level. Of equally good levels, the attacker takes the one with
     # the least sum of this and the distance.
     reluctance: Ints
+    # The level that is closed to a cell at each level, or −1: a word that a text has three times
+    # can be dropped, but not left in once.
+    closed: Ints
     most_changes: int
 
 
@@ -50,9 +53,13 @@ class Choices:
         reachable[missing] = schema.missing[score.columns] & (self._direction == 0)
         reachable &= score.scorable & moves.mutable[column]
         reluctance = np.where(reachable, np.where(usual, 0, _UNUSUAL), -1)
-        self.prices = Prices(moves.cost[score.columns], slot, reluctance, moves.most_changes)
+        levels, once = np.arange(len(slot), dtype=np.int32), np.full(len(missing), -1)
+        present = flag & reachable & (self._least == 1)
+        once[slot[present]] = levels[present]
+        closed = np.where((bottom > 1) & (levels != missing[slot]), once[slot], -1)
+        cost = moves.cost[score.columns]
+        self.prices = Prices(cost, slot, reluctance, closed, moves.most_changes)
 
-        levels = np.arange(len(slot), dtype=np.int32)
         self._first, self._last = missing.copy(), score.start[:-1].copy()
         np.minimum.at(self._first, slot[reachable], levels[reachable])
         np.maximum.at(self._last, slot[reachable], levels[reachable])

@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from feint.core.container import MAX_UNPACKED_BYTES
 from feint.core.errors import InputError
 from feint.core.types import Floats, Ints
+from feint.scores.trees.damage import check_lightgbm, check_xgboost
 
 _BINARY = "binary", "cross_entropy", "custom", "binary:logistic", "binary:logitraw", "reg:logistic"
 
@@ -82,7 +83,9 @@ def read_booster(path: str | os.PathLike[str]) -> BoosterClassifier:
         )
     library = "LightGBM" if content.startswith(b"tree") else "XGBoost"
     try:
-        booster = _lightgbm(content) if library == "LightGBM" else _xgboost(content)
+        return BoosterClassifier((_lightgbm if library == "LightGBM" else _xgboost)(content))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
     except ModuleNotFoundError:
         raise InputError(
             f"Opening {path} needs {library}. Install it with: pip install {library.lower()}"
@@ -93,15 +96,13 @@ def read_booster(path: str | os.PathLike[str]) -> BoosterClassifier:
             f"{path} is damaged, or is not a model file of {library} ({cause}). Write it again "
             "with the booster's save_model."
         ) from error
-    return BoosterClassifier(booster)
 
 
 def _lightgbm(content: bytes) -> Any:
     import lightgbm
 
     lines = content.decode().splitlines()
-    if "end of trees" not in lines or ("parameters:" in lines and "end of parameters" not in lines):
-        raise ValueError("it is cut short")
+    check_lightgbm(lines)
     # Given the trees' sizes, LightGBM parses them on threads, where an error ends the process.
     kept = (line for line in lines if not line.startswith("tree_sizes="))
     return lightgbm.Booster(model_str="\n".join(kept) + "\n")
@@ -110,5 +111,6 @@ def _lightgbm(content: bytes) -> Any:
 def _xgboost(content: bytes) -> Any:
     import xgboost
 
+    check_xgboost(content)
     with warnings.catch_warnings(action="ignore"):  # about the version that wrote the file
         return xgboost.Booster(model_file=bytearray(content))

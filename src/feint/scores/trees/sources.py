@@ -18,6 +18,7 @@ from feint.columns.schema import Kind, Schema
 from feint.core.errors import InputError
 from feint.core.types import Floats
 from feint.scores.trees.boosters import BoosterClassifier, is_from
+from feint.scores.trees.damage import xgboost_trees
 from feint.scores.trees.features import category_texts
 
 _FORESTS = DecisionTreeClassifier, ensemble.RandomForestClassifier, ensemble.ExtraTreesClassifier
@@ -178,7 +179,7 @@ def _xgboost(model: Any, booster: Any, sparse: bool) -> Source:
     if not bare and hasattr(model, "best_iteration"):
         booster = booster[: model.best_iteration + 1]
     document = json.loads(booster.save_raw("json"))
-    _xgboost_trees(document).pop("cats", None)  # Treelite refuses a model that has them
+    xgboost_trees(document).pop("cats", None)  # Treelite refuses a model that has them
     missing = _single(np.array([np.nan if bare else model.missing, 0 if sparse else np.nan], float))
 
     def ask(inputs: Floats) -> Floats:
@@ -191,15 +192,10 @@ def _xgboost(model: Any, booster: Any, sparse: bool) -> Source:
     return Source(trees, ask, _single, 1e-4, missing=tuple(missing[~np.isnan(missing)]))
 
 
-def _xgboost_trees(document: dict[str, Any]) -> dict[str, Any]:
-    booster = document["learner"]["gradient_booster"]
-    return booster.get("gbtree", booster)["model"]
-
-
 def _xgboost_categories(booster: Any, schema: Schema | None) -> dict[int, Sequence[Any]]:
     if "c" not in (booster.feature_types or ()):
         return {}
-    stored = _xgboost_trees(json.loads(booster.save_raw("json"))).get("cats", {}).get("enc", [])
+    stored = xgboost_trees(json.loads(booster.save_raw("json"))).get("cats", {}).get("enc", [])
     found: dict[int, Sequence[Any]] = {}
     for j, entry in enumerate(stored):
         ends, values = entry.get("offsets"), entry["values"]
