@@ -11,8 +11,9 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 from feint.columns import inputs
-from feint.columns.inference import infer
+from feint.columns.inference import Known, infer
 from feint.scores.trees.importing import import_trees
+from feint.scores.trees.sources import known_categories
 
 lightgbm = partial(
     LGBMClassifier,
@@ -45,7 +46,7 @@ WITH_CATEGORIES = "histogram", "lightgbm", "xgboost"
 
 
 def imported(model, X, positive=1, **options):
-    schema, rows = infer(inputs.read(X))
+    schema, rows = infer(inputs.read(X), known=Known(labels=known_categories(model)))
     return import_trees(model, positive, schema, rows, **options)
 
 
@@ -80,10 +81,14 @@ def _splits(model):
         for tree in booster.get("gbtree", booster)["model"]["trees"]:
             numeric = (np.array(tree["left_children"]) > 0) & (np.array(tree["split_type"]) == 0)
             thresholds = np.array(tree["split_conditions"], np.float32)
-            yield from zip(np.array(tree["split_indices"])[numeric], thresholds[numeric], strict=True)
+            yield from zip(
+                np.array(tree["split_indices"])[numeric], thresholds[numeric], strict=True
+            )
     elif isinstance(model, ensemble.HistGradientBoostingClassifier):
         coded = model.is_categorical_
-        order = np.arange(model.n_features_in_) if coded is None else np.argsort(~coded, stable=True)
+        order = (
+            np.arange(model.n_features_in_) if coded is None else np.argsort(~coded, stable=True)
+        )
         for (tree,) in model._predictors:
             nodes = tree.nodes[(tree.nodes["is_leaf"] == 0) & (tree.nodes["is_categorical"] == 0)]
             yield from zip(order[nodes["feature_idx"]], nodes["num_threshold"], strict=True)

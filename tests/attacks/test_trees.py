@@ -59,7 +59,9 @@ GAMES = [partial(small_game, n) for n in range(35)] + [partial(parity_game, n) f
 def random_curve(scores, seed):
     rng = np.random.default_rng(seed)
     thresholds = np.unique(np.quantile(scores, rng.random(4) ** 2, method="higher"))
-    rises = rng.dirichlet(np.ones(len(thresholds) + 2))[:-1] * (rng.random(len(thresholds) + 1) < 0.8)
+    rises = rng.dirichlet(np.ones(len(thresholds) + 2))[:-1] * (
+        rng.random(len(thresholds) + 1) < 0.8
+    )
     return Curve.from_rises(thresholds, rises / (rises.sum() if seed % 2 and rises.any() else 1))
 
 
@@ -123,6 +125,15 @@ def test_proofs_correct_a_beam_that_missed():
     assert frontiers.respond(curve).best.decay == pytest.approx(best)
 
 
+def test_frontiers_serve_another_decay_and_stay_as_they_were():
+    frontiers, curve, best = hard_case()
+    frontiers.verify(curve)
+    score, _, threat, *_ = setting(partial(parity_game, 0))
+    steeper = frontiers.under(Moves.resolve(replace(threat, delta=0.4), score.schema))
+    assert steeper.ceiling(curve) == pytest.approx(best**2)
+    assert frontiers.ceiling(curve) == pytest.approx(best)
+
+
 def test_a_search_that_runs_out_of_effort_gives_a_bound_and_says_so(monkeypatch):
     monkeypatch.setattr(proofs, "_STEPS_IN_ALL", 0)
     frontiers, curve, best = hard_case()
@@ -146,7 +157,7 @@ def test_edits_are_the_nearest_values_as_the_column_writes_them():
 
 
 def test_damaged_trees_are_refused_or_stay_within_their_arrays():
-    score, X, threat, _ = small_game(5)
+    score, X, *_ = small_game(5)
     rows, moves = score.schema.rows(X), Moves.resolve(feint.Threat(), score.schema)
     rng, outcomes = np.random.default_rng(0), set()
     parts = [part for part, value in score.state().items() if isinstance(value, np.ndarray)]
@@ -159,10 +170,19 @@ def test_damaged_trees_are_refused_or_stay_within_their_arrays():
         try:
             damaged = TreeScore.restore(state, score.schema)
             frontiers = Frontiers(rows, moves, [TreeAttacker(damaged, moves)])
-        except (ValueError, InputError) as error:
-            assert "malformed" in str(error) or isinstance(error, InputError)
-            outcomes.add("refused")
+        except ValueError as error:
+            refused = "malformed" in str(error) or isinstance(error, InputError)
+            outcomes.add("refused" if refused else error)
         else:
             frontiers.evasions(random_curve(damaged(rows), 1))
             outcomes.add("ran")
     assert outcomes == {"refused", "ran"}
+
+
+def test_a_repeated_word_can_be_dropped_but_not_thinned_out():
+    counts = np.arange(90)[:, None] % 3
+    score = imported(MODELS["tree"]().fit(counts, counts[:, 0] != 1), counts.clip(0, 1))
+    moves = Moves.resolve(feint.Threat(), score.schema)
+    frontiers = Frontiers(score.schema.rows([[0], [2]]), moves, [TreeAttacker(score, moves)])
+    found = frontiers.evasions(Curve(np.array([0.5]), np.array([0.0, 0.9])))
+    assert (found.exact, found.probability.tolist()) == (True, [0, 0.9])

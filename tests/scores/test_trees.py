@@ -24,7 +24,6 @@ from tree_models import (
     xgboost,
 )
 
-DAMAGES = 40
 VARIANTS = {
     "stopped boosting": lambda: MODELS["boosting"](n_estimators=200, n_iter_no_change=2),
     "boosting from zero": lambda: MODELS["boosting"](init="zero"),
@@ -102,20 +101,21 @@ def test_the_first_class_can_be_the_malicious_one(name):
 
 
 @pytest.mark.parametrize("name", WITH_CATEGORIES)
-@pytest.mark.parametrize("last", ["door", "café"])
-def test_categories_keep_the_models_own_codes(name, last):
-    X, y = categories(names=("web", "app", "shop", "mail", "phone", "fax", last))
+def test_categories_keep_the_models_own_codes(name):
+    X, y = categories()
     model = MODELS[name]().fit(X, y)
     # The policy may meet other categories than the model did, and in another order.
-    seen = X if name == "xgboost" and not last.isascii() else X[X["channel"] != "app"]
-    try:
-        score = imported(model, seen.astype({"channel": object}))
-    except InputError as error:
-        assert (name, last) == ("xgboost", "café"), error
-        return
+    score = imported(model, X[X["channel"] != "app"].astype({"channel": object}))
     assert_same(score, X, own_score(model, X), name == "xgboost")
     unseen, blank = X.assign(channel="pigeon"), X.assign(channel=X["channel"].where(y < 0))
     assert_same(score, unseen, own_score(model, blank), name == "xgboost")
+
+
+@pytest.mark.parametrize("name", WITH_CATEGORIES)
+def test_categories_outside_ascii(name):
+    X, y = categories(names=("app", "café", "web", "почта"))
+    model = MODELS[name]().fit(X, y)
+    assert_same(imported(model, X), X, own_score(model, X), name == "xgboost")
 
 
 def test_codes_in_a_plain_array_split_as_categories():
@@ -182,7 +182,7 @@ def test_thresholds_are_traced_back_through_column_wise_steps(name):
 def test_a_model_that_its_trees_do_not_reproduce_is_refused(model):
     X, y = numbers(gaps=False)
     X = X / X.std(axis=0)
-    with pytest.raises(InputError, match="differ from those of its trees|cannot read"):
+    with pytest.raises(InputError, match=r"differ from those of its trees|cannot read"):
         imported(model.fit(X, y), X)
 
 
@@ -228,7 +228,7 @@ def test_a_damaged_file_gives_a_model_or_a_clear_error(name, tmp_path):
     model.fit(X, y)
     (model.booster_ if name == "model.txt" else model).save_model(path)
     whole, rng, refused = path.read_bytes(), np.random.default_rng(0), 0
-    for _ in range(DAMAGES):
+    for _ in range(40):
         at = rng.integers(len(whole))
         rest = whole[at + rng.choice([0, 1, 1, 20, len(whole)]) :]
         path.write_bytes(whole[:at] + [b"", b"9", b"-", b"7", b"\xff"][rng.integers(5)] + rest)

@@ -26,12 +26,10 @@ def check_lightgbm(lines: list[str]) -> None:
     require(header["num_tree_per_iteration"] == header["num_class"], "num_class")
     require(int(header["num_class"]) > 0, "num_class")
     for tree in trees:
-        left, right, feature, kind, bounds = (
-            np.array(tree.get(name, "").split(), int)
-            for name in "left_child right_child split_feature decision_type cat_boundaries".split()
-        )
+        names = "left_child", "right_child", "split_feature", "decision_type", "cat_boundaries"
+        left, right, feature, kind, bounds = (np.array(tree.get(n, "").split(), int) for n in names)
         inner, children = len(left), np.append(left, right)
-        require(int(tree["num_leaves"]) == inner + 1, "num_leaves")
+        require(int(tree["num_leaves"]) - 1 == inner == len(right) == len(feature), "num_leaves")
         children = np.where(children < 0, inner + ~children, children)
         _check_tree(children, 2 * inner + 1, feature, int(header["max_feature_idx"]) + 1)
         sets = np.array(tree["threshold"].split(), float)[kind % 2 == 1]
@@ -55,6 +53,7 @@ def check_xgboost(content: bytes) -> None:
             np.array(tree[name], int)
             for name in ("left_children", "right_children", "split_indices", "parents")
         )
+        require(int(tree["tree_param"]["size_leaf_vector"]) <= 1, "size_leaf_vector")
         inner = left != -1
         children = np.append(left[inner], right[inner])
         _check_tree(children, len(left), feature[inner], int(sizes["num_feature"]))

@@ -18,7 +18,7 @@ from feint.scores.trees.sources import Source, categories_of, is_forest, source_
 from feint.scores.trees.splits import Splits
 
 _PROBES = 2048
-_CELLS_PER_BATCH = 1 << 22
+_CELLS_PER_BATCH, _MOST_BATCHES = 1 << 22, 3
 _LARGEST = 1e30  # scikit-learn refuses a value that float32 cannot hold
 
 
@@ -94,22 +94,23 @@ def _compare(
     random, width = np.random.default_rng(0), int(source.trees.num_feature)
     slot = {column: c for c, column in enumerate(score.columns.tolist())}
     edges = [_edge_values(score, c) for c in slot.values()]
-    picked = rows[random.integers(rows.shape[0], size=_PROBES)][:, score.columns]
-    batch = max(1, _CELLS_PER_BATCH // width)
-    for first in range(0, _PROBES, batch):
-        cells = picked[first : first + batch].toarray()
+    counts = np.array([len(values) for values in edges], int)
+    firsts, values = np.cumsum(counts) - counts, np.concatenate([np.empty(0), *edges])
+    batch = np.clip(_CELLS_PER_BATCH // width, 1, _PROBES)
+    for _ in range(min(_PROBES // batch, _MOST_BATCHES)):
+        cells = rows[random.integers(rows.shape[0], size=batch)][:, score.columns].toarray()
         # From rows as they stand, which reach the deep nodes, to rows wholly on split points.
-        moved = random.random(cells.shape) < random.choice([0, 0.1, 0.3, 1], (len(cells), 1))
-        for c, values in enumerate(edges):
-            cells[moved[:, c], c] = random.choice(values, moved[:, c].sum())
-        inputs = np.zeros((len(cells), width))
+        share = random.choice([0, 0.1, 0.3, 1], (batch, 1))
+        row, c = np.nonzero(random.random(cells.shape) < share)
+        cells[row, c] = values[firsts[c] + random.integers(counts[c])]
+        inputs = np.zeros((batch, width))
         for index, feature in features.items():
             inputs[:, index] = feature(cells[:, slot[feature.column]])
         probes = sp.csr_array(cells)
         probes = sp.csr_array(
-            (probes.data, score.columns[probes.indices], probes.indptr), (len(cells), rows.shape[1])
+            (probes.data, score.columns[probes.indices], probes.indptr), (batch, rows.shape[1])
         )
-        ours, theirs = score(probes), source.ask(inputs)
+        ours, theirs = score(probes), source.ask(inputs.clip(-_LARGEST, _LARGEST))
         if not np.allclose(ours, theirs, rtol=source.tolerance, atol=source.tolerance):
             raise InputError(
                 f"The {name}'s scores differ from those of its trees, by up to "
