@@ -1,17 +1,36 @@
 """`feint audit`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from feint.cli import options as shared
 from feint.cli import terminal
+from feint.cli.decide import Scheduler, Workers
 
 Label = Annotated[str, shared.option("--label", "COL", "The label column. Default: the fit's.")]
+Html = Annotated[
+    Path | None,
+    shared.option("--html", "FILE", "Write the whole audit as a page that opens offline."),
+]
+By = Annotated[
+    str | None, shared.option("--by", "COL", "Repeat the table for each value of this column.")
+]
+Against = Annotated[
+    Path | None,
+    shared.option("--against", "OLD", "Another model file, to measure beside this one."),
+]
+AgainstModel = Annotated[
+    str | None, shared.option("--against-model", "FILE|MODULE:NAME", "As --model, for --against.")
+]
 
 
 def audit(
     model: shared.Model,
     data: shared.Data,
     label: Label = "",
+    html: Html = None,
+    by: By = None,
+    against: Against = None,
     delta: shared.Delta = None,
     threat: shared.ThreatFile = None,
     positive: shared.Positive = None,
@@ -19,21 +38,29 @@ def audit(
     unlabelled: shared.Unlabelled = None,
     weight: shared.Weight = None,
     user_model: shared.UserModel = None,
+    against_model: AgainstModel = None,
     encoding: shared.Encoding = None,
     separator: shared.Separator = None,
     decimal: shared.DecimalMark = None,
     sheet: shared.Sheet = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Measure a saved policy under attack, on labelled rows that it has not seen."""
+    """Measure a saved model under attack, on labelled rows that it has not seen."""
     with terminal.working() as notes:
-        from feint.cli import documents, wording
+        from feint.cli import audit_wording
         from feint.files.tables import FileOptions, read_table
-        from feint.workflows.audit import audit_table
+        from feint.report.plots import Audit, drawing
+        from feint.workflows.audit import Request, audit_table
+        from feint.workflows.cluster import connected
         from feint.workflows.options import Reading
         from feint.workflows.saved import read_model
         from feint.workflows.threats import ThreatOptions
 
+        terminal.require_output(html, model, data, threat, against)
+        if html:
+            drawing("page")  # an extra that is missing should show before the work
         saved = read_model(model, user_model)
         given = Reading(
             label=label,
@@ -42,23 +69,27 @@ def audit(
             unlabelled=tuple(unlabelled or ()),
             weight=weight,
         )
+        request = Request(
+            given,
+            ThreatOptions(threat, shared.deltas(delta)),
+            by,
+            read_model(against, against_model) if against else None,
+            detailed=bool(html or as_json),
+        )
         table = read_table(
             data,
             FileOptions(encoding, separator, decimal, sheet),
-            [label, *(saved.rule.schema.inputs or ())],
+            [label, by, *(saved.rule.schema.inputs or ())],
         )
-        result = audit_table(saved, table, given, ThreatOptions(threat, shared.deltas(delta)))
+        with connected(workers, scheduler) as cluster:
+            result = audit_table(saved, table, request, cluster)
 
-    fitted, settings = saved.fitted, saved.fitted.settings
+    names = {"model": model.name, "data": data.name, "against": against and against.name}
+    figures = result.figures | names | {"warnings": notes}
+    if html:
+        with terminal.working():
+            Audit(figures).save_html(html)
     if as_json:
-        terminal.say_json(
-            documents.report(fitted, result.moves, result.label_values, result.comparison, notes)
-        )
-        return
-    terminal.say(
-        [
-            wording.labels(result.reading.label, result.label_values),
-            wording.threat(result.moves, fitted.rule.schema),
-            *wording.comparison(result.comparison, "rows", settings.budget, settings.base_rate),
-        ]
-    )
+        terminal.say_json(figures)
+    else:
+        terminal.say(audit_wording.paragraphs(result, html))

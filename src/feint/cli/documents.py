@@ -1,10 +1,11 @@
 """Results as JSON."""
 
-import math
 from dataclasses import asdict
 from typing import Any
 
+from feint.evaluation.records import plain
 from feint.inspection.fitted import Fitted
+from feint.report.phrases import mutable_columns
 from feint.threat.moves import Moves
 from feint.workflows.comparison import Comparison
 from feint.workflows.labels import LabelValue
@@ -19,15 +20,12 @@ def report(
         "base_rate": fitted.settings.base_rate,
         "floor": fitted.settings.floor,
         "threat": asdict(moves.threat),
-        "mutable_columns": [schema.name(j) for j in moves.mutable.nonzero()[0]],
+        "mutable_columns": mutable_columns(moves, schema),
         "labels": [asdict(entry) for entry in labels],
         "rows": result.rows,
         "attacks": result.attacks,
         "results": {
-            name: {
-                moment: {key: None if math.isnan(value) else value for key, value in row.items()}
-                for moment, row in asdict(outcome).items()
-            }
+            name: {"before": plain(outcome.before), "after": plain(outcome.after)}
             for name, outcome in result.outcomes.items()
         },
         "certificate": asdict(fitted.certificate),

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from feint.columns.schema import Schema
 from feint.core.container import State, array, require
 from feint.core.kernels import kernel
-from feint.core.types import Ints, Rows
+from feint.core.types import Bools, Floats, Ints, Rows
 
 _BITS_PER_ROW = 4
 _MOST_BITS = 1 << 18  # a larger fit keeps only the rows whose bit is among these
@@ -27,22 +28,24 @@ class Sketch:
     once: float  # the share of the rows that are unlike every other
     twice: float  # the share that have exactly one copy
     bits: NDArray[np.uint8]
+    skipped: Ints  # a text's own cell, which only says where its string is kept
 
     @classmethod
-    def of(cls, rows: Rows) -> "Sketch":
+    def of(cls, rows: Rows, schema: Schema | None = None) -> "Sketch":
         count = rows.shape[0]
-        places, copies = _places(rows, count)
+        skipped = np.array([text.column for text in schema.texts] if schema else [], np.int64)
+        places, copies = _places(rows, count, skipped)
         bits = np.zeros(min(_span(count), _MOST_BITS), bool)
         bits[places[copies == 1]] = True
         once, twice = (float(copies[copies == k].sum() / max(copies.sum(), 1)) for k in (1, 2))
-        return cls(count, once, twice, np.packbits(bits))
+        return cls(count, once, twice, np.packbits(bits), skipped)
 
     def shared(self, rows: Rows) -> float | None:
         """About what share of `rows` the fit saw: 0 unless chance cannot explain the matches.
 
         None if the rows are too few, or too much alike, for even a whole overlap to show.
         """
-        places, copies = _places(rows, self.rows)
+        places, copies = _places(rows, self.rows, self.skipped)
         bits, count = np.unpackbits(self.bits), int(copies.sum())
         full = float(bits.mean())
         if not count or full == 1:
@@ -65,31 +68,32 @@ class Sketch:
         require(type(count) is int and 0 < count < 2**60, "rows")
         require(0 <= once <= 1 and 0 <= twice <= 1, "once")
         bits = array(state, "bits", np.uint8, min(_span(count), _MOST_BITS) // 8)
-        return cls(count, once, twice, bits)
+        return cls(count, once, twice, bits, array(state, "skipped", np.int64))
 
 
 def _span(count: int) -> int:
     return 8 * math.ceil(count * _BITS_PER_ROW / 8)
 
 
-def _places(rows: Rows, fitted: int) -> tuple[Ints, Ints]:
+def _places(rows: Rows, fitted: int, skipped: Ints) -> tuple[Ints, Ints]:
     """The bit of each distinct row that has one, and how often that row occurs."""
     span = np.uint64(_span(fitted))
-    hashes = _hashes(rows.indptr, rows.indices, rows.data, rows.data.view(np.uint64))
+    counted = ~np.isin(np.arange(rows.shape[1]), skipped)
+    hashes = _hashes(rows.indptr, rows.indices, rows.data, rows.data.view(np.uint64), counted)
     distinct, copies = np.unique(hashes[hashes % span < _MOST_BITS], return_counts=True)
     return (distinct % span).astype(np.int64), copies
 
 
 @kernel
 def _hashes(
-    indptr: Ints, columns: Ints, values: NDArray[np.float64], bits: NDArray[np.uint64]
+    indptr: Ints, columns: Ints, values: Floats, bits: NDArray[np.uint64], counted: Bools
 ) -> NDArray[np.uint64]:
     """The sum of SplitMix64 over each row's cells. Model files rely on it never changing."""
     hashes = np.empty(len(indptr) - 1, np.uint64)
     for i in range(len(hashes)):
         total = np.uint64(0)
         for cell in range(indptr[i], indptr[i + 1]):
-            if values[cell] != 0:
+            if values[cell] != 0 and counted[columns[cell]]:
                 z = np.uint64(1) if np.isnan(values[cell]) else bits[cell]
                 z += np.uint64(columns[cell] + 1) * np.uint64(0x9E3779B97F4A7C15)
                 z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

@@ -1,7 +1,6 @@
 """Wording that the terminal and the page share."""
 
 import math
-from itertools import compress
 
 import numpy as np
 
@@ -29,30 +28,44 @@ def setting(share: float) -> str:
     return f"{100 * share:.3g}%"
 
 
+def mutable_columns(moves: Moves, schema: Schema) -> list[str | int]:
+    return [schema.name(j) for j in np.flatnonzero(_by_input(moves.mutable, schema))]
+
+
+def _by_input(mask: Bools, schema: Schema) -> Bools:
+    """For each of the user's own columns. A text counts if any of its words does."""
+    own = mask[: schema.input_width].copy()
+    for text in schema.texts:
+        own[text.column] = mask[text.span.start : text.span.stop].any()
+    return own
+
+
 def threat(moves: Moves, schema: Schema) -> str:
-    rules, mutable = moves.threat, moves.mutable
+    rules, mutable, width = moves.threat, _by_input(moves.mutable, schema), schema.input_width
 
     def names(mask: Bools) -> str:
-        return listed(compress(map(schema.name, range(schema.width)), mask), 4)
+        return listed(map(schema.name, np.flatnonzero(mask)), 4)
 
     if not mutable.any():
         return "The attacker may change no column."
     if mutable.all():
-        columns = f"all {schema.width:,} columns" if schema.width > 1 else names(mutable)
-    elif 2 * mutable.sum() > schema.width:
+        columns = f"all {width:,} columns" if width > 1 else names(mutable)
+    elif 2 * mutable.sum() > width:
         columns = f"every column but {names(~mutable)}"
     else:
         columns = f"only {names(mutable)}"
-    unusual = mutable & (moves.cost != 1)
+    unusual = _by_input(moves.mutable & (moves.cost != 1), schema)
     change = "each change" if rules.decay == "exponential" else "the first change"
     sentences = [
         f"The attacker may change {columns}.",
         f"At delta = {rules.delta:g}, {change}{' of cost 1' if unusual.any() else ''} costs the "
         f"attacker {1 - moves.decay(np.ones(1))[0]:.0%} of the payoff.",
     ]
+    if any(mutable[text.column] for text in schema.texts):
+        sentences.insert(1, "In a text, each word added or dropped is one change.")
     if unusual.any():
         sentences.append(f"Other costs apply to {names(unusual)}.")
-    if (one_way := mutable & (moves.direction != 0)).any():
+    if (one_way := _by_input(moves.mutable & (moves.direction != 0), schema)).any():
         sentences.append(f"It can move {names(one_way)} one way only.")
     if rules.max_changes is not None:
         sentences.append(f"An attack changes at most {rules.max_changes} of the columns.")

@@ -1,0 +1,115 @@
+"""An audit's figures, with a method for each plot."""
+
+import os
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from feint.core.atomic import replacing
+from feint.core.errors import InputError, listed
+from feint.core.extras import needing
+from feint.evaluation.records import Figures
+from feint.report.summary import why_absent
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class Audit:
+    """What `feint.audit` found.
+
+    Each plot draws on the Matplotlib `ax` that it is given, or on a new figure, and returns it.
+    Where several threats were audited, `threat` is a position in `figures["threats"]`. A plot
+    that does not apply to the model raises `InputError`, and says why.
+
+    Attributes
+    ----------
+    figures
+        Every figure, in dictionaries and lists, as `feint audit --json` prints them.
+    """
+
+    def __init__(self, figures: Figures) -> None:
+        self.figures = figures
+
+    def save_html(self, path: str | os.PathLike[str]) -> None:
+        """Write the audit as one page that opens offline."""
+        page = drawing("page").render(self).encode(errors="replace")
+        with replacing(path) as file:
+            file.write(page)
+
+    def plot_budget(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
+        """The shares caught and stopped, against the budget."""
+        points = self._of_policy("by_budget", threat)
+        return _draw("sweep_plots", "budget", ax, points, self.figures["budget"])
+
+    def plot_delta(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
+        """The shares caught and stopped, against δ."""
+        points, own = self._of_policy("by_delta", threat), self._of_policy("threat", threat)
+        return _draw("sweep_plots", "delta", ax, points, own["delta"])
+
+    def plot_wrong_guess(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
+        """The share stopped for each fitted δ, against each true δ and the other decay."""
+        return _draw("sweep_plots", "wrong_guess", ax, self._of_policy("wrong_guess", threat))
+
+    def plot_limited(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
+        """The share caught, against an attacker who is limited to k changes."""
+        return _draw("sweep_plots", "limited", ax, self._of_policy("by_changes", threat))
+
+    def plot_curve(self, ax: "Axes | None" = None) -> "Axes":
+        """The inspection curve, over the scores of both classes."""
+        return _draw("column_plots", "curve", ax, self._of_policy("scores"))
+
+    def plot_weights(self, ax: "Axes | None" = None, *, column: str | int | None = None) -> "Axes":
+        """The weights of the leading columns' levels, or those of one such `column` in full."""
+        columns = self._part("weights")
+        if column is None:
+            return _draw("column_plots", "weights", ax, columns)
+        by_name = {entry["column"]: entry for entry in columns}
+        if column not in by_name:
+            raise InputError(f"{column!r} is not among the leading columns: {listed(by_name)}.")
+        return _draw("column_plots", "levels", ax, by_name[column])
+
+    def plot_changes(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
+        """The columns that attackers change most."""
+        return _draw("column_plots", "changed", ax, self._of_policy("changes", threat)["columns"])
+
+    def plot_locks(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
+        """What locking each of those columns would gain."""
+        return _draw("column_plots", "locks", ax, self._of_policy("locks", threat))
+
+    def plot_segments(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
+        """The shares caught and forfeited in each segment of `by`."""
+        if self.figures["by"] is None:
+            raise InputError("The audit has no segments. Pass by to feint.audit.")
+        return _draw("column_plots", "segments", ax, self._of_policy("segments", threat))
+
+    def _of_policy(self, name: str, threat: int | None = None) -> Any:
+        if self.figures["kind"] != "policy":
+            raise InputError("This plot is of an inspection policy, not of a hardened model.")
+        return self._part(name, threat)
+
+    def _part(self, name: str, threat: int | None = None) -> Any:
+        figures = self.figures
+        if threat is not None:
+            if threat not in range(count := len(figures["threats"])):
+                raise InputError(f"threat must be a position from 0 to {count - 1}: {threat!r}.")
+            figures = figures["threats"][threat]
+        if figures[name] is None:
+            raise InputError(why_absent(self.figures, name))
+        return figures[name]
+
+
+def drawing(module: str) -> ModuleType:
+    """A module of this package that needs Matplotlib or Jinja2."""
+    with needing("plot"):
+        return import_module(f"feint.report.{module}")
+
+
+def _draw(module: str, plot: str, ax: "Axes | None", *figures: object) -> "Axes":
+    draw = getattr(drawing(module), plot)
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    draw(ax, *figures)
+    return ax
