@@ -210,6 +210,15 @@ def test_limits(tmp_path, monkeypatch, limit, name, content):
         read(tmp_path, content, name)
 
 
+def test_a_stray_cell_in_a_sheets_far_corner_is_named(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "id")
+        sheet.write("XFD1048576", "x")
+    with pytest.raises(InputError, match="column XFD and row 1048576, past the limit"):
+        read_table(tmp_path / "t.xlsx")
+
+
 def test_the_public_tables_lose_no_row(data):
     assert read_table(data / "SMSSpamCollection", wanted=["1"]).frame.shape == (5574, 2)
     assert read_table(data / "enron-spam.parquet").frame.shape == (33716, 7)

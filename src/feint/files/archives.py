@@ -61,9 +61,9 @@ def tar_members(path: Path) -> Iterator[Member]:
     _warn_of(links)
 
 
-def zip_index(path: Path) -> list[zipfile.ZipInfo]:
+def zip_names(path: Path) -> set[str]:
     with _open_zip(path) as archive:
-        return archive.infolist()
+        return set(archive.namelist())
 
 
 def zip_members(path: Path) -> Iterator[Member]:

@@ -71,13 +71,11 @@ class _Choice:
                 raise InputError(f"The file {advice}")
 
         if opening.startswith(_ZIP):
-            index = archives.zip_index(path)
-            parts = {member.filename for member in index}
+            parts = archives.zip_names(path)
             if "manifest.json" in parts:
                 raise InputError("This is a model file, not a table. Check the arguments' order.")
             if suffix != ".xlsx" and not parts & _WORKBOOK_PARTS and not inner:
                 return self._archive(partial(archives.zip_members, path), name)
-            limits.require_unpacked(sum(part.file_size for part in index), limits.WORKBOOK_BYTES)
         if opening.startswith((*_ZIP, _OLD_EXCEL)) or suffix in (".xlsx", ".ods"):
             return Source(partial(sheet_frames, path, self.options.sheet, self.wanted))
         if re.match(rb"(?s).{257}ustar( ? ?)\0", opening) and not inner:

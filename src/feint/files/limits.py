@@ -9,6 +9,7 @@ MIME_DEPTH = 50
 MIME_PARTS = 10_000
 UNPACKED_BYTES = 8 << 30
 WORKBOOK_BYTES = 2 << 30  # a sheet is unpacked into memory
+SHEET_CELLS = 100_000_000  # from A1 to the last row and column in use
 
 
 def spelled(size: int) -> str:

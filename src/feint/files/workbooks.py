@@ -1,12 +1,18 @@
 """One sheet of a workbook, as text cells."""
 
+import re
+import zipfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import polars as pl
 
 from feint.core.errors import InputError, listed, suggestion
+from feint.files import limits
 from feint.files.header import OPENING_ROWS, find_header, folded, named, with_names
+from feint.files.streams import BLOCK
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,9})(\d{1,18})"[^<>]*(?<!/)>')
 
 
 def sheet_frames(path: Path, sheet: str | None, wanted: Collection[str]) -> Iterator[pl.DataFrame]:
@@ -28,6 +34,8 @@ def _sheets(path: Path, sheet: str | None) -> dict[str, pl.DataFrame]:
     import fastexcel
 
     try:
+        if zipfile.is_zipfile(path):
+            _require_small(path)
         book = fastexcel.read_excel(path.read_bytes())
         names = [name for name in book.sheet_names if folded(name) == folded(sheet or name)]
         if sheet and not names:
@@ -49,6 +57,28 @@ def _sheets(path: Path, sheet: str | None) -> dict[str, pl.DataFrame]:
         raise InputError(
             f"The file is damaged, has a password or is not a workbook ({cause})."
         ) from None
+
+
+def _require_small(path: Path) -> None:
+    """fastexcel makes room for a sheet's whole rectangle, and aborts the process if it cannot."""
+    with zipfile.ZipFile(path) as book:
+        limits.require_unpacked(
+            sum(part.file_size for part in book.filelist), limits.WORKBOOK_BYTES
+        )
+        for name in book.namelist():
+            columns, height, tail = {b"A"}, 1, b""
+            with book.open(name) as part:
+                while "worksheets/" in name and (block := part.read(BLOCK)):
+                    cells, tail = _FILLED_CELL.findall(tail + block), block[-200:]
+                    columns.update(column for column, _ in cells)
+                    height = max([height, *(int(row) for _, row in cells)])
+            last = max(columns, key=lambda letters: (len(letters), letters))
+            width = sum((letter - 64) * 26**power for power, letter in enumerate(last[::-1]))
+            if width * height > limits.SHEET_CELLS:
+                raise InputError(
+                    f"A sheet reaches to column {last.decode()} and row {height}, past the limit "
+                    f"of {limits.SHEET_CELLS:,} cells. Clear any stray cell, or save it as CSV."
+                )
 
 
 def _unrounded(texts: pl.Series, numbers: pl.Series) -> pl.Series:
