@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import combinations
 
 import numpy as np
@@ -17,6 +18,13 @@ from games import change_costs, decay, flags, mixed_table, random_threat
 from parity_games import game_of, levels_of
 
 
+def searches(degree, both_signs):
+    return (
+        partial(fourier.exhaustive, degree=degree or 6, both_signs=both_signs),
+        partial(fourier.milp, degree=degree, both_signs=both_signs, time_limit=60),
+    )
+
+
 def coefficient(bits, target, own):
     return target @ (-1.0) ** bits[:, list(own)].sum(axis=1)
 
@@ -30,23 +38,27 @@ def test_program_5_and_the_exhaustive_search_find_the_largest_coefficients(degre
     every = [coefficient(bits, target, own) for own in sets]
     largest = sorted((c for c in every if both_signs or c > 0), key=abs, reverse=True)[:3]
     assert largest
-    for terms in (
-        fourier.exhaustive(bits, target, 3, degree or 6, both_signs),
-        fourier.milp(bits, target, 3, degree, both_signs, time_limit=60),
-    ):
-        assert terms.coefficients == pytest.approx(largest)
-        assert [coefficient(bits, target, own) for own in terms.sets] == pytest.approx(largest)
+    for search in searches(degree, both_signs):
+        terms = search(bits, target, 3)
+        assert [term.coefficient for term in terms] == pytest.approx(largest)
+        assert [coefficient(bits, target, term.bits) for term in terms] == pytest.approx(largest)
+        assert search(bits, target, 1, terms[:-1])[0].coefficient == pytest.approx(largest[-1])
 
 
-def test_both_searches_stop_when_no_coefficient_is_left():
+@pytest.mark.parametrize("search", searches(3, True))
+def test_a_search_stops_when_no_coefficient_is_left(search):
     bits = np.unpackbits(np.arange(8, dtype=np.uint8)[:, None], axis=1)[:, -3:].astype(bool)
-    target = np.where(bits[:, 0] ^ bits[:, 2], 1.0, -1.0)
-    for terms in (
-        fourier.exhaustive(bits, target, 5, 3, True),
-        fourier.milp(bits, target, 5, 3, True, 60),
-    ):
-        assert [own.tolist() for own in terms.sets] == [[0, 2]]
-        assert terms.coefficients == [-8]
+    assert search(bits, np.where(bits[:, 0] ^ bits[:, 2], 1.0, -1.0), 5) == [((0, 2), -8)]
+
+
+def test_the_residual_finds_words_that_the_strongest_one_hides():
+    rng = np.random.default_rng(0)
+    y = np.arange(900) % 3 == 0
+    odds = np.where(y[:, None], [0.9] + [0.8] * 3 + [0.01] * 30, [0.1] + [0.2] * 3 + [0.01] * 30)
+    game = game_of(rng.random(odds.shape) < odds, y)
+    plain, pursued = (ParityBasis(size=10, residual=residual) for residual in (False, True))
+    assert not {1, 2, 3} & set(choose_parities(game, plain).columns)
+    assert {0, 1, 2, 3} <= set(choose_parities(game, pursued).columns)
 
 
 @pytest.mark.parametrize("seed", range(8))

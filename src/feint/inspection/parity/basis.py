@@ -35,6 +35,9 @@ class ParityBasis:
         Take the Fourier coefficients largest in size ("both"), or only "positive" ones.
     centre
         Whether to subtract the target's mean before ranking coefficients.
+    residual
+        Whether to take each parity for what those before it leave of the target, or all for the
+        target itself.
     search, search_time_limit
         "exhaustive", or "milp" for the paper's program 5, with these seconds for each parity.
     attacker, epsilon
@@ -48,6 +51,7 @@ class ParityBasis:
     sample_size: int = 1000
     signs: str = "both"
     centre: bool = True
+    residual: bool = True
     search: str = "exhaustive"
     search_time_limit: float = 1.0
     attacker: str = "branch_and_bound"
@@ -58,14 +62,13 @@ class ParityBasis:
             value = getattr(self, name)
             if not isinstance(value, str) or value not in known:
                 raise InputError(f"{name} must be {' or '.join(map(repr, known))}, not {value!r}.")
-        if self.centre not in (True, False):
-            raise InputError(f"centre must be True or False, not {self.centre!r}.")
         each = self.search_time_limit
         plain = {
             "size": _counting("size", self.size),
             "degree": None if self.degree is None else _counting("degree", self.degree),
             "sample_size": _counting("sample_size", self.sample_size),
-            "centre": bool(self.centre),
+            "centre": _switch("centre", self.centre),
+            "residual": _switch("residual", self.residual),
             "search_time_limit": number_in("search_time_limit", each, 0, math.inf, "()"),
             "epsilon": number_in("epsilon", self.epsilon, 0, 1, "(]"),
         }
@@ -85,6 +88,7 @@ class ParityBasis:
             "sample": "uniform",
             "signs": "positive",
             "centre": False,
+            "residual": False,
             "search": "milp",
             "attacker": "greedy",
         }
@@ -96,6 +100,12 @@ class ParityBasis:
     @classmethod
     def restore(cls, state: State) -> "ParityBasis":
         return cls(**state)
+
+
+def _switch(name: str, value: object) -> bool:
+    if value in (True, False):
+        return bool(value)
+    raise InputError(f"{name} must be True or False, not {value!r}.")
 
 
 def _counting(name: str, value: object) -> int:

@@ -1,6 +1,7 @@
 """ConstructBasis (section 3.1.1): the parities that best describe the best policy on a sample."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -17,34 +18,64 @@ from feint.inspection.parity.sampled import Sample, solve_program_3
 from feint.scores.parities import Parities, distinct, last_level_of
 
 _MOST_BITS = 2048
-_MOST_SETS = 25_000_000  # in an exhaustive search
+_MOST_SETS = 15_000_000  # in one exhaustive search, or in the first 100 of the residual together
+
+
+class Target(NamedTuple):
+    """Program 3's policy on the distinct rows of a sample."""
+
+    bits: Bools
+    names: Ints  # the level behind each column of `bits`
+    weight: Floats
+    q: Floats
 
 
 def choose_parities(game: Game, basis: ParityBasis) -> Parities:
     levels = quantile_levels(game.schema, game.rows, game.counts)
+    target = sampled_target(game, levels, basis)
+    terms = _choose_terms(target, basis)
+    sets = [np.sort(target.names[list(term.bits)]) for term in terms]
+    return Parities.of(levels, sets, np.array([term.coefficient < 0 for term in terms]))
+
+
+def sampled_target(game: Game, levels: Levels, basis: ParityBasis) -> Target:
     reader = Parities.singles(levels, _candidate_bits(game, levels, basis))
-    bits, target = fourier_target(game, reader, basis)
-    # Of bits that the sample cannot tell apart, the first is the most telling in all the rows.
-    _, first = np.unique(np.packbits(bits ^ bits[0], axis=0), axis=1, return_index=True)
-    kept = np.sort(first[(bits != bits[0]).any(axis=0)[first]])
-    bits, both = bits[:, kept], basis.signs == "both"
-    if basis.search == "milp":
-        terms = fourier.milp(bits, target, basis.size, basis.degree, both, basis.search_time_limit)
-    else:
-        assert basis.degree is not None
-        terms = fourier.exhaustive(bits, target, basis.size, basis.degree, both)
-    sets = [np.sort(reader.bits[kept[own]]) for own in terms.sets]
-    return Parities.of(levels, sets, terms.coefficients < 0)
-
-
-def fourier_target(game: Game, reader: Parities, basis: ParityBasis) -> tuple[Bools, Floats]:
-    """The sample's bits, and its best q times each row's weight."""
     draw = _from_data if basis.sample == "data" else _uniformly
     drawn = draw(game, reader, basis.sample_size, np.random.default_rng(game.seed))
     cells, which = distinct(drawn.cells)
-    traffic, value, alarms = (np.bincount(which, mass) / drawn.traffic.sum() for mass in drawn[1:])
-    q = solve_program_3(Sample(cells, traffic, value, alarms), reader, game.moves, game.budget)
-    return reader.values(cells), traffic * (q - basis.centre * (traffic @ q))
+    weight, value, alarms = (np.bincount(which, mass) / drawn.traffic.sum() for mass in drawn[1:])
+    q = solve_program_3(Sample(cells, weight, value, alarms), reader, game.moves, game.budget)
+    bits = reader.values(cells)
+    # Of bits that the sample cannot tell apart, the first is the most telling in all the rows.
+    _, first = np.unique(np.packbits(bits ^ bits[0], axis=0), axis=1, return_index=True)
+    kept = np.sort(first[(bits != bits[0]).any(axis=0)[first]])
+    return Target(np.asfortranarray(bits[:, kept]), reader.bits[kept], weight, q)
+
+
+def _choose_terms(target: Target, basis: ParityBasis) -> list[fourier.Term]:
+    bits, weight, both = target.bits, target.weight, basis.signs == "both"
+
+    def largest(values: Floats, size: int, known: list[fourier.Term]) -> list[fourier.Term]:
+        problem = bits, weight * (values - basis.centre * (weight @ values)), size, known
+        if basis.search == "milp":
+            limit = basis.search_time_limit
+            return fourier.milp(*problem, degree=basis.degree, both_signs=both, time_limit=limit)
+        assert basis.degree is not None
+        return fourier.exhaustive(*problem, degree=basis.degree, both_signs=both)
+
+    if not basis.residual:
+        return largest(target.q, basis.size, [])
+    # On real rows parities are far from orthogonal: the largest coefficients are mostly those of
+    # one strong bit, paired with bits that are seldom set. So each is chosen for what a mixture of
+    # those before it leaves of q. The mixture takes Frank and Wolfe's steps.
+    terms: list[fourier.Term] = []
+    mixture = np.zeros(len(weight))
+    while len(terms) < basis.size and (found := largest(target.q - mixture, 1, terms)):
+        terms += found
+        chosen, odd = found[0].function
+        phi = bits[:, list(chosen)].sum(axis=1) % 2 == odd
+        mixture += (phi - mixture) * 2 / (len(terms) + 2)
+    return terms
 
 
 def _candidate_bits(game: Game, levels: Levels, basis: ParityBasis) -> Ints:
@@ -56,8 +87,8 @@ def _candidate_bits(game: Game, levels: Levels, basis: ParityBasis) -> Ints:
     contrast = stakes.value - stakes.benign / (stakes.benign.sum() or 1.0)
     running = np.append(0, np.cumsum(level_totals(levels, game.rows, contrast)))
     telling = np.abs(running[last_level_of(levels, bits) + 1] - running[bits]).round(9)
-    most = _MOST_BITS
-    while basis.search == "exhaustive" and math.comb(most, basis.degree or 1) > _MOST_SETS:
+    most, most_sets = _MOST_BITS, _MOST_SETS / (min(basis.size, 100) if basis.residual else 1)
+    while basis.search == "exhaustive" and math.comb(most, basis.degree or 1) > most_sets:
         most -= 1
     return bits[np.argsort(-telling, kind="stable")[:most]]
 

@@ -4,6 +4,7 @@ Both take `bits`, with a row for each sampled event, and a `target` that already
 weight. The coefficient of a set S of bits is `Σₖ target[k] · (−1)^(number of S set in row k)`.
 """
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import highspy
@@ -12,56 +13,79 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from feint.core.kernels import kernel
-from feint.core.progress import track
 from feint.core.types import Bools, Floats, Ints
 
 _ZERO = 1e-9  # of the target's total size
 
 
-class Terms(NamedTuple):
-    """The largest first. The empty set is never among them, since every basis has the constant."""
+class Term(NamedTuple):
+    """Never the empty set, since every basis has the constant."""
 
-    sets: list[Ints]
-    coefficients: Floats
+    bits: tuple[int, ...]
+    coefficient: float
+
+    @property
+    def function(self) -> tuple[tuple[int, ...], bool]:
+        """The set, and whether it enters in its odd form."""
+        return self.bits, self.coefficient < 0
 
 
-def exhaustive(bits: Bools, target: Floats, size: int, degree: int, both_signs: bool) -> Terms:
-    """Every set of up to `degree` bits, eight rows at a time."""
-    packed = np.ascontiguousarray(np.packbits(bits, axis=0).T)
+def exhaustive(
+    bits: Bools,
+    target: Floats,
+    size: int,
+    known: Sequence[Term] = (),
+    *,
+    degree: int,
+    both_signs: bool,
+) -> list[Term]:
+    """The `size` largest terms that are not `known`, from every set of up to `degree` bits."""
+    packed = np.packbits(np.ascontiguousarray(bits.T), axis=1)
     eights = np.pad(target, (0, -len(target) % 8)).reshape(-1, 8)
     signs = 1.0 - 2.0 * np.unpackbits(np.arange(256, dtype=np.uint8)[None], axis=0)
-    least = _ZERO * np.abs(target).sum()
-    sets, coefficients = _largest(packed, eights @ signs, size, degree, both_signs, least)
-    return _ranked([own[own >= 0] for own in sets], coefficients, size, least)
+    least, taken = _ZERO * np.abs(target).sum(), {term.function for term in known}
+    sets, values = _largest(packed, eights @ signs, size + len(known), degree, both_signs, least)
+    terms = (
+        Term(tuple(bit for bit in own if bit >= 0), value)
+        for own, value in zip(sets.tolist(), values.tolist(), strict=True)
+    )
+    return _ranked(term for term in terms if term.bits and term.function not in taken)[:size]
 
 
 def milp(
-    bits: Bools, target: Floats, size: int, degree: int | None, both_signs: bool, time_limit: float
-) -> Terms:
-    """Program 5, once for each parity, and as a minimization too for the negative sign."""
+    bits: Bools,
+    target: Floats,
+    size: int,
+    known: Sequence[Term] = (),
+    *,
+    degree: int | None,
+    both_signs: bool,
+    time_limit: float,
+) -> list[Term]:
+    """The same by program 5, once for each term, and as a minimization for the negative sign."""
     least = _ZERO * np.abs(target).sum()
     if not bits.shape[1] or not least:
-        return Terms([], np.empty(0))
+        return []
     signs = (1, -1) if both_signs else (1,)
-    programs = [_Program5(bits, sign * target, degree, time_limit) for sign in signs]
-    offers = [program.next() for program in programs]
-    sets, coefficients = [], []
-    for taken in track(range(size), "Solving program 5"):
-        side = int(np.argmax([value for value, _ in offers]))
-        value, chosen = offers[side]
+    programs = {sign: _Program5(bits, sign * target, degree, time_limit) for sign in signs}
+    for term in known:
+        programs[-1 if term.coefficient < 0 else 1].rule_out(term.bits)
+    offers = {sign: program.best() for sign, program in programs.items()}
+    terms: list[Term] = []
+    while len(terms) < size:
+        sign = max(offers, key=lambda side: offers[side].coefficient)
+        chosen, value = offers[sign]
         if value <= least:
             break
-        sets.append(chosen)
-        coefficients.append(signs[side] * value)
-        if taken + 1 < size:
-            offers[side] = programs[side].next()
-    return _ranked(sets, np.array(coefficients), size, least)
+        terms.append(Term(chosen, sign * value))
+        if len(terms) < size:
+            programs[sign].rule_out(chosen)
+            offers[sign] = programs[sign].best()
+    return _ranked(terms)
 
 
-def _ranked(sets: list[Ints], coefficients: Floats, size: int, least: float) -> Terms:
-    order = np.lexsort((np.array([len(own) for own in sets]), -np.abs(coefficients)))[:size]
-    order = order[np.abs(coefficients[order]) > least]
-    return Terms([sets[j] for j in order], coefficients[order])
+def _ranked(terms: Iterable[Term]) -> list[Term]:
+    return sorted(terms, key=lambda term: (-abs(term.coefficient), len(term.bits)))
 
 
 class _Program5:
@@ -86,19 +110,22 @@ class _Program5:
         highs.addRows(count, zeros, zeros, rows.nnz, rows.indptr, rows.indices, rows.data)
         highs.addRow(1, degree or width, width, every[:width], np.ones(width))
 
-    def next(self) -> tuple[float, Ints]:
-        """The best set found in time that was not returned before, or 0 if there is none."""
+    def rule_out(self, chosen: tuple[int, ...]) -> None:
+        """The cut: any later set differs from this one in at least one bit."""
+        every = np.arange(self._bits.shape[1], dtype=np.int32)
+        signs = np.where(np.isin(every, chosen), -1.0, 1.0)
+        self._highs.addRow(1 - len(chosen), highspy.kHighsInf, len(every), every, signs)
+
+    def best(self) -> Term:
+        """The best set found in time. Its coefficient is 0 if there is none."""
         highs, width = self._highs, self._bits.shape[1]
         if highs.run() == highspy.HighsStatus.kError:
             raise RuntimeError("HiGHS could not solve program 5.")
         if highs.getInfo().primal_solution_status != highspy.kSolutionStatusFeasible:
-            return 0.0, np.empty(0, int)
-        chosen = np.array(highs.getSolution().col_value[:width]) > 0.5
-        # The cut: any later set differs from this one in at least one bit.
-        every = np.arange(width, dtype=np.int32)
-        highs.addRow(1 - chosen.sum(), highspy.kHighsInf, width, every, 1.0 - 2.0 * chosen)
+            return Term((), 0.0)
+        chosen = np.flatnonzero(np.array(highs.getSolution().col_value[:width]) > 0.5)
         odd = self._bits[:, chosen].sum(axis=1) % 2
-        return float(self._target @ (1 - 2 * odd)), np.flatnonzero(chosen)
+        return Term(tuple(chosen.tolist()), float(self._target @ (1 - 2 * odd)))
 
 
 @kernel
