@@ -7,13 +7,12 @@ weight. The coefficient of a set S of bits is `Σₖ target[k] · (−1)^(number
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import highspy
 import numpy as np
-import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints
+from feint.inspection.parity.program5 import Program5
 
 _ZERO = 1e-9  # of the target's total size
 
@@ -67,13 +66,13 @@ def milp(
     if not bits.shape[1] or not least:
         return []
     signs = (1, -1) if both_signs else (1,)
-    programs = {sign: _Program5(bits, sign * target, degree, time_limit) for sign in signs}
+    programs = {sign: Program5(bits, sign * target, degree, time_limit) for sign in signs}
     for term in known:
         programs[-1 if term.coefficient < 0 else 1].rule_out(term.bits)
     offers = {sign: program.best() for sign, program in programs.items()}
     terms: list[Term] = []
     while len(terms) < size:
-        sign = max(offers, key=lambda side: offers[side].coefficient)
+        sign = max(offers, key=lambda side: offers[side][1])
         chosen, value = offers[sign]
         if value <= least:
             break
@@ -86,46 +85,6 @@ def milp(
 
 def _ranked(terms: Iterable[Term]) -> list[Term]:
     return sorted(terms, key=lambda term: (-abs(term.coefficient), len(term.bits)))
-
-
-class _Program5:
-    """Maximize `Σ target[k] · (1 − 2 h[k])` subject to `S · x[k] = 2 y[k] + h[k]`, in integers."""
-
-    def __init__(self, bits: Bools, target: Floats, degree: int | None, time_limit: float) -> None:
-        self._bits, self._target = bits[target != 0], target[target != 0]
-        count, width = self._bits.shape
-        self._highs = highs = highspy.Highs()
-        highs.setOptionValue("output_flag", False)
-        highs.setOptionValue("mip_rel_gap", 0.0)
-        highs.setOptionValue("time_limit", time_limit)
-        most_set = np.minimum(self._bits.sum(axis=1), degree or width)
-        upper = np.concatenate([np.ones(width), most_set // 2, np.ones(count)])
-        every = np.arange(len(upper), dtype=np.int32)
-        highs.addVars(len(upper), np.zeros(len(upper)), upper)
-        highs.changeColsIntegrality(len(upper), every, np.ones(len(upper), np.uint8))
-        highs.changeColsCost(count, every[-count:], self._target / np.abs(target).max())
-        one = sp.eye_array(count)
-        rows = sp.hstack([sp.csr_array(self._bits, dtype=float), -2 * one, -one], format="csr")
-        zeros = np.zeros(count)
-        highs.addRows(count, zeros, zeros, rows.nnz, rows.indptr, rows.indices, rows.data)
-        highs.addRow(1, degree or width, width, every[:width], np.ones(width))
-
-    def rule_out(self, chosen: tuple[int, ...]) -> None:
-        """The cut: any later set differs from this one in at least one bit."""
-        every = np.arange(self._bits.shape[1], dtype=np.int32)
-        signs = np.where(np.isin(every, chosen), -1.0, 1.0)
-        self._highs.addRow(1 - len(chosen), highspy.kHighsInf, len(every), every, signs)
-
-    def best(self) -> Term:
-        """The best set found in time. Its coefficient is 0 if there is none."""
-        highs, width = self._highs, self._bits.shape[1]
-        if highs.run() == highspy.HighsStatus.kError:
-            raise RuntimeError("HiGHS could not solve program 5.")
-        if highs.getInfo().primal_solution_status != highspy.kSolutionStatusFeasible:
-            return Term((), 0.0)
-        chosen = np.flatnonzero(np.array(highs.getSolution().col_value[:width]) > 0.5)
-        odd = self._bits[:, chosen].sum(axis=1) % 2
-        return Term(tuple(chosen.tolist()), float(self._target @ (1 - 2 * odd)))
 
 
 @kernel
