@@ -63,8 +63,9 @@ class Table:
         """Each method's rule, and its certificate if it has one."""
         threat = Threat(delta=delta)
         game, rules = self.game(budget, value, threat), {}
-        repaired = ParityBasis(size=self.size)
-        literal = ParityBasis.literal(size=self.size, sample_size=100, search_time_limit=0.1)
+        size = self.size
+        repaired = ParityBasis(size=size)
+        literal = ParityBasis.literal(size=size, sample_size=size, search_time_limit=size / 1000)
         for short, name in CLASSIFIERS.items():
             alone = self._rivals.rule(name, game)
             believed = replace(game, stakes=stakes_of(expit(alone.score(game.rows)), value))
