@@ -1,5 +1,7 @@
 """A beam search over sets of changes. One sweep of the trees prices every single change at once."""
 
+import heapq
+
 import numpy as np
 
 from feint.attacks.trees.choices import Prices
@@ -41,8 +43,8 @@ def search(
     spent, scores = np.empty(room), np.empty(room, np.int64)
     kept_tags = np.empty(room, np.int64)
     next_parent, next_level = np.empty((2, room * slots), np.int64)
-    next_score, next_tag = np.empty((2, room * slots), np.int64)
-    next_cost = np.empty(room * slots)
+    next_tag, next_cost = np.empty(room * slots, np.int64), np.empty(room * slots)
+    queue = [(0, 0) for _ in range(0)]  # the score and index of each evasion of the next layer
 
     for i in range(len(levels)):
         origin, first_point, size, idle = levels[i], len(points), 1, 0
@@ -53,7 +55,8 @@ def search(
             if closed[level] >= 0:
                 reluctance[closed[level]] = -1
         for depth in range(most_changes + 1):
-            beam, count, idle = layer[depth % 2], 0, idle + 1
+            beam, count, idle, cheapest = layer[depth % 2], 0, idle + 1, np.inf
+            queue.clear()
             for b in range(size):
                 grows = polishes = False
                 for c in range(slots):
@@ -94,16 +97,18 @@ def search(
                 for c in range(slots if grows else 0):
                     if state[c] == origin[c] and best_level[c] >= 0:
                         next_parent[count], next_level[count] = b, best_level[c]
-                        next_score[count] = scores[b] + best_step[c]
+                        queue.append((scores[b] + best_step[c], count))
                         next_cost[count] = spent[b] + cost[c]
                         next_tag[count] = tag + tags[best_level[c]]
-                        count += 1
+                        count, cheapest = count + 1, min(cheapest, next_cost[count])
             if not count or idle == _PATIENCE:
                 break
 
             following, size, too_dear = layer[1 - depth % 2], 0, np.inf
-            for k in np.argsort(next_score[:count]):
-                if next_cost[k] >= too_dear or size == room:
+            heapq.heapify(queue)
+            while queue and size < room and cheapest < too_dear:
+                score, k = heapq.heappop(queue)
+                if next_cost[k] >= too_dear:
                     continue
                 better, repeated = 0, False
                 for b in range(size):
@@ -115,7 +120,7 @@ def search(
                     for d in range(depth):
                         following[size, d] = beam[next_parent[k], d]
                     following[size, depth], kept_tags[size] = next_level[k], next_tag[k]
-                    spent[size], scores[size] = next_cost[k], next_score[k]
+                    spent[size], scores[size] = next_cost[k], score
                     size += 1
     return points, changes
 
