@@ -9,6 +9,7 @@ from feint.attacks.points import Points
 from feint.attacks.proofs import Proof
 from feint.attacks.trees import beam, bounding
 from feint.attacks.trees.choices import Choices
+from feint.attacks.trees.routes import Routes
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Floats, Ints, Rows
 from feint.scores.trees.score import Forest, TreeScore
@@ -32,7 +33,7 @@ class TreeAttacker:
         self, score: TreeScore, moves: Moves, n_jobs: int | None = None, width: int = WIDTH
     ) -> None:
         self._score, self._n_jobs, self._width = score, n_jobs, width
-        self._choices = Choices(score, moves)
+        self._choices, self._routes = Choices(score, moves), Routes.of(score)
         self._tags = np.random.default_rng(0).integers(1 << 48, size=len(score.top))
 
     def frontiers(self, rows: Rows, reach: Floats) -> Points:
@@ -43,7 +44,7 @@ class TreeAttacker:
         def search(own: slice, levels: Ints, low: Ints, high: Ints) -> Points:
             within = reach[own] * _COST_ROUNDING
             points, changes = beam.search(
-                levels, low, high, within, forest, prices, self._tags, self._width
+                levels, low, high, within, forest, self._routes, prices, self._tags, self._width
             )
             row, cost, score, size = np.reshape(points, (-1, 4)).T
             point = np.arange(len(row)).repeat(size.astype(int))

@@ -5,6 +5,7 @@ import heapq
 import numpy as np
 
 from feint.attacks.trees.choices import Prices
+from feint.attacks.trees.routes import Routes
 from feint.core.kernels import kernel
 from feint.core.types import Floats, Ints
 from feint.scores.trees.score import Forest
@@ -19,6 +20,7 @@ def search(
     high: Ints,
     reach: Floats,
     forest: Forest,
+    routes: Routes,
     prices: Prices,
     tags: Ints,
     width: int,
@@ -36,7 +38,8 @@ def search(
     points, changes = [(0, 0.0, 0, 0) for _ in range(0)], [0 for _ in range(0)]
     steps, state = np.zeros(len(slot) + 1, np.int64), np.empty(slots, np.int32)
     bottom, top = np.empty(slots, np.int32), np.empty(slots, np.int32)
-    runs = np.empty((slots, 3), np.int64)
+    routed, runs = np.full(slots, -1, np.int32), np.empty((slots, 3), np.int64)
+    way, value = np.zeros(len(forest.leaf), np.uint32), forest.leaf.copy()
     stack = np.empty((len(forest.edges) + 1, 4), np.int64)
     best_level, best_step = np.empty(slots, np.int64), np.empty(slots, np.int64)
     layer = np.empty((2, room, most_changes + 1), np.int64)
@@ -71,9 +74,21 @@ def search(
                 # A later change can make another level best for an earlier one.
                 sweeping = grows or polishes or depth == 0
                 while sweeping:
-                    scores[b] = _sweep(state, bottom, top, forest, steps, runs, stack)
+                    _route(state, routed, forest, routes, way, value)
+                    scores[b] = _sweep(
+                        state,
+                        bottom,
+                        top,
+                        forest,
+                        routes.lone_edges,
+                        way,
+                        value,
+                        steps,
+                        runs,
+                        stack,
+                    )
                     _best_levels(
-                        origin, bottom, top, runs, reluctance, steps, best_level, best_step
+                        origin, state, bottom, top, reluctance, steps, best_level, best_step
                     )
                     sweeping, place, gain = False, 0, 0
                     for d in range(depth):
@@ -126,39 +141,74 @@ def search(
 
 
 @kernel
+def _route(
+    state: Ints, routed: Ints, forest: Forest, routes: Routes, way: Ints, value: Ints
+) -> None:
+    """Set each node's `way` on under the state, and in small trees the `value` that it ends at."""
+    _, nodes, edge_start, edges, _, _ = forest
+    by_slot, slot_start, upward, _ = routes
+    for c in range(len(state)):
+        level = state[c]
+        if level != routed[c]:
+            routed[c] = level
+            for k in range(slot_start[c], slot_start[c + 1]):
+                node = by_slot[np.uint32(k)]
+                side = (level >= nodes[node, 2]) ^ (level >= nodes[node, 3])
+                if not nodes[node, 3]:
+                    side = False
+                    for e in range(edge_start[node], edge_start[node + 1]):
+                        side ^= level >= edges[np.uint32(e)]
+                way[node] = nodes[node, 1] + side
+    for node in upward:
+        value[node] = value[way[node]]
+
+
+@kernel
 def _sweep(
-    state: Ints, bottom: Ints, top: Ints, forest: Forest, steps: Ints, runs: Ints, stack: Ints
+    state: Ints,
+    bottom: Ints,
+    top: Ints,
+    forest: Forest,
+    lone_edges: Ints,
+    way: Ints,
+    value: Ints,
+    steps: Ints,
+    runs: Ints,
+    stack: Ints,
 ) -> int:
-    """The state's score. The running sum of `steps` becomes each single change's effect on it.
+    """The state's score. `steps` becomes the rise in it from each level's predecessor to that level.
 
     Within a tree, `runs[c]` holds the levels of slot c that follow the state's own path so far.
-    Those that leave it are followed to their leaves, with all other slots as they are.
+    Those that leave it make a detour to their leaves, with all other slots as they are.
     """
     trees, nodes, edge_start, edges, leaf, score = forest
     for c in range(len(state)):
         runs[c, 0] = -1
     for tree in range(trees):
         node, pending = np.uint32(tree), 0
-        while nodes[node, 1]:
-            c = nodes[node, 0]
-            level, child, side = state[c], nodes[node, 1], False
+        while way[node]:
+            c, child = nodes[node, 0], nodes[node, 1]
+            if lone_edges[node, 0]:
+                rise = value[np.uint32(child + 1)] - value[child]
+                steps[lone_edges[node, 0]] += rise
+                steps[lone_edges[node, 1]] -= rise
+                node = way[node]
+                continue
             if runs[c, 0] != tree:
                 runs[c, 0], runs[c, 1], runs[c, 2] = tree, bottom[c], top[c]
-            first, last = runs[c, 1], runs[c, 2]
+            first, last, side = runs[c, 1], runs[c, 2], False
             for e in range(edge_start[node], edge_start[node + 1]):
                 edge = np.int64(edges[np.uint32(e)])
-                if edge <= level:
-                    if edge > first:
-                        _push(stack, pending, child + side, c, first, edge - 1)
-                        pending, first = pending + 1, edge
-                    side = not side
-                else:
+                if edge > state[c]:
                     if edge <= last:
                         _push(stack, pending, node, c, edge, last)
                         pending, last = pending + 1, edge - 1
                     break
-            runs[c, 1], runs[c, 2] = first, last
-            node = np.uint32(child + side)
+                if edge > first:
+                    _push(stack, pending, child + side, c, first, edge - 1)
+                    pending, first = pending + 1, edge
+                side = not side
+            runs[c, 1], runs[c, 2], node = first, last, way[node]
         own = leaf[node]
         score += own
         while pending:
@@ -166,20 +216,19 @@ def _sweep(
             at = np.uint32(pending)
             node, free = np.uint32(stack[at, 0]), stack[at, 1]
             first, last = stack[at, 2], stack[at, 3]
-            while nodes[node, 1]:
-                c = nodes[node, 0]
-                if c != free and nodes[node, 3]:
-                    side = (state[c] >= nodes[node, 2]) ^ (state[c] >= nodes[node, 3])
-                else:
-                    level, side = first if c == free else state[c], False
-                    for e in range(edge_start[node], edge_start[node + 1]):
-                        edge = np.int64(edges[np.uint32(e)])
-                        if edge > level:
-                            if c == free and edge <= last:
-                                _push(stack, pending, node, c, edge, last)
-                                pending, last = pending + 1, edge - 1
-                            break
-                        side = not side
+            while way[node]:
+                if nodes[node, 0] != free:
+                    node = way[node]
+                    continue
+                side = False
+                for e in range(edge_start[node], edge_start[node + 1]):
+                    edge = np.int64(edges[np.uint32(e)])
+                    if edge > first:
+                        if edge <= last:
+                            _push(stack, pending, node, free, edge, last)
+                            pending, last = pending + 1, edge - 1
+                        break
+                    side = not side
                 node = np.uint32(nodes[node, 1] + side)
             steps[np.uint32(first)] += leaf[node] - own
             steps[np.uint32(last + 1)] -= leaf[node] - own
@@ -195,27 +244,25 @@ def _push(stack: Ints, size: int, node: int, slot: int, first: int, last: int) -
 @kernel
 def _best_levels(
     origin: Ints,
+    state: Ints,
     bottom: Ints,
     top: Ints,
-    runs: Ints,
     reluctance: Ints,
     steps: Ints,
     best_level: Ints,
     best_step: Ints,
 ) -> None:
     """Each slot's best other level than the row's own, or −1, and its effect. Clears `steps`."""
-    effect = 0
     for c in range(len(origin)):
-        chosen, least, nearest = -1, 0, 0
-        if runs[c, 0] >= 0:  # some tree tests the slot on the state's path
-            for level in range(bottom[c], top[c] + 1):
-                at = np.uint32(level)
-                effect += steps[at]
-                steps[at] = 0
-                if (chosen < 0 or effect <= least) and reluctance[at] >= 0 and level != origin[c]:
-                    distance = reluctance[at] + abs(level - origin[c])
-                    if chosen < 0 or effect < least or distance < nearest:
-                        chosen, least, nearest = level, effect, distance
-            effect += steps[top[c] + 1]
-            steps[top[c] + 1] = 0
-        best_level[c], best_step[c] = chosen, least
+        chosen, least, nearest, rise, at_state = -1, 0, 0, 0, 0
+        for level in range(bottom[c], top[c] + 1):
+            at = np.uint32(level)
+            rise += steps[at]
+            at_state = rise if level == state[c] else at_state
+            if (chosen < 0 or rise <= least) and reluctance[at] >= 0 and level != origin[c]:
+                distance = reluctance[at] + abs(level - origin[c])
+                if chosen < 0 or rise < least or distance < nearest:
+                    chosen, least, nearest = level, rise, distance
+        best_level[c], best_step[c] = chosen, least - at_state
+    for level in range(len(steps)):
+        steps[level] = 0
