@@ -31,11 +31,12 @@ def extended_labels(texts: pl.Series, known: Sequence[str]) -> tuple[str, ...]:
 
 def codes(texts: pl.Series, labels: Sequence[str], lenient: bool) -> Floats:
     """Each text's place among the labels. If `lenient`, another spelling of a label will do."""
-    exact = texts.cast(pl.Enum(labels), strict=False).to_physical().cast(pl.Float64)
-    found = np.where(texts.is_null().to_numpy(), np.nan, exact.fill_null(UNSEEN).to_numpy())
-    strange = found == UNSEEN
-    if lenient and strange.any():
-        keys, known = _keys(texts.filter(strange)), _keys(pl.Series(labels, dtype=pl.String))
+    exact = texts.cast(pl.Enum(labels), strict=False).to_physical()
+    found = exact.to_numpy().astype(np.float64)
+    strange = (exact.is_null() & texts.is_not_null()).arg_true().to_numpy()
+    found[strange] = UNSEEN
+    if lenient and len(strange):
+        keys, known = _keys(texts.gather(strange)), _keys(pl.Series(labels, dtype=pl.String))
         if _are_truths(known):
             keys, known = _as_truths(keys), _as_truths(known)
         place = dict.fromkeys(GAPS, np.nan) | {key: float(k) for k, key in enumerate(known)}

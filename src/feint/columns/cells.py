@@ -42,7 +42,9 @@ def as_numbers(cells: pl.Series, column: str | int) -> pl.Series:
 
 def as_categories(cells: pl.Series, column: str | int) -> pl.Series:
     """Text in one Unicode form, since systems compose accents differently."""
-    return as_text(cells, column).str.normalize("NFC")
+    texts = as_text(cells, column)
+    plain = texts.str.len_bytes().equals(texts.str.len_chars())  # ASCII has only one form
+    return texts if plain else texts.str.normalize("NFC")
 
 
 def as_text(cells: pl.Series, column: str | int) -> pl.Series:
@@ -53,4 +55,5 @@ def as_text(cells: pl.Series, column: str | int) -> pl.Series:
         )
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return cells.cast(pl.String).replace("", None)
+    texts = cells.cast(pl.String)
+    return texts.replace("", None) if texts.str.len_bytes().min() == 0 else texts

@@ -12,6 +12,7 @@ import scipy.sparse as sp
 from feint.columns import inputs as tables
 from feint.columns.categories import UNSEEN, codes
 from feint.columns.cells import as_categories, as_numbers, as_text
+from feint.columns.compression import compressed
 from feint.columns.texts import Text
 from feint.columns.verbatim import with_strings
 from feint.core.container import State, array, require
@@ -162,8 +163,9 @@ def encode(
             if verbatim and (unseen := values[:, j] == UNSEEN).any():
                 values[unseen, j] = -keep(as_text(cells, name).filter(unseen))
         else:
-            values[:, j] = as_numbers(cells, name).to_numpy()
-    rows = _finite(sp.csr_array(values), names)
+            plain = cells.dtype.is_integer() or cells.dtype.is_float()
+            values[:, j] = (cells if plain else as_numbers(cells, name)).to_numpy()
+    rows = _finite(compressed(values), names)
     if words:
         rows = sp.hstack([rows, *words], format="csr")
     return with_strings(rows, strings if len(strings) else None)
