@@ -86,6 +86,13 @@ def test_an_attack_spread_over_workers_is_the_same_attack(model, client):
     assert (found.decay < 1).any()
 
 
+def test_an_audit_on_a_cluster_is_the_same_audit(run, model, folder, client):
+    command = "audit", model, folder, "--label", "fraud"
+    done = len(client.get_task_stream())
+    assert run(*command, "--scheduler", client.scheduler.address) == run(*command)
+    assert len(client.get_task_stream()) > done
+
+
 def test_a_worker_killed_part_way_loses_and_doubles_no_row(run, model, folder, client, monkeypatch):
     alone = run("decide", model, folder, *OPTIONS)
     pids, written, write = client.run(os.getpid), [], writing.csv_bytes

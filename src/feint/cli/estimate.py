@@ -182,7 +182,7 @@ def _drift(watched: "Watched") -> str:
         return f"No drift under {where}: {rate} in the fit."
     way = "higher" if drift.shift > 0 else "lower"
     scores = f"{abs(drift.shift):.0%} of traffic has moved to {way} scores, and "
-    quiet = drift.shift < 0 if drift.scores_alarm else drift.inspected < drift.fit_inspected
+    quiet = drift.inspected < drift.fit_inspected if drift.rate_alarm else drift.shift < 0
     return (
         f"ALARM: drift under {where}: {scores * drift.scores_alarm}{rate} in the fit. "
         f"{'Successful evasion looks like this. ' * quiet}Audit recent rows, and refit."

@@ -76,7 +76,7 @@ def decisions(
 def _drawn(
     batches: Iterable[Scored], key: str | None, unseen: Unseen, logged: bool
 ) -> Iterator[_Drawn]:
-    rows, repeats, recent = 0, 0, list[Floats]()
+    rows, repeats, recent = 0, 0, list[pl.Series]()
     with progress.task("Deciding") as advance:
         for batch in batches:
             draws = uniforms(len(batch.score), batch.ids, key, batch.units)
@@ -86,7 +86,7 @@ def _drawn(
             if batch.ids is not None and (key or logged):
                 if sum(map(len, recent)) >= _IDS_COMPARED:
                     repeats, recent = repeats + _repeats(recent), []
-                recent.append(batch.ids.hash().to_numpy())
+                recent.append(batch.ids.hash())
             advance()
     unseen.warn()
     if repeats := repeats + _repeats(recent):
@@ -94,9 +94,8 @@ def _drawn(
         warn(f"Ids repeat in {count} rows. Rows with one id share one draw.")
 
 
-def _repeats(hashes: list[Floats]) -> int:
-    ordered = np.sort(np.concatenate(hashes or [np.empty(0)]))
-    return int((ordered[1:] == ordered[:-1]).sum())
+def _repeats(hashes: list[pl.Series]) -> int:
+    return sum(map(len, hashes)) - pl.concat(hashes).n_unique() if hashes else 0
 
 
 class _Spool:
