@@ -21,6 +21,9 @@ from feint.core.types import Floats, Ints, Rows
 from feint.deletion.losses import shortfalls
 from feint.deletion.program import Program, Solution, Tally, mean_loss, relative_gap
 
+# Why the gap is open, if it is.
+_REASONS = {"kOptimal": "stalled", "kUnknown": "stalled", "kTimeLimit": "time_limit"}
+
 
 class _Cells(NamedTuple):
     """The cells that an attack can use."""
@@ -44,7 +47,7 @@ def solve_compact(
     _state(highs, program, signed, cells)
     highs.run()
     status, solution = highs.getModelStatus(), highs.getSolution()
-    if status not in (highspy.HighsModelStatus.kOptimal, highspy.HighsModelStatus.kTimeLimit):
+    if status.name not in _REASONS:
         raise RuntimeError(f"HiGHS stopped with: {highs.modelStatusToString(status)}")
 
     point, multipliers = np.array(solution.col_value), np.array(solution.row_dual)
@@ -53,8 +56,7 @@ def solve_compact(
     plane = Hyperplane(np.clip(point[:width], -program.limits, program.limits), point[width].item())
     upper = mean_loss(program, shortfalls(program, plane.weights), plane.intercept)
     lower = min(_tally(program, signed, cells, multipliers).bound(program), upper)
-    stopped = "stalled" if status == highspy.HighsModelStatus.kOptimal else "time_limit"
-    reason = "converged" if relative_gap(lower, upper) <= tol else stopped
+    reason = "converged" if relative_gap(lower, upper) <= tol else _REASONS[status.name]
     return Solution(plane, Certificate(lower, upper, True, reason), 1)
 
 

@@ -1,7 +1,7 @@
 """Dual coordinate ascent inside a proximal-point loop, stopped by a certified gap.
 
 Each round pulls the weights toward their last values, which makes the dual smooth, and sweeps
-the rows twice. That has no proof of convergence, so only the certificate says when to stop.
+the rows once. That has no proof of convergence, so only the certificate says when to stop.
 """
 
 import math
@@ -10,6 +10,7 @@ import numpy as np
 
 from feint.attacks.deletion.attacker import Hyperplane
 from feint.core.certificate import Certificate
+from feint.core.errors import InputError
 from feint.core.kernels import kernel
 from feint.core.types import Floats
 from feint.deletion.losses import shortfalls
@@ -17,7 +18,7 @@ from feint.deletion.program import Program, Solution, Tally, best_intercept, mea
 from feint.deletion.sweep import FREE, LIMIT, PULL, STEP, VALUE, Iterate, sweep
 
 PASSES = 100_000
-_SWEEPS, _ROUNDS = 2, 10  # in a round, and between certificates
+_ROUNDS = 20  # between certificates
 _FIRST_STEP, _LEAST_STEP = 3.0, 1.0
 _PROGRESS, _LONGEST = 0.4, 0.36  # restart when the gap shrinks so, or the average spans so much
 
@@ -28,24 +29,24 @@ def solve_dual(
     ascent = Ascent(program, random)
     lower, upper, best = 0.0, math.inf, None
     restart_gap = math.inf
-    while relative_gap(lower, upper) > tol or best is None:
-        if ascent.clock >= passes:
-            break
-        for _ in range(_ROUNDS):
-            ascent.round(min(_SWEEPS, passes - ascent.clock))
+    while best is None or (relative_gap(lower, upper) > tol and ascent.clock < passes):
+        for _ in range(min(_ROUNDS, passes - ascent.clock)):
+            ascent.round()
         bounds, objectives = [], []
         for weights, tally in ascent.candidates():
             shortfall = shortfalls(program, weights)
             plane = Hyperplane(weights, best_intercept(program, shortfall))
             bounds.append(tally.bound(program))
             objectives.append(mean_loss(program, shortfall, plane.intercept))
+            if not math.isfinite(objectives[-1] + bounds[-1]):
+                raise InputError("The table's numbers overflow in the solver. Pass scale=True.")
             if objectives[-1] < upper:
                 upper, best = objectives[-1], plane
+        assert best is not None
         lower, gap = max(lower, *bounds), min(objectives) - max(bounds)
-        if gap < _PROGRESS * restart_gap or ascent.rounds * _SWEEPS >= _LONGEST * ascent.clock:
+        if gap < _PROGRESS * restart_gap or ascent.rounds >= _LONGEST * ascent.clock:
             ascent.restart()
             restart_gap = gap
-    assert best is not None
     reason = "converged" if relative_gap(lower, upper) <= tol else "round_limit"
     return Solution(best, Certificate(min(lower, upper), upper, True, reason), ascent.clock)
 
@@ -72,18 +73,16 @@ class Ascent:
         self.clock = 0
         self._mark()
 
-    def round(self, sweeps: int) -> None:
+    def round(self) -> None:
         features = self.iterate.features
         pull = features[:, PULL : PULL + 2].T
         features[:, FREE] = self.weights + features[:, STEP] * (pull[0] + pull[1])
-        for _ in range(sweeps):
-            due = np.flatnonzero(self.iterate.due <= self.clock)
-            sweep(self.program, self.iterate, self.random.permutation(due), self.clock)
-            self.clock += 1
+        due = np.flatnonzero(self.iterate.due <= self.clock)
+        sweep(self.program, self.iterate, self.random.permutation(due), self.clock)
         self.weights = np.clip(features[:, FREE], -features[:, LIMIT], features[:, LIMIT])
         for total, part in zip(self.sums, (self.weights, pull, self.iterate.credit), strict=True):
             total += part
-        self.rounds += 1
+        self.rounds, self.clock = self.rounds + 1, self.clock + 1
 
     def candidates(self) -> list[tuple[Floats, Tally]]:
         """The weights and the dual point: the last, and the average."""

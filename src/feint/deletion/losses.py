@@ -7,6 +7,7 @@ import numpy as np
 from feint.core.kernels import kernel
 from feint.core.types import Floats, Ints
 from feint.deletion.program import Program, Tally
+from feint.deletion.vectors import vectorized
 
 
 class Stream(NamedTuple):
@@ -27,11 +28,13 @@ class _Row(NamedTuple):
 
 
 @kernel
-def shortfalls(program: Program, weights: Floats) -> Floats:
-    """`c₀ − z·w + K` for each row."""
+def shortfalls(program: Program, weights: Floats, intercept: float = np.nan) -> Floats:
+    """`c₀ − z·w + K` for each row. Given the intercept, only those with a loss need be exact."""
     row, found = _scratch(len(weights)), np.empty(len(program.y))
     for i in range(len(found)):
-        found[i] = _worst_case(program, i, weights, row, -np.inf)[0]
+        found[i] = program.y[i] * intercept
+        if np.isnan(intercept) or not _is_safe(program, i, weights, intercept):
+            found[i] = _worst_case(program, i, weights, row)[0]
     return found
 
 
@@ -56,9 +59,9 @@ def online_pass(
     for i in order:
         y, mass = program.y[i], program.weight[i]
         stream.totals[0] += 1
-        shortfall, size, threshold, spare = _worst_case(
-            program, i, weights, row, y * weights[width]
-        )
+        if _is_safe(program, i, weights, weights[width]):
+            continue
+        shortfall, size, threshold, spare = _worst_case(program, i, weights, row)
         loss = shortfall - y * weights[width]
         if loss <= 0:
             continue
@@ -90,19 +93,32 @@ def _scratch(width: int) -> _Row:
     )
 
 
-@kernel
+@vectorized
+def _is_safe(program: Program, i: int, weights: Floats, intercept: float) -> bool:
+    """A quick proof that row i has no loss: it would have none if all cells were like its best."""
+    cells, y = slice(program.indptr[i], program.indptr[i + 1]), program.y[i]
+    indices, data, margin, highest = program.indices[cells], program.data[cells], y * intercept, 0.0
+    for k in range(len(data)):
+        support = y * data[k] * weights[indices[k]]
+        margin += support
+        highest = max(highest, support / (program.values[indices[k]] + 1e-300))
+    if not program.attacking[i]:
+        return margin >= program.margin
+    return program.noise == 0 and margin - highest * (program.budget + 1e-300) >= program.margin
+
+
+@vectorized
 def _worst_case(
-    program: Program, i: int, weights: Floats, row: _Row, harmless: float
+    program: Program, i: int, weights: Floats, row: _Row
 ) -> tuple[float, int, float, float]:
     """Row i's shortfall and number of cells, and the attack's threshold and the budget for ties.
 
-    The attack takes every cell whose ratio is above the threshold. For a shortfall of at most
-    `harmless`, only that fact holds.
+    The attack takes every cell whose ratio is above the threshold.
     """
     feature, z, ratio, pool, pool_value = row
-    first, y = program.indptr[i], program.y[i]
-    size = stored = np.int64(program.indptr[i + 1] - first)
-    indices, data = program.indices[first:], program.data[first:]
+    first, stop, y = program.indptr[i], program.indptr[i + 1], program.y[i]
+    indices, data = program.indices[first:stop], program.data[first:stop]
+    size = stored = len(data)
     if program.noise > 0 and program.attacking[i]:  # noise can use the zero cells too
         size = len(program.values)
         feature[:size], z[:size] = np.arange(size), 0.0
@@ -112,7 +128,7 @@ def _worst_case(
         for k in range(stored):
             feature[k], z[k] = indices[k], y * data[k]
 
-    shortfall, candidates, highest = program.margin, 0, 0.0
+    shortfall, candidates = program.margin, 0
     if not program.attacking[i]:
         for k in range(size):
             shortfall, ratio[k] = shortfall - z[k] * weights[feature[k]], 0.0
@@ -124,16 +140,14 @@ def _worst_case(
         if value > 0:
             own = gain / value - program.rate
             pool[candidates], pool_value[candidates], ratio[k] = own, value, own
-            candidates, highest = candidates + (own > 0), max(highest, own)
+            candidates += own > 0
         else:
             shortfall, ratio[k] = shortfall + max(gain, 0.0), np.inf if gain > 0 else -np.inf
-    if shortfall + highest * program.budget <= harmless:
-        return harmless, size, np.inf, 0.0
     gain, threshold, spare = _select(pool, pool_value, candidates, program.budget)
     return shortfall + gain, size, threshold, spare
 
 
-@kernel
+@vectorized
 def _select(ratio: Floats, value: Floats, count: int, budget: float) -> tuple[float, float, float]:
     """A fractional knapsack by weighted quickselect: its gain, threshold and budget for ties.
 
@@ -145,9 +159,9 @@ def _select(ratio: Floats, value: Floats, count: int, budget: float) -> tuple[fl
         pivot = max(min(first, middle), min(max(first, middle), last))
         above = level = gain_above = 0.0
         for k in range(count):
-            share = value[k] * (ratio[k] > pivot)
+            share = value[k] * (1.0 if ratio[k] > pivot else 0.0)
             above, gain_above = above + share, gain_above + share * ratio[k]
-            level += value[k] * (ratio[k] == pivot)
+            level += value[k] * (1.0 if ratio[k] == pivot else 0.0)
         if above <= budget <= above + level:
             return gain + gain_above + pivot * (budget - above), pivot, budget - above
         sign, kept = 1.0, 0

@@ -10,7 +10,7 @@ from feint.deletion.losses import Stream, online_pass, shortfalls
 from feint.deletion.program import Program, Solution, Tally, mean_loss, relative_gap
 
 PASSES = 5
-_ADAGRAD_STEP = 0.5  # of C
+_ADAGRAD_STEP = 0.2  # of √C: a wide box leaves most weights well inside it
 
 
 def new_stream(width: int) -> Stream:
@@ -37,7 +37,8 @@ def solve_online(
     """Continue `stream` over the program's rows, each pass in a fresh random order."""
     count = len(program.y)
     if adaptive:
-        step = _ADAGRAD_STEP * float(program.limits.max())
+        limit = float(program.limits.max())
+        step = min(_ADAGRAD_STEP * math.sqrt(limit), limit)
     else:
         step = constant_step(program, stream.totals[0] + passes * count)
     tally = Tally.zero(len(program.values))
@@ -45,7 +46,7 @@ def solve_online(
         online_pass(program, random.permutation(count), stream, step, adaptive, tally)
     average = stream.weights - stream.lag / stream.totals[0]
     plane = Hyperplane(np.clip(average[:-1], -program.limits, program.limits), float(average[-1]))
-    upper = mean_loss(program, shortfalls(program, plane.weights), plane.intercept)
+    upper = mean_loss(program, shortfalls(program, plane.weights, plane.intercept), plane.intercept)
     lower = min(tally.bound(program, passes), upper)
     reason = "converged" if relative_gap(lower, upper) <= tol else "round_limit"
     return Solution(plane, Certificate(lower, upper, True, reason), passes)

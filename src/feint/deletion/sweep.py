@@ -16,10 +16,11 @@ import numpy as np
 from feint.core.kernels import kernel
 from feint.core.types import Floats, Ints
 from feint.deletion.program import Program
+from feint.deletion.vectors import vectorized
 
 # The columns of `Iterate.features`, which sit together so that a cell costs one cache line.
 FREE, STEP, LIMIT, VALUE, PULL = range(5)  # PULL and the next are the two classes' Σ z s
-_MOST_REST = 16
+_MOST_REST = 64
 
 
 class Iterate(NamedTuple):
@@ -34,13 +35,11 @@ class Iterate(NamedTuple):
 
 @kernel
 def sweep(program: Program, iterate: Iterate, order: Ints, clock: int) -> None:
-    """Visit the rows in `order` that are due."""
+    """Visit the rows in `order`. One that keeps still is left out of ever more sweeps."""
     features, intercept = iterate.features, iterate.features[-1]
     room = len(features)
     target, reach, curvature, value = np.empty(room), np.empty(room), np.empty(room), np.empty(room)
     for i in order:
-        if iterate.due[i] > clock:
-            continue
         cells = slice(program.indptr[i], program.indptr[i + 1])
         indices, data, kept = program.indices[cells], program.data[cells], iterate.kept[cells]
         y, mass, price, size = program.y[i], iterate.mass[i], iterate.price[i], len(data)
@@ -89,7 +88,7 @@ def sweep(program: Program, iterate: Iterate, order: Ints, clock: int) -> None:
         iterate.due[i] = clock + 1 + iterate.idle[i] // 2
 
 
-@kernel
+@vectorized
 def _project(
     row: tuple[Floats, Floats, Floats, Floats],
     size: int,
@@ -108,15 +107,15 @@ def _project(
     low, high, price = -1.0, np.inf, price if required > 0 else 0.0
     for _ in range(60):
         # For this μ, u is a mean of t₀ and of the cells that press on it from above.
-        pressing = -1
+        pressing = -1.0
         for _ in range(size + 2):
-            weight, pull, count = own_curvature, anchor - price * required, 0
+            weight, pull, count = own_curvature, anchor - price * required, 0.0
             full = partial = slope = 0.0
             for k in range(size):
                 wish = target[k] + price * reach[k]
-                above = wish > mass
-                between = value[k] * ((wish > 0) & ~above)
-                weight, pull = weight + curvature[k] * above, pull + curvature[k] * wish * above
+                above, alive = 1.0 if wish > mass else 0.0, 1.0 if wish > 0 else 0.0
+                between, force = value[k] * (alive - above), curvature[k] * above
+                weight, pull = weight + force, pull + force * wish
                 full, count = full + value[k] * above, count + above
                 partial, slope = partial + between * wish, slope + between * reach[k]
             before, mass = mass, min(max(pull / weight, 0.0), most)
@@ -140,7 +139,7 @@ def _project(
     return mass, price
 
 
-@kernel
+@vectorized
 def _next_kink(
     row: tuple[Floats, Floats, Floats, Floats], size: int, mass: float, price: float, surplus: float
 ) -> float:
@@ -156,7 +155,7 @@ def _next_kink(
     return nearest
 
 
-@kernel
+@vectorized
 def _keep(
     row: tuple[Floats, Floats, Floats, Floats], size: int, mass: float, price: float, budget: float
 ) -> None:
