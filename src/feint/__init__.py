@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from feint.files.models import load
     from feint.inspection.parity.basis import ParityBasis
     from feint.inspection.policy import InspectionPolicy
+    from feint.report.audit import audit
     from feint.threat.threat import Threat
 
 __version__ = "0.1.0"
@@ -23,6 +24,7 @@ __all__ = [
     "InspectionPolicy",
     "ParityBasis",
     "Threat",
+    "audit",
     "best_response",
     "evaluate",
     "load",
@@ -35,6 +37,7 @@ _HOMES = {
     "InspectionPolicy": "inspection.policy",
     "ParityBasis": "inspection.parity.basis",
     "Threat": "threat.threat",
+    "audit": "report.audit",
     "best_response": "evaluation.measure",
     "evaluate": "evaluation.measure",
     "load": "files.models",

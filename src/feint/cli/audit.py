@@ -19,6 +19,10 @@ Against = Annotated[
     Path | None,
     shared.option("--against", "OLD", "Another model file, to measure beside this one."),
 ]
+Deletions = Annotated[
+    float | None,
+    shared.option("--deletions", "N", "For a hardened model. Default: the fit's.", shared.THREAT),
+]
 AgainstModel = Annotated[
     str | None, shared.option("--against-model", "FILE|MODULE:NAME", "As --model, for --against.")
 ]
@@ -33,6 +37,7 @@ def audit(
     against: Against = None,
     delta: shared.Delta = None,
     threat: shared.ThreatFile = None,
+    deletions: Deletions = None,
     positive: shared.Positive = None,
     negative: shared.Negative = None,
     unlabelled: shared.Unlabelled = None,
@@ -72,6 +77,7 @@ def audit(
         request = Request(
             given,
             ThreatOptions(threat, shared.deltas(delta)),
+            deletions,
             by,
             read_model(against, against_model) if against else None,
             detailed=bool(html or as_json),

@@ -4,9 +4,11 @@ import math
 from pathlib import Path
 
 from feint.attacks.utility import Evaluation
+from feint.cli import hardened as hardened_wording
 from feint.cli import wording
+from feint.evaluation.contest import Contest
 from feint.evaluation.records import Figures
-from feint.report import summary
+from feint.report import hardened, summary
 from feint.workflows.audit import AuditResult
 from feint.workflows.comparison import Comparison, Outcome
 
@@ -17,15 +19,36 @@ _NAME_WIDTH = 26
 def paragraphs(result: AuditResult, html: Path | None) -> list[str]:
     figures, lines = result.figures, [wording.labels(result.label, result.label_values)]
     for number, study in enumerate(figures["threats"]):
-        lines += [*([""] if number else []), study["description"], *_comparison(figures, study)]
-        if study["against"]:
-            lines += ["", summary.beside_other(study)]
-        if study["segments"]:
-            keys = "caught", "forfeited", "stopped", "inspected_after", "precision"
-            lines.append(_segments(study["segments"], "policy", "After they adapt", keys))
-            lines.append(summary.of_blind_spots(figures["by"], study))
+        lines += [""] if number else []
+        lines += (
+            _of_hardened(result.contest, study) if result.contest else _of_policy(figures, study)
+        )
     last = f"Wrote {html}." if html else "Add --html FILE for intervals, plots and sample evasions."
     return [*lines, "", last]
+
+
+def _of_policy(figures: Figures, study: Figures) -> list[str]:
+    lines = [study["description"], *_comparison(figures, study)]
+    if study["against"]:
+        lines += ["", summary.beside_other(study)]
+    if study["segments"]:
+        keys = "caught", "forfeited", "stopped", "inspected_after", "precision"
+        lines.append(_segments(study["segments"], "policy", "After they adapt", keys))
+        lines.append(summary.of_blind_spots(figures["by"], study))
+    return lines
+
+
+def _of_hardened(contest: Contest, study: Figures) -> list[str]:
+    lines = hardened_wording.paragraphs(contest)
+    if study["against"]:
+        lines += ["", hardened.beside_other(study)]
+    if study["segments"]:
+        segments, keys = (
+            list(map(hardened.by_moment, study["segments"])),
+            ("all", "malicious", "benign"),
+        )
+        lines.append(_segments(segments, "hardened", "Error under attack", keys).rstrip())
+    return lines
 
 
 def _comparison(figures: Figures, study: Figures) -> list[str]:

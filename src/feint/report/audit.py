@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from feint.columns import inputs
+from feint.columns import inputs, targets
 from feint.core.errors import InputError, warn
+from feint.deletion.classifier import DeletionRobustClassifier, hardened_of
+from feint.evaluation.hardened_audit import Labelled, audit_hardened
 from feint.evaluation.policy_audit import Other, audit_policy
 from feint.evaluation.records import Figures
 from feint.evaluation.segments import Segments
@@ -27,6 +29,7 @@ def audit(
     threat: Any = None,
     by: Any = None,
     against: Any = None,
+    deletions: float | None = None,
     sample_weight: Any = None,
     traffic: Any = None,
     attack_value: Any = None,
@@ -37,35 +40,71 @@ def audit(
     Parameters
     ----------
     model
-        A fitted `InspectionPolicy`.
+        A fitted `InspectionPolicy` or `DeletionRobustClassifier`.
     threat
         A `Threat`, or a list of them. None means each fitted threat.
     by
         A column's name, or a value for each row. The table is repeated for each of its values.
     against
-        Another fitted policy, to measure on the same rows against the same attacker.
+        Another model of the same kind, to measure on the same rows against the same attacker.
+    deletions
+        For a hardened model, N, if not the fitted one.
 
     The other arguments are as in `evaluate`.
     """
-    fitted, values = fitted_of(model), RowValues(sample_weight, attack_value, false_alarm_cost)
+    values = RowValues(sample_weight, attack_value, false_alarm_cost)
+    if isinstance(model, DeletionRobustClassifier):
+        if any(given is not None for given in (threat, traffic, *values[1:])):
+            raise InputError("A hardened model takes deletions, and no threat, traffic or values.")
+        figures = _of_hardened(model, X, y, by, against, deletions, sample_weight)
+    elif deletions is not None:
+        raise InputError("deletions is for a hardened model. A policy takes threat.")
+    else:
+        figures = _of_policy(model, X, y, by, against, threat, values, traffic)
+    figures["warnings"] = summary.overlaps(figures)
+    for message in figures["warnings"]:
+        warn(message)
+    return Audit(figures)
+
+
+def _of_policy(
+    model: Any, X: Any, y: Any, by: Any, against: Any, threat: Any, values: RowValues, traffic: Any
+) -> Figures:
+    fitted, other = fitted_of(model), None
     chosen = fitted.settings.threats if threat is None else threat
     threats = list(chosen) if isinstance(chosen, list | tuple) else [chosen]
     if not threats:
         raise InputError("threat is an empty list. Give at least one feint.Threat.")
     trial = fitted.trial(X, y, values, traffic, threats[0], model.n_jobs)
-    trials = [replace(trial, moves=fitted.moves(own)) for own in threats]
-    count, other = trial.rows.shape[0], None
+    trials, count = (
+        [replace(trial, moves=fitted.moves(own)) for own in threats],
+        trial.rows.shape[0],
+    )
     if against is not None:
         schema = (theirs := fitted_of(against)).rule.schema
         other = Other(theirs, schema.rows(X), as_traffic(traffic, schema))
-    figures = audit_policy(
-        fitted, [{}] * len(trials), trials, np.arange(count), _segments(by, X, count), other
-    )
-    figures = described(figures, fitted, trials)
-    figures["warnings"] = summary.overlaps(figures)
-    for message in figures["warnings"]:
-        warn(message)
-    return Audit(figures)
+    segments = _segments(by, X, count)
+    figures = audit_policy(fitted, [{}] * len(trials), trials, np.arange(count), segments, other)
+    return described(figures, fitted, trials)
+
+
+def _of_hardened(
+    model: Any, X: Any, y: Any, by: Any, against: Any, deletions: float | None, weight: Any
+) -> Figures:
+    if not isinstance(against, DeletionRobustClassifier | None):
+        raise InputError("A hardened model can be audited only against another hardened model.")
+    fitted, other = hardened_of(model), None
+    rows, positive = fitted.linear.schema.rows(X), fitted.linear.positive
+    count = rows.shape[0]
+    if model.pos_label is None:
+        positive = targets.positive_index(fitted.classes, None)
+    malicious = targets.malicious_rows(targets.as_labels(y, count), fitted.classes, positive) == 1
+    sample = Labelled(rows, malicious, targets.as_weights(weight, count), np.arange(count))
+    if against is not None:
+        other = hardened_of(against), hardened_of(against).linear.schema.rows(X)
+    figures, held = audit_hardened(fitted, None, sample, deletions, _segments(by, X, count), other)
+    figures["threats"][0]["description"] = phrases.deleter(held.threat)
+    return figures
 
 
 def described(figures: Figures, fitted: Fitted, trials: list[Trial]) -> Figures:

@@ -12,7 +12,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from feint import __version__
-from feint.report import phrases, summary
+from feint.report import hardened, phrases, summary
 from feint.report.plots import Audit
 
 _WIDTH = 4.5  # inches; a phone shrinks its text only a little
@@ -33,6 +33,7 @@ def render(audit: Audit) -> str:
         "interval": summary.interval,
         "points": summary.points,
         "setting": phrases.setting,
+        "by_moment": hardened.by_moment,
         "count": "{:,}".format,
         "number": "{:.4g}".format,
     }
@@ -41,7 +42,12 @@ def render(audit: Audit) -> str:
     def plot(draw: Callable[..., object], rows: float = 10, **options: object) -> Markup:
         return _svg(lambda ax: draw(ax, **options), _FRAME + _ROW * rows, next(numbers))
 
-    environment.globals |= {"summary": summary, "methods": phrases.METHODS, "plot": plot}
+    environment.globals |= {
+        "summary": summary,
+        "hardened": hardened,
+        "methods": phrases.METHODS,
+        "plot": plot,
+    }
     return environment.get_template(f"{audit.figures['kind']}.html").render(
         audit=audit, f=audit.figures, version=__version__, fonts=Markup(_FONTS)
     )

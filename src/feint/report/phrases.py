@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from feint.attacks.deletion.threat import DeletionThreat
 from feint.columns.schema import Schema
 from feint.core.errors import listed
 from feint.core.types import Bools
@@ -11,6 +12,9 @@ from feint.threat.moves import Moves
 
 METHODS = {
     "policy": "feint's policy",
+    "hardened": "feint's hardened model",
+    "svm": "Linear SVM",
+    "larger_class": "Always the larger class",
     "against": "The other model",
     "top_scores": "Top scores",
     "constant_rate": "Constant rate above a cut",
@@ -72,3 +76,16 @@ def threat(moves: Moves, schema: Schema) -> str:
     if rules.adaptive_share < 1:
         sentences.append(f"{setting(rules.adaptive_share)} of attackers adapt.")
     return " ".join(sentences)
+
+
+def deleter(threat: DeletionThreat) -> str:
+    if threat.unit == 1:
+        amount = f"any {threat.spendable:g} of the {threat.total:,.0f} features"
+    else:
+        amount = f"features worth {threat.budget:g} of the {threat.total:,g} in all"
+    whose = "every row" if threat.attacked == "both" else "each malicious row"
+    if threat.noise:
+        return (
+            f"In {whose}, the attacker may put {amount} anywhere within ±{threat.noise:g}, scaled."
+        )
+    return f"From {whose}, the attacker may delete {amount}."

@@ -61,7 +61,7 @@ class Audit:
 
     def plot_weights(self, ax: "Axes | None" = None, *, column: str | int | None = None) -> "Axes":
         """The weights of the leading columns' levels, or those of one such `column` in full."""
-        columns = self._part("weights")
+        columns = self._of_policy("weights")
         if column is None:
             return _draw("column_plots", "weights", ax, columns)
         by_name = {entry["column"]: entry for entry in columns}
@@ -70,18 +70,35 @@ class Audit:
         return _draw("column_plots", "levels", ax, by_name[column])
 
     def plot_changes(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
-        """The columns that attackers change most."""
-        return _draw("column_plots", "changed", ax, self._of_policy("changes", threat)["columns"])
+        """The columns that attackers change most, or delete most."""
+        return _draw("column_plots", "changed", ax, self._part("changes", threat)["columns"])
 
     def plot_locks(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """What locking each of those columns would gain."""
         return _draw("column_plots", "locks", ax, self._of_policy("locks", threat))
 
     def plot_segments(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
-        """The shares caught and forfeited in each segment of `by`."""
+        """The shares caught and forfeited in each segment of `by`, or the errors there."""
         if self.figures["by"] is None:
             raise InputError("The audit has no segments. Pass by to feint.audit.")
-        return _draw("column_plots", "segments", ax, self._of_policy("segments", threat))
+        module = "column_plots" if self.figures["kind"] == "policy" else "deletion_plots"
+        return _draw(module, "segments", ax, self._part("segments", threat))
+
+    def plot_errors(self, ax: "Axes | None" = None, *, of: str = "all") -> "Axes":
+        """A hardened model's error against N, on "all", "malicious" or "benign" rows."""
+        points = self._of_hardened("by_deletions")
+        if points[0]["results"]["hardened"].get(of) is None:
+            raise InputError(f"The audit has no {of!r} rows. Choose 'all', or a class that it has.")
+        return _draw("deletion_plots", "errors", ax, points, of, self.figures["deletions"])
+
+    def plot_certificates(self, ax: "Axes | None" = None) -> "Axes":
+        """The spread of the least deletion that changes a hardened model's answer."""
+        return _draw("deletion_plots", "certificates", ax, self._of_hardened("certificates"))
+
+    def _of_hardened(self, name: str) -> Any:
+        if self.figures["kind"] != "hardened":
+            raise InputError("This plot is of a hardened model, not of an inspection policy.")
+        return self._part(name, 0)
 
     def _of_policy(self, name: str, threat: int | None = None) -> Any:
         if self.figures["kind"] != "policy":

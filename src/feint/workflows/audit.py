@@ -2,21 +2,27 @@
 
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
+from feint.columns.targets import as_weights
 from feint.core.errors import InputError, warn
 from feint.core.types import Bools, Rows
+from feint.evaluation.contest import Contest
+from feint.evaluation.hardened_audit import Labelled, audit_hardened
 from feint.evaluation.policy_audit import Other, audit_policy
 from feint.evaluation.records import Figures
 from feint.evaluation.segments import Segments
 from feint.files.tables import Table, blaming
 from feint.inspection import arguments
 from feint.inspection.rule import Trial
-from feint.report import summary
+from feint.report import phrases, summary
 from feint.report.audit import described
+from feint.threat.threat import Threat
 from feint.workflows.cluster import Cluster
 from feint.workflows.comparison import digest
+from feint.workflows.hardened import SavedHardened
 from feint.workflows.labels import LabelValue, read_labels, require_classes
 from feint.workflows.options import Reading
 from feint.workflows.sample import Sample, model_columns, row_values, warn_of_unseen
@@ -24,13 +30,16 @@ from feint.workflows.saved import Saved
 from feint.workflows.spread import spread
 from feint.workflows.threats import ThreatOptions, suited
 
+Model: TypeAlias = Saved | SavedHardened
+
 
 @dataclass(frozen=True)
 class Request:
     reading: Reading  # what it leaves empty is read as it was in the fit
     threats: ThreatOptions
+    deletions: float | None = None
     by: str | None = None
-    against: Saved | None = None
+    against: Model | None = None
     detailed: bool = True  # or else only the tables
 
 
@@ -39,59 +48,111 @@ class AuditResult:
     label: str
     label_values: list[LabelValue]
     figures: Figures
+    contest: Contest | None  # of a hardened model
+
+
+@dataclass(frozen=True)
+class _Read:
+    sample: Sample  # with its unlabelled rows
+    rows: list[Rows]  # as the model reads them, and as the other one does
+    segments: Segments | None  # of the labelled rows
+
+    @property
+    def known(self) -> Bools:
+        return ~np.isnan(self.sample.labels)
 
 
 def audit_table(
-    saved: Saved, table: Table, request: Request, cluster: Cluster | None = None
+    saved: Model, table: Table, request: Request, cluster: Cluster | None = None
 ) -> AuditResult:
-    reading, other = _merged(saved, request.reading), request.against
-    models = [saved] if other is None else [saved, other]
+    _require_fitting_options(saved, request)
+    reading = _merged(saved, request.reading)
+    models = [saved, request.against] if request.against else [saved]
     inputs = [name for model in models for name in model.rule.schema.inputs or ()]
     table = table.spelling([*reading.columns, *inputs])
     if not request.reading.weight and reading.weight not in (None, *table.frame.columns):
         warn(f"The fit's weight column {reading.weight!r} is absent, so all rows count equally.")
         reading = replace(reading, weight=None)
-    fitted, options = saved.fitted, request.threats
-    threats = [
-        suited(threat, fitted.rule.schema, reading, options.file)
-        for threat in options.threats(fitted.settings.threats)
-    ]
+    threats = []
+    if isinstance(saved, Saved):
+        chosen = request.threats.threats(saved.fitted.settings.threats)
+        threats = [suited(own, saved.rule.schema, reading, request.threats.file) for own in chosen]
+
     with blaming(table.name):
         labels, label_values = read_labels(table.column(reading.label), reading)
         require_classes(reading.label, label_values, ("malicious",))
-        known, segments = ~np.isnan(labels), None
+        segments, contest = None, None
         if request.by is not None:
             cells = table.spelling([request.by]).column(request.by)
-            segments = Segments(request.by, cells.filter(known))
-        sample = Sample(table.frame, labels, row_values(table, reading, labels)).labelled
-        stakes = arguments.as_stakes(fitted.settings, sample.labels, sample.values)
-        rows = [_rows(model, table, reading, request.by) for model in models]
-        labelled, traffic = _split(rows[0], known)
-        trials = [Trial(labelled, stakes, fitted.moves(threat), traffic) for threat in threats]
-        against = Other(other.fitted, *_split(rows[-1], known)) if other else None
-        rivals = [saved.tuned_against(threat) for threat in threats]
-        numbers = np.flatnonzero(known) + 1
-        figures = audit_policy(
-            fitted,
-            rivals,
-            trials,
-            numbers,
-            segments,
-            against,
-            request.detailed,
-            partial(spread, cluster=cluster),
-        )
-    figures = described(figures, fitted, trials)
-    for key, model, own in zip(("overlap", "against_overlap"), models, rows, strict=False):
-        if not figures[key] and model.data_digest == digest(own, labels):
+            segments = Segments(request.by, cells.filter(~np.isnan(labels)))
+        sample = Sample(table.frame, labels, row_values(table, reading, labels))
+        read = _Read(sample, [_rows(m, table, reading, request.by) for m in models], segments)
+        if isinstance(saved, Saved):
+            figures = _of_policy(saved, threats, read, request, cluster)
+    if isinstance(saved, SavedHardened):
+        figures, contest = _of_hardened(saved, read, request)
+
+    for key, model, rows in zip(("overlap", "against_overlap"), models, read.rows, strict=False):
+        if (
+            isinstance(model, Saved)
+            and model.data_digest
+            and model.data_digest == digest(rows, labels)
+        ):
             figures[key] = 1.0
     for message in summary.overlaps(figures):
         warn(message)
     figures["labels"] = [asdict(entry) for entry in label_values]
-    return AuditResult(reading.label, label_values, figures)
+    return AuditResult(reading.label, label_values, figures, contest)
 
 
-def _rows(model: Saved, table: Table, reading: Reading, by: str | None) -> Rows:
+def _of_policy(
+    saved: Saved, threats: list[Threat], read: _Read, request: Request, cluster: Cluster | None
+) -> Figures:
+    fitted, known, sample, other = saved.fitted, read.known, read.sample.labelled, None
+    stakes = arguments.as_stakes(fitted.settings, sample.labels, sample.values)
+    labelled, traffic = _split(read.rows[0], known)
+    trials = [Trial(labelled, stakes, fitted.moves(threat), traffic) for threat in threats]
+    if isinstance(request.against, Saved):
+        other = Other(request.against.fitted, *_split(read.rows[1], known))
+    figures = audit_policy(
+        fitted,
+        [saved.tuned_against(threat) for threat in threats],
+        trials,
+        np.flatnonzero(known) + 1,
+        read.segments,
+        other,
+        request.detailed,
+        partial(spread, cluster=cluster),
+    )
+    return described(figures, fitted, trials)
+
+
+def _of_hardened(saved: SavedHardened, read: _Read, request: Request) -> tuple[Figures, Contest]:
+    known, sample, other = read.known, read.sample.labelled, None
+    weight = as_weights(sample.values.sample_weight, len(sample.labels))
+    rows = Labelled(read.rows[0][known], sample.labels == 1, weight, np.flatnonzero(known) + 1)
+    if isinstance(request.against, SavedHardened):
+        other = request.against.fitted, read.rows[1][known]
+    figures, contest = audit_hardened(
+        saved.fitted, saved.svm, rows, request.deletions, read.segments, other, request.detailed
+    )
+    figures["threats"][0]["description"] = phrases.deleter(contest.threat)
+    return figures, contest
+
+
+def _require_fitting_options(saved: Model, request: Request) -> None:
+    if request.against and type(request.against) is not type(saved):
+        raise InputError(
+            "One model is a policy and the other is hardened, so they meet different attackers. "
+            "Give --against a model of the same kind."
+        )
+    if isinstance(saved, Saved) and request.deletions is not None:
+        raise InputError("--deletions is for a hardened model. A policy takes --delta or --threat.")
+    if isinstance(saved, SavedHardened) and request.threats != ThreatOptions():
+        raise InputError("--delta and --threat are for a policy. This model takes --deletions.")
+
+
+def _rows(model: Model, table: Table, reading: Reading, by: str | None) -> Rows:
     schema, others = model.rule.schema, [reading.label, reading.weight]
     if schema.inputs is None and len(set(table.frame.columns) - {*others}) > schema.input_width:
         others.append(by)
@@ -107,7 +168,7 @@ def _split(rows: Rows, known: Bools) -> tuple[Rows, Rows | None]:
     return (rows, None) if known.all() else (rows[known], rows)
 
 
-def _merged(saved: Saved, given: Reading) -> Reading:
+def _merged(saved: Model, given: Reading) -> Reading:
     kept = saved.reading or Reading(label="", positive=_positive_class(saved))
     label = given.label or kept.label
     if not label:
@@ -123,6 +184,7 @@ def _merged(saved: Saved, given: Reading) -> Reading:
     )
 
 
-def _positive_class(saved: Saved) -> tuple[str, ...]:
+def _positive_class(saved: Model) -> tuple[str, ...]:
+    positive = saved.fitted.positive if isinstance(saved, Saved) else saved.rule.positive
     fitted = saved.fitted
-    return () if fitted.settings.pos_label is None else (str(fitted.classes[fitted.positive]),)
+    return () if fitted.settings.pos_label is None else (str(fitted.classes[positive]),)

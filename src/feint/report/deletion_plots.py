@@ -1,0 +1,58 @@
+"""Plots of a hardened model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from feint.evaluation.records import Figures
+from feint.report import style
+from feint.report.phrases import METHODS
+from feint.report.style import BLUE, MUTED, ORANGE, PALE
+from feint.report.summary import segment_name
+
+_LINES = {"hardened": (BLUE, "o-"), "against": (MUTED, "o:"), "svm": (ORANGE, "o--")}
+_ERRORS = {"malicious": "Attacks missed", "benign": "Benign rows flagged", "all": "Rows wrong"}
+
+
+def errors(ax: Axes, points: Sequence[Figures], key: str, audited: float) -> None:
+    x = [point["deletions"] for point in points]
+    for name in points[0]["results"]:
+        (colour, line), y = _LINES[name], [point["results"][name][key] for point in points]
+        width = 2 if name == "hardened" else 1.3
+        ax.plot(x, y, line, color=colour, markersize=3.5, linewidth=width, label=METHODS[name])
+        low, high = np.transpose([point["intervals"][name][key] for point in points])
+        ax.fill_between(x, low, high, color=colour, alpha=0.14, linewidth=0)
+    style.dress(ax, "N: how much the attacker may delete", _ERRORS[key])
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    style.mark(ax, audited)
+    style.shares_up(ax)
+    style.legend(ax)
+
+
+def certificates(ax: Axes, figures: Figures) -> None:
+    names = [*(f"{top:.3g}" for top in figures["up_to"]), "more", "never"]
+    x = np.arange(len(names), dtype=float)
+    x[-2:] += 0.1 * len(names) * np.array([0.3, 0.6])  # room for the two words
+    for shift, name, colour in (-0.2, "malicious", ORANGE), (0.2, "benign", PALE):
+        ax.bar(x + shift, figures[name], 0.4, color=colour, label=f"{name.capitalize()} rows")
+    style.dress(ax, "The least deletion that flips the row", "Share of the class")
+    crowded = sum(map(len, names)) > 40
+    shown = [k for k in range(len(names)) if not crowded or k % 2 == 0 or k >= len(names) - 2]
+    ax.set_xticks(x[shown], [names[k] for k in shown])
+    style.shares_up(ax)
+    style.legend(ax)
+
+
+def segments(ax: Axes, parts: Sequence[Figures]) -> None:
+    """The segments with the most errors under attack come first."""
+    found = [(segment_name(p), p["results"]["hardened"]) for p in parts if p["share_of_value"]]
+    found.sort(key=lambda pair: -pair[1]["attacked_error"])
+    for key, label, colour in ("attacked_error", "Attacked", ORANGE), ("error", "As sent", PALE):
+        shares = [own[key] for _, own in found]
+        ax.barh(range(len(found)), shares, 0.66, color=colour, label=label)
+    style.dress(ax, "Share of the segment's rows that are wrong", grid="x")
+    style.name_rows(ax, [name for name, _ in found])
+    ax.xaxis.set_major_formatter(style.PERCENT)
+    style.legend(ax)
