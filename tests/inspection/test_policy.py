@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -111,7 +110,6 @@ def with_cell(value):
         ({"random_state": -1}, "seed"),
         ({"n_jobs": 0}, "n_jobs"),
         ({"estimator": LinearRegression()}, "classifier"),
-        ({"estimator": RandomForestClassifier(2)}, "no attacker for a RandomForestClassifier"),
         ({"estimator": FrozenEstimator(LogisticRegression())}, "not fitted"),
     ],
 )

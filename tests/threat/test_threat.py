@@ -39,6 +39,7 @@ def test_locks_and_directions():
         ({"costs": {"kind": -1}}, "cost of 'kind' must be a number of at least 0"),
         ({"costs": [1, 2]}, "costs must map"),
         ({"max_changes": 1.5}, "max_changes"),
+        ({"time_limit": -1}, "time_limit"),
         ({"immutable": [True]}, "names, patterns or indices"),
         ({"immutable": ["kind"], "mutable": ["dst_a"]}, "not both"),
         ({"immutable": ["knid"]}, "Did you mean 'kind'"),

@@ -24,6 +24,7 @@ class Known:
     """What a user's model says of the source's columns, by their places."""
 
     labels: dict[int, Sequence[str]] = field(default_factory=dict)
+    categorical: dict[int, list[float]] = field(default_factory=dict)  # categories of numbers
     # How it splits each text, and its words; None where they are yet to be learnt.
     texts: dict[int, tuple[str, Sequence[str] | None]] = field(default_factory=dict)
 
@@ -32,7 +33,8 @@ def infer(
     source: Source, overrides: Mapping[str | int, str] | None = None, known: Known | None = None
 ) -> tuple[Schema, Rows]:
     """The source's schema, with the kinds in `overrides`, and its rows."""
-    source, left_out = without_dates(source)
+    source = _without_dates(source)
+    left_out = source.left_out
     forced = _forced_kinds(overrides, Selector(source.names, source.shape[1], left_out))
     forced |= dict.fromkeys([0] if source.bare else known.texts if known else [], Kind.TEXT)
     texts = _texts(source, sorted(j for j, kind in forced.items() if kind == Kind.TEXT), known)
@@ -47,6 +49,7 @@ def infer(
     low, high, missing, binary = _survey(rows.indices, rows.data, *rows.shape)
     kinds = np.where(binary, Kind.FLAG, Kind.NUMBER).astype(np.int8)
     kinds[[*labels, *source.categorical]] = Kind.CATEGORY
+    kinds[[j for j in (known.categorical if known else ()) if not binary[j]]] = Kind.CATEGORY
     kinds[source.shape[1] :] = Kind.FLAG
     for j, kind in forced.items():
         if kind == Kind.FLAG and not binary[j]:
@@ -57,7 +60,11 @@ def infer(
     low[kinds == Kind.FLAG], high[kinds == Kind.FLAG] = 0.0, 1.0
     low[kinds == Kind.TEXT] = high[kinds == Kind.TEXT] = 0.0
     categories = _categories(rows, np.flatnonzero(kinds == Kind.CATEGORY))
-    for j in labels:  # a user's model may know more than these rows show
+    for j, values in (known.categorical if known else {}).items():
+        if j in categories and values:  # a user's model may know more than these rows show
+            categories[j] = np.union1d(categories[j], values)
+            low[j], high[j] = categories[j][[0, -1]]
+    for j in labels:
         categories[j] = np.arange(len(labels[j]), dtype=np.float64)
         if labels[j]:
             low[j], high[j] = 0, len(labels[j]) - 1
@@ -114,12 +121,12 @@ def _texts(source: Source, columns: list[int], known: Known | None) -> tuple[Tex
     return tuple(texts)
 
 
-def without_dates(source: Source) -> tuple[Source, tuple[str, ...]]:
+def _without_dates(source: Source) -> Source:
     if not isinstance(source.data, list):
-        return source, ()
+        return source
     dates = [j for j, cells in enumerate(source.data) if holds_dates(cells)]
     if not dates:
-        return source, ()
+        return source
     if source.names is None:
         raise InputError(f"Column {dates[0]} holds dates, which are not features. Leave it out.")
     left_out = tuple(source.names[j] for j in dates)
@@ -132,7 +139,8 @@ def without_dates(source: Source) -> tuple[Source, tuple[str, ...]]:
         (source.shape[0], len(kept)),
         tuple(source.names[j] for j in kept),
         frozenset(place for place, j in enumerate(kept) if j in source.categorical),
-    ), left_out
+        left_out=source.left_out + left_out,
+    )
 
 
 def _forced_kinds(overrides: Mapping[str | int, str] | None, selector: Selector) -> dict[int, Kind]:

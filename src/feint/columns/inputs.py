@@ -27,6 +27,7 @@ class Source:
     names: tuple[str, ...] | None
     categorical: frozenset[int] = frozenset()  # columns of numbers that pandas marks so
     bare: bool = False  # whether it was just a sequence of texts
+    left_out: tuple[str, ...] = ()  # the table's other columns
 
     def name(self, column: int) -> str | int:
         return column if self.names is None else self.names[column]

@@ -1,20 +1,28 @@
 """From a user's arguments to the game that a fit must solve."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
-from sklearn.frozen import FrozenEstimator
 
 from feint.columns import inputs
+from feint.columns.cells import holds_dates
 from feint.columns.inference import infer, with_usual
-from feint.core.errors import CellError, InputError
-from feint.inspection import arguments, wrapped
+from feint.columns.schema import Schema
+from feint.core.errors import CellError, InputError, listed
+from feint.core.types import Bools, Floats, Rows
+from feint.inspection import arguments, refitting, wrapped
 from feint.inspection.game import Game
 from feint.inspection.settings import Settings
 from feint.scores import estimators
+from feint.scores.additive import refuse_missing
+from feint.scores.models import anatomy, linear
+from feint.scores.models.forms import Form
+from feint.scores.trees.sources import is_tree_model
 from feint.threat.moves import Moves
 
 
@@ -24,6 +32,7 @@ class Prepared:
     labels: NDArray[Any] | None
     classes: list[Any]
     positive: int  # the index of the malicious class
+    model: wrapped.Wrapped | None = None  # the user's estimator
 
 
 def prepare(
@@ -35,30 +44,38 @@ def prepare(
     traffic: Any = None,
     n_jobs: int | None = None,
 ) -> Prepared:
-    frozen = estimators.unwrap(estimator) if isinstance(estimator, FrozenEstimator) else None
+    frozen = model = None
     if estimator is not None:
         estimators.require_classifier(estimator, sparse=sp.issparse(X))
-    source = inputs.read(X, getattr(frozen, "feature_names_in_", None))
+        frozen = wrapped.frozen_model(estimator)
+    source = inputs.read(X) if frozen is None else _source_for(frozen, X, settings)
     count = source.shape[0]
 
     # A row of weight 0 is no part of the fit, and so sets no kind or range either.
-    used = arguments.as_weights(values.sample_weight, count) > 0
-    try:
-        schema, rows = infer(source if used.all() else source.take(used), settings.columns)
-        if estimator is not None:
-            estimators.require_numbers(schema, rows)
-    except CellError as error:
-        raise CellError(int(np.flatnonzero(used)[error.row]), error.column, error.problem) from None
+    weight = arguments.as_weights(values.sample_weight, count)
+    used = weight > 0
+    source = source if used.all() else source.take(used)
+    with _counting_all(used):
+        known = None if frozen is None else anatomy.known_of(frozen, source.names, source.shape[1])
+        schema, rows = infer(source, settings.columns, known)
 
     labels = None if y is None and frozen is not None else arguments.as_labels(y, count)[used]
-    if frozen is not None:
-        classes = wrapped.frozen_classes(frozen, schema.width)
-    else:
-        classes = arguments.two_classes(np.asarray(labels))
+    classes = (
+        arguments.two_classes(np.asarray(labels)) if frozen is None else wrapped.classes_of(frozen)
+    )
     positive = arguments.positive_index(classes, settings.pos_label)
+    with _counting_all(used):
+        if frozen is not None:
+            form = estimators.form_for(frozen, Form.of(X, schema), schema, rows)
+            model = wrapped.Wrapped(estimator, positive, form)
+        elif estimator is not None:
+            assert labels is not None
+            own, fit = refitting.take(X, used), (labels, weight[used], positive)
+            model, schema, rows = _fit(estimator, own, *fit, settings, schema, rows)
+
     malicious = np.zeros(count)
     if labels is None:
-        malicious[used] = wrapped.malicious_probability(frozen, positive, rows)
+        malicious[used] = estimators.probability(frozen, positive, schema, rows, form)
     else:
         malicious[used] = arguments.malicious_rows(labels, classes, positive)
     stakes = arguments.as_stakes(settings, malicious, values).take(used)
@@ -74,7 +91,71 @@ def prepare(
         settings.random_state,
         _as_jobs(n_jobs),
     )
-    return Prepared(game, labels, classes, positive)
+    return Prepared(game, labels, classes, positive, model)
+
+
+@contextmanager
+def _counting_all(used: Bools) -> Iterator[None]:
+    try:
+        yield
+    except CellError as error:
+        raise CellError(int(np.flatnonzero(used)[error.row]), error.column, error.problem) from None
+
+
+def _source_for(model: Any, X: Any, settings: Settings) -> inputs.Source:
+    """The columns that a fitted model reads."""
+    names = inputs.column_names(X)
+    wanted = anatomy.names_used(model, names)
+    if names is not None and len(names) > 1 and anatomy.takes_bare_text(model):
+        kinds = settings.columns or {}
+        wanted = tuple(name for j, name in enumerate(names) if "text" in map(kinds.get, (name, j)))
+        if len(wanted) != 1:
+            raise InputError(
+                f"The estimator reads one text, but there are the columns {listed(names)}. Say "
+                "which it is, with --text or columns={'body': 'text'}."
+            )
+    source = inputs.read(X, wanted)
+    width = getattr(model, "n_features_in_", source.shape[1])
+    if (names is None or wanted is None) and width != source.shape[1]:
+        raise InputError(f"X has {source.shape[1]} columns, but the estimator takes {width}.")
+    for j, cells in enumerate(source.data if isinstance(source.data, list) else ()):
+        if holds_dates(cells):
+            raise InputError(
+                f"The estimator reads the dates in column {source.name(j)!r}, which are not "
+                "features. Derive what it needs of them first, and fit it to those columns."
+            )
+    read = set(source.names or ())
+    return replace(source, left_out=tuple(dict.fromkeys(n for n in names or () if n not in read)))
+
+
+def _fit(
+    estimator: Any,
+    X: Any,
+    labels: NDArray[Any],
+    weight: Floats,
+    positive: int,
+    settings: Settings,
+    schema: Schema,
+    rows: Rows,
+) -> tuple[wrapped.Wrapped, Schema, Rows]:
+    """The estimator fitted to every row, and the columns as it then turns out to read them."""
+    table, form = refitting.training_table(estimator, X, schema, rows)
+    refit = refitting.refitter(estimator, table, labels, weight, settings.random_state)
+    try:
+        model = refit(np.ones(len(labels), bool))
+    except ValueError as error:
+        if "NaN" in str(error):
+            refuse_missing(rows, schema)
+        if not refitting.reads_text(estimator):
+            linear.require_numbers(estimator, schema)
+        raise InputError(f"The {type(estimator).__name__} could not be fitted: {error}") from error
+    if form.container != "sparse":
+        known = anatomy.known_of(model, schema.inputs, schema.input_width, refitted=True)
+        if not is_tree_model(model) and (known.categorical or schema.labels or schema.texts):
+            source = replace(inputs.read(X, schema.inputs), left_out=schema.left_out)
+            schema, rows = infer(source, settings.columns, known)
+        form = replace(form, gap=anatomy.gap_of(model, schema.input_width))
+    return wrapped.Wrapped(model, positive, form, refit), schema, rows
 
 
 def _as_jobs(n_jobs: object) -> int | None:

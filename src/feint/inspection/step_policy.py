@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from feint.core.errors import InputError
 from feint.core.progress import task
@@ -29,21 +28,17 @@ class _Candidate:
 class StepLearner:
     """Holds the scores, so that a curve at another budget is quick to fit."""
 
-    def __init__(self, prepared: Prepared, games: Sequence[Game], estimator: Any) -> None:
+    def __init__(self, prepared: Prepared, games: Sequence[Game]) -> None:
         # The score owes nothing to an override, which is a value of that score.
         self._games, self._override = games, games[0].override
         plain, first = [replace(game, override=None) for game in games], games[0]
-        scores: list[tuple[Score, Any]]
+        model = prepared.model
         with task("Fitting the score"):
-            if estimator is None:
-                scores = [train_bounded_score(game) for game in plain]
-            else:
-                estimator, score, stand = wrapped.take_estimator(
-                    estimator, first, prepared.labels, prepared.positive
-                )
-                scores = [(score, stand)]
+            scores = (
+                [train_bounded_score(g) for g in plain] if model is None else [model.stand(first)]
+            )
             self._candidates = [_Candidate(s, list(map(stand, plain))) for s, stand in scores]
-        self.estimator, self._break_even = estimator, None
+        self.estimator, self._break_even = None if model is None else model.estimator, None
         if prepared.labels is None:
             own = self._candidates[0].standings[0].scores
             self._break_even = wrapped.break_even_score(first, own)

@@ -76,7 +76,7 @@ def _learner(
     others = [replace(game, moves=Moves.resolve(t, game.schema)) for t in settings.threats[1:]]
     if settings.parity is not None:
         return ParityLearner([game, *others], settings.parity, estimator)
-    return StepLearner(prepared, [game, *others], estimator)
+    return StepLearner(prepared, [game, *others])
 
 
 def _require_enough_rows(game: Game) -> None:

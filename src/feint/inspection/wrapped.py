@@ -1,44 +1,77 @@
 """The score of a user's estimator: taken as it is if frozen, and otherwise cross-fitted."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
 from feint.core.errors import InputError, listed
-from feint.core.progress import task
-from feint.core.types import Bools, Floats, Rows
+from feint.core.progress import track
+from feint.core.types import Bools, Floats
 from feint.inspection.folds import crossed_standing, crossed_with_budgets, usable_folds
 from feint.inspection.game import Game, Standing
-from feint.scores.estimators import ask, import_score, matrix_for, unwrap
+from feint.scores.estimators import import_score
+from feint.scores.models.anatomy import unwrap
+from feint.scores.models.forms import Form
 from feint.scores.protocol import Score
 
 
-def frozen_classes(model: Any, width: int) -> list[Any]:
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        raise InputError("The frozen estimator is not fitted. Fit it before freezing it.") from None
-    if getattr(model, "n_features_in_", width) != width:
-        raise InputError(f"X has {width} columns, but the estimator takes {model.n_features_in_}.")
-    classes: list[Any] = np.asarray(getattr(model, "classes_", [])).tolist()
+@dataclass(frozen=True)
+class Wrapped:
+    estimator: Any  # frozen, or fitted to every row
+    positive: int
+    form: Form
+    refit: Callable[[Bools], Any] | None = None  # to some of the rows
+
+    def stand(self, game: Game) -> tuple[Score, Callable[[Game], Standing]]:
+        """Its score, and its standing in `game` under any threat.
+
+        An unfrozen estimator stands by its cross-fitted scores.
+        """
+        refit, reading = self.refit, (self.positive, game.schema)
+        score = import_score(unwrap(self.estimator), *reading, game.rows, self.form)
+        if refit is None or (folds := usable_folds(game)) is None:
+            return score, lambda against: against.standing(score)
+        scores = [
+            import_score(refit(folds != fold), *reading, game.rows[folds != fold], self.form)
+            for fold in track(range(folds.max() + 1), "Cross-fitting the estimator")
+        ]
+
+        def stand(against: Game) -> Standing:
+            final = against.budgeted(score)
+            return crossed_with_budgets(against, crossed_standing(against, folds, scores), final)
+
+        return score, stand
+
+
+def frozen_model(estimator: Any) -> Any:
+    """The model, if it is not to be fitted: it is frozen, or it cannot be."""
+    model = unwrap(estimator)
+    if model is estimator and hasattr(model, "fit") and hasattr(model, "get_params"):
+        return None
+    if isinstance(estimator, FrozenEstimator) and not is_fitted(model):
+        raise InputError("The frozen estimator is not fitted. Fit it before freezing it.")
+    return model
+
+
+def is_fitted(model: Any) -> bool:
+    if hasattr(model, "fit") and hasattr(model, "__sklearn_tags__"):
+        try:
+            check_is_fitted(model)
+        except NotFittedError:
+            return False
+    return True
+
+
+def classes_of(model: Any) -> list[Any]:
+    classes: list[Any] = np.asarray(getattr(model, "classes_", [0, 1])).tolist()
     if len(classes) != 2:
         raise InputError(f"The estimator must have two classes, but it has {listed(classes)}.")
     return classes
-
-
-def malicious_probability(model: Any, positive: int, rows: Rows) -> Floats:
-    if not hasattr(model, "predict_proba"):
-        raise InputError(
-            f"Without labels the estimator must give p(x), but a {type(model).__name__} has no "
-            "predict_proba. Pass y."
-        )
-    return ask(model, "predict_proba", rows)[:, positive]
 
 
 def break_even_score(game: Game, scores: Floats) -> float:
@@ -49,42 +82,3 @@ def break_even_score(game: Game, scores: Floats) -> float:
         return log_odds
     lowest = float(scores[worth].min())
     return log_odds if scores[~worth].max() < log_odds <= lowest else lowest
-
-
-def take_estimator(
-    estimator: Any, game: Game, y: NDArray[Any] | None, positive: int
-) -> tuple[Any, Score, Callable[[Game], Standing]]:
-    """The fitted estimator, its score, and its standing in `game` under any threat.
-
-    An unfrozen one is fitted to every row, and stands by its cross-fitted scores.
-    """
-    if isinstance(estimator, FrozenEstimator):
-        frozen = import_score(unwrap(estimator), positive, game.schema, game.rows)
-        return estimator, frozen, lambda against: against.standing(frozen)
-    assert y is not None
-    weight = game.stakes.weight
-    weighted = bool((weight != 1).any())
-    if weighted and not has_fit_parameter(estimator, "sample_weight"):
-        raise InputError(f"A {type(estimator).__name__} takes no sample_weight. Leave it out.")
-
-    def fit(rows: Bools) -> tuple[Any, Score]:
-        model = clone(estimator)
-        if model.get_params().get("random_state", game.seed) is None:
-            model.set_params(random_state=game.seed)
-        extra = {"sample_weight": weight[rows]} if weighted else {}
-        seen = game.rows[rows]
-        model.fit(matrix_for(model, seen), y[rows], **extra)
-        return model, import_score(model, positive, game.schema, seen)
-
-    model, score = fit(np.ones(len(y), bool))
-    folds = usable_folds(game)
-    if folds is None:
-        return model, score, lambda against: against.standing(score)
-    with task("Cross-fitting the estimator"):
-        scores = [fit(folds != fold)[1] for fold in range(folds.max() + 1)]
-
-    def stand(against: Game) -> Standing:
-        final = against.budgeted(score)
-        return crossed_with_budgets(against, crossed_standing(against, folds, scores), final)
-
-    return model, score, stand

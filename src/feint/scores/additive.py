@@ -9,8 +9,12 @@ import numpy as np
 from feint.columns.levels import Levels
 from feint.columns.schema import Schema, refuse_cells
 from feint.core.container import State, array, require
+from feint.core.errors import CellError
 from feint.core.kernels import kernel, map_row_chunks
-from feint.core.types import Floats, Ints, Rows
+from feint.core.types import Bools, Floats, Ints, Rows
+
+_MISSING = "the value is missing, and the estimator takes no NaN. Fill it in."
+_UNKNOWN = "the estimator takes no such value. Give one like those that it was fitted to."
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +22,9 @@ class AdditiveScore:
     """`intercept + Σⱼ (weights[level of xⱼ] + slope[j] · xⱼ + curvature[j] · xⱼ²)`.
 
     feint's own score has only weights. A user's model may have a slope and a curvature, and
-    then takes no missing value. Whoever builds a score must choose its levels so that, from any
+    then takes no missing value, unless it says which levels are `scorable`.
+
+    Whoever builds a score must choose its levels so that, from any
     value and in either direction, a column's least term within its range is at that value or at
     a level's typical value. That is what makes the attacker exact.
     """
@@ -27,6 +33,7 @@ class AdditiveScore:
     weights: Floats
     intercept: float
     polynomial: tuple[Floats, Floats] | None = None  # slope and curvature
+    scorable: Bools | None = None
 
     @property
     def schema(self) -> Schema:
@@ -42,14 +49,26 @@ class AdditiveScore:
         return np.concatenate(map_row_chunks(score, rows.indptr, n_jobs))
 
     def require_scorable(self, rows: Rows) -> None:
-        if self.polynomial is not None:
-            refuse_missing(rows, self.levels.schema)
+        if self.scorable is None:
+            if self.polynomial is not None:
+                refuse_missing(rows, self.schema)
+            return
+        if self.scorable.all():
+            return
+        bad = ~self.scorable[self.levels.of(*chunk(rows, 0, rows.shape[0])[1:])]
+        refuse_cells(rows, bad & np.isnan(rows.data), self.schema.names, _MISSING)
+        refuse_cells(rows, bad, self.schema.names, _UNKNOWN)
+        for j in np.flatnonzero(~self.scorable[self.levels.of_zero]):
+            if len(zeros := np.flatnonzero(rows[:, [j]].toarray() == 0)):
+                raise CellError(int(zeros[0]), self.schema.name(j), _UNKNOWN)
 
     def terms(self, columns: Ints, values: Floats) -> Floats:
         """How far each cell raises the score above that of a zero in its place."""
         terms = self._over_zero(columns, values)
         if self.polynomial is not None:
             slope, curvature = self.polynomial
+            if self.scorable is not None:  # a missing cell has only its level's weight
+                values = np.nan_to_num(values)
             terms += values * (slope[columns] + curvature[columns] * values)
         return terms
 
@@ -61,7 +80,8 @@ class AdditiveScore:
     def level_terms(self) -> Floats:
         """The term of each level's typical value; infinite where no change can lead."""
         levels = self.levels
-        return np.where(levels.reachable, self.terms(levels.column, levels.typical), np.inf)
+        reachable = levels.reachable & (True if self.scorable is None else self.scorable)
+        return np.where(reachable, self.terms(levels.column, levels.typical), np.inf)
 
     @cached_property
     def lowest_terms(self) -> Floats:
@@ -84,6 +104,8 @@ class AdditiveScore:
         state = {"levels": self.levels.state(), "weights": self.weights}
         if self.polynomial is not None:
             state["slope"], state["curvature"] = self.polynomial
+        if self.scorable is not None:
+            state["scorable"] = self.scorable
         return {"kind": "additive", "intercept": self.intercept, **state}
 
     @classmethod
@@ -97,12 +119,12 @@ class AdditiveScore:
             polynomial = slope, array(state, "curvature", np.float64, schema.width)
         parts = weights, intercept, *(polynomial or ())
         require(all(np.isfinite(part).all() for part in parts), "weights")
-        return cls(levels, weights, float(intercept), polynomial)
+        scorable = array(state, "scorable", np.bool_, levels.count) if "scorable" in state else None
+        return cls(levels, weights, float(intercept), polynomial, scorable)
 
 
 def refuse_missing(rows: Rows, schema: Schema) -> None:
-    problem = "the value is missing, and the estimator takes no NaN. Fill it in."
-    refuse_cells(rows, np.isnan(rows.data), schema.names, problem)
+    refuse_cells(rows, np.isnan(rows.data), schema.names, _MISSING)
 
 
 def chunk(rows: Rows, first: int, stop: int) -> tuple[Ints, Ints, Floats]:

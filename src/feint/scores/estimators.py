@@ -1,173 +1,153 @@
-"""A user's linear model or naive Bayes, read as an additive score."""
+"""The score of a user's fitted model, of the kind that gives its attacker the most to go on."""
 
-import warnings
-from collections.abc import Callable
+import importlib.util
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.frozen import FrozenEstimator
-from sklearn.naive_bayes import (
-    BernoulliNB,
-    CategoricalNB,
-    ComplementNB,
-    GaussianNB,
-    MultinomialNB,
-)
 from sklearn.utils import get_tags
 
-from feint.columns.levels import Levels
-from feint.columns.schema import Schema
-from feint.core.errors import InputError, listed
+from feint.columns.schema import Kind, Schema
+from feint.core.container import State
+from feint.core.errors import InputError
 from feint.core.types import Floats, Rows
-from feint.scores.additive import AdditiveScore, refuse_missing
+from feint.scores.additive import refuse_missing
+from feint.scores.models import linear
+from feint.scores.models.anatomy import gap_of, names_read, parts_of, takes_bare_text, unwrap
+from feint.scores.models.composed import CurvedScore, compose, recompose
+from feint.scores.models.forms import Form, ask
+from feint.scores.models.opaque import Asked, OpaqueScore
+from feint.scores.models.wires import OpaqueError, trace
+from feint.scores.protocol import Score
+from feint.scores.trees.importing import import_trees
+from feint.scores.trees.sources import is_forest, is_tree_model
 
 _ROWS_COMPARED = 512
-
-
-def unwrap(estimator: Any) -> Any:
-    while isinstance(estimator, FrozenEstimator):
-        estimator = estimator.estimator
-    return estimator
+_METHODS = "decision_function", "predict_proba"
 
 
 def require_classifier(estimator: Any, sparse: bool) -> None:
     model = unwrap(estimator)
-    if not isinstance(model, BaseEstimator) or not is_classifier(model):
-        raise InputError(f"estimator must be a scikit-learn classifier or None, not {model!r}.")
-    if sparse and not takes_sparse(model):
-        raise InputError(f"A {type(model).__name__} takes no sparse input. Pass a dense array.")
-
-
-def require_numbers(schema: Schema, rows: Rows) -> None:
-    if schema.labels:
+    if isinstance(model, BaseEstimator) and is_classifier(model):
+        if sparse and not takes_sparse(model):
+            raise InputError(f"A {type(model).__name__} takes no sparse input. Pass a dense array.")
+    elif isinstance(model, type) or not any(hasattr(model, method) for method in _METHODS):
         raise InputError(
-            f"The estimator takes only numbers, but there is text in column "
-            f"{listed(map(schema.name, schema.labels))}. Leave out the estimator, and feint "
-            "trains its own score on such columns."
+            "estimator must be a classifier with predict_proba or decision_function, or None, "
+            f"not {model!r}."
         )
-    refuse_missing(rows, schema)
 
 
-def matrix_for(model: Any, rows: Rows) -> Any:
-    """The rows in a form that the model takes."""
-    full = 2 * rows.nnz > rows.shape[0] * rows.shape[1]  # then dense is no larger, and faster
-    return rows.toarray() if full or not takes_sparse(model) else rows
+def takes_sparse(estimator: Any) -> bool:
+    """A model that is not scikit-learn's own, or is made of parts, must speak for itself."""
+    steps, final = parts_of(estimator)
+    own = not steps and type(final).__module__.startswith("sklearn.")
+    return not own or bool(get_tags(final).input_tags.sparse)
 
 
-def takes_sparse(model: Any) -> bool:
-    return bool(get_tags(model).input_tags.sparse)
+def form_for(model: Any, given: Form, schema: Schema, rows: Rows) -> Form:
+    """The form in which a fitted model takes these rows: if it can, the one `given`."""
+    steps, final = parts_of(model)
+    if not steps and (is_tree_model(final) or linear.is_linear(final)):
+        if linear.is_linear(final):
+            linear.require_numbers(final, schema)
+            refuse_missing(rows, schema)
+        return given if given.container == "sparse" else numbers_or_frame(given, schema)
+    errors = []
+    for form in _forms(model, given, schema):
+        try:
+            _asked(model, 1, schema, form)(_sample(rows))
+            return form
+        except InputError as error:
+            errors.append(error)
+    raise errors[0]
 
 
-def ask(model: Any, method: str, rows: Rows) -> Floats:
-    with warnings.catch_warnings():  # the columns were already matched by name
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
-        return np.asarray(getattr(model, method)(matrix_for(model, rows)), dtype=np.float64)
-
-
-def import_score(model: Any, positive: int, schema: Schema, rows: Rows) -> AdditiveScore:
+def import_score(model: Any, positive: int, schema: Schema, rows: Rows, form: Form) -> Score:
     """The model's score for class `classes_[positive]`, checked against the model on `rows`."""
-    sample = rows[:: max(1, rows.shape[0] // _ROWS_COMPARED)]
-    sign = 1.0 if positive == 1 else -1.0
-    importer = next((read for kind, read in _NAIVE_BAYES if isinstance(model, kind)), None)
-    if importer is not None:
-        score = importer(model, schema)
-        expected = _odds(ask(model, "predict_joint_log_proba", sample).T)
-    elif hasattr(model, "coef_") and hasattr(model, "decision_function"):
-        slope = model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
-        score = _polynomial(schema, np.ravel(model.intercept_)[0], np.ravel(slope))
-        expected = ask(model, "decision_function", sample)
-    else:
+    steps, final = parts_of(model)
+    try:
+        if is_tree_model(final):
+            return _trees(model, positive, schema, rows, form)
+        if linear.is_linear(final) and not steps:
+            return linear.import_linear(final, positive, schema, _sample(rows))
+        score = compose(_asked(model, positive, schema, form), _sample(rows))
+        if not isinstance(score, CurvedScore):
+            return score
+    except OpaqueError:
+        return OpaqueScore.of(_asked(model, positive, schema, form), rows)
+    return replace(score, opaque=OpaqueScore.of(_asked(model, positive, schema, form), rows))
+
+
+def restore_with_model(state: State, schema: Schema, estimator: Any) -> Score:
+    score = OpaqueScore.restore(state, schema, unwrap(estimator))
+    try:
+        return recompose(score) if state.get("additive") else score
+    except OpaqueError:  # it scores alike, but is wrapped otherwise
+        return score
+
+
+def probability(model: Any, positive: int, schema: Schema, rows: Rows, form: Form) -> Floats:
+    if not hasattr(model, "predict_proba"):
         raise InputError(
-            f"feint has no attacker for a {type(model).__name__}. Give a linear model or naive "
-            "Bayes, or leave out the estimator to use feint's own score."
+            f"Without labels the estimator must give p(x), but a {type(model).__name__} has no "
+            "predict_proba. Pass y."
         )
-    if not np.allclose(score(sample), expected, rtol=1e-4, atol=1e-4):
-        raise InputError(
-            f"The {type(model).__name__}'s scores differ from those that its weights give, so an "
-            "attack on it would not be exact. Give a plain linear model or naive Bayes."
-        )
-    assert score.polynomial is not None
-    slope, curvature = score.polynomial
-    signed = sign * slope, sign * curvature
-    return AdditiveScore(score.levels, sign * score.weights, sign * score.intercept, signed)
+    return Asked(model, positive, schema, form, "predict_proba")(rows)
 
 
-def _odds(by_class: Floats) -> Any:
-    return by_class[1] - by_class[0]
+def _sample(rows: Rows) -> Rows:
+    return rows[:: max(1, rows.shape[0] // _ROWS_COMPARED)]
 
 
-def _levels_at(schema: Schema, inner: Callable[[int], Any]) -> Levels:
-    """A level for each end of a number's range, and for each of the `inner` values within it."""
-
-    def split(j: int) -> tuple[Floats, Floats]:
-        low, high = schema.low[j], schema.high[j]
-        values = np.array(sorted({low, high, *(x for x in inner(j) if low < x < high)}))
-        return values[:-1], values
-
-    return Levels.divide(schema, split)
+def _asked(model: Any, positive: int, schema: Schema, form: Form) -> Asked:
+    method = next((method for method in _METHODS if hasattr(model, method)), None)
+    if method is None:
+        raise InputError(f"A {type(model).__name__} has no predict_proba or decision_function.")
+    return Asked(model, positive, schema, form, method)
 
 
-def _polynomial(
-    schema: Schema, intercept: float, slope: Floats, curvature: Floats | None = None
-) -> AdditiveScore:
-    bend = np.zeros(schema.width) if curvature is None else curvature
-    levels = _levels_at(schema, lambda j: [-slope[j] / (2 * bend[j])] if bend[j] else [])
-    polynomial = slope.astype(np.float64), bend
-    return AdditiveScore(levels, np.zeros(levels.count), float(intercept), polynomial)
+def numbers_or_frame(given: Form, schema: Schema) -> Form:
+    """Boosted trees take categories in a pandas frame, and only so."""
+    if not schema.labels and "category" not in given.types:
+        return Form("array")
+    types = given.types or ("plain",) * schema.input_width
+    return Form(
+        "pandas", tuple("category" if j in schema.labels else t for j, t in enumerate(types))
+    )
 
 
-def _stepwise(levels: Levels, weights: Floats, intercept: float) -> AdditiveScore:
-    zeros = np.zeros(levels.schema.width)
-    return AdditiveScore(levels, weights, float(intercept), (zeros, zeros))
+def _forms(model: Any, given: Form, schema: Schema) -> Iterator[Form]:
+    lone_text = schema.input_width == 1 and schema.kinds[0] == Kind.TEXT
+    if lone_text and takes_bare_text(model):
+        yield Form("texts")
+        return
+    given = replace(given, gap=gap_of(model, len(names_read(model) or ()) or schema.input_width))
+    # Files are read with Polars, but most models were fitted to pandas, whose gaps differ.
+    as_pandas = given.container == "polars" and importlib.util.find_spec("pandas") is not None
+    if as_pandas:
+        yield replace(given, container="pandas")
+    yield given
+    if as_pandas and schema.labels:
+        yield numbers_or_frame(given, schema)
+    if given.types:
+        yield Form("texts" if lone_text else "array", gap=given.gap)
 
 
-def _multinomial(model: Any, schema: Schema) -> AdditiveScore:
-    prior = 0.0 if isinstance(model, ComplementNB) else _odds(model.class_log_prior_)
-    return _polynomial(schema, prior, _odds(model.feature_log_prob_))
-
-
-def _gaussian(model: Any, schema: Schema) -> AdditiveScore:
-    mean, variance = model.theta_.astype(np.float64), model.var_.astype(np.float64)
-    constant = np.log(model.class_prior_) - (np.log(variance) + mean**2 / variance).sum(1) / 2
-    return _polynomial(schema, _odds(constant), _odds(mean / variance), _odds(-0.5 / variance))
-
-
-def _bernoulli(model: Any, schema: Schema) -> AdditiveScore:
-    absent = np.log1p(-np.exp(model.feature_log_prob_))
-    present = _odds(model.feature_log_prob_ - absent)
-    intercept = _odds(model.class_log_prior_ + absent.sum(1))
-    if model.binarize is None:
-        return _polynomial(schema, intercept, present)
-    cut = float(model.binarize)
-
-    def split(j: int) -> tuple[Floats, Floats]:
-        ends = np.array([schema.low[j], schema.high[j]])
-        return np.array([cut]), np.where([ends[0] <= cut, ends[1] > cut], ends, np.nan)
-
-    levels = Levels.divide(schema, split, flag_cut=cut)
-    return _stepwise(levels, present[levels.column] * (levels.top > cut), intercept)
-
-
-def _categorical(model: Any, schema: Schema) -> AdditiveScore:
-    def split(j: int) -> tuple[Floats, Floats]:
-        codes = np.arange(model.n_categories_[j] + 1.0)  # the last stands for any unseen one
-        seen = (schema.low[j] <= codes) & (codes <= schema.high[j])
-        return np.nextafter(codes[1:], 0), np.where(seen, codes, np.nan)
-
-    levels = Levels.divide(schema, split)
-    weights = np.zeros(levels.count)
-    for j, by_class in enumerate(model.feature_log_prob_):
-        own = np.arange(levels.start[j], levels.start[j + 1] - 1)
-        codes = np.where(np.isnan(levels.typical[own]), levels.top[own], levels.typical[own])
-        known = codes < model.n_categories_[j]
-        weights[own[known]] = _odds(by_class)[codes[known].astype(int)]
-    return _stepwise(levels, weights, _odds(model.class_log_prior_))
-
-
-_NAIVE_BAYES = (
-    (BernoulliNB, _bernoulli),
-    (CategoricalNB, _categorical),
-    (GaussianNB, _gaussian),
-    ((MultinomialNB, ComplementNB), _multinomial),
-)
+def _trees(model: Any, positive: int, schema: Schema, rows: Rows, form: Form) -> Score:
+    steps, final = parts_of(model)
+    if not steps:
+        return import_trees(final, positive, schema, rows, sparse=form.container == "sparse")
+    wires, sample = trace(model, steps, schema, form), _sample(rows)
+    encoded = _asked(model, positive, schema, form).encoded(sample)
+    score = import_trees(final, positive, schema, rows, wires, sp.issparse(encoded))
+    answers = ask(final, "predict_proba", encoded)[:, positive]
+    # A margin's link is the library's own affair, so only the order is compared here.
+    ours = score(sample)
+    falls = np.diff(answers[np.argsort(ours)]).min(initial=0) < -1e-5
+    if falls or (is_forest(final) and not np.allclose(ours, answers)):
+        raise OpaqueError
+    return score

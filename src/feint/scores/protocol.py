@@ -1,7 +1,8 @@
 """What the other layers may ask of a score, and of a model that decides."""
 
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
+from feint.columns.levels import Levels
 from feint.columns.schema import Schema
 from feint.core.container import State
 from feint.core.types import Floats, Rows
@@ -24,6 +25,26 @@ class Score(Protocol):
 
     def state(self) -> State:
         """Its "kind" tells `restore_score` which class to rebuild."""
+
+
+@runtime_checkable
+class Opaque(Score, Protocol):
+    """A score that can only be asked."""
+
+    @property
+    def levels(self) -> Levels:
+        """Their typical values are those that an attacker tries."""
+
+    @property
+    def probes(self) -> Rows:
+        """Made-up rows of such values. The first is like a benign one."""
+
+    @property
+    def probe_scores(self) -> Floats: ...
+
+    @property
+    def least(self) -> float:
+        """No row scores less."""
 
 
 class Decider(Protocol):

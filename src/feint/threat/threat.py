@@ -36,6 +36,10 @@ class Threat:
         Numbers and flags that move one way, and so never to or from a missing value.
     max_changes
         The most columns that one attack may change.
+    time_limit
+        Seconds that an exact search of trees or parities may spend on proofs, after which it
+        gives a bound. With None, trees get a fixed effort, so that results can be reproduced,
+        and parities a minute.
     """
 
     delta: float = 1.0
@@ -47,13 +51,14 @@ class Threat:
     increase_only: Sequence[str | int] = field(default_factory=list)
     decrease_only: Sequence[str | int] = field(default_factory=list)
     max_changes: int | None = None
+    time_limit: float | None = None
 
     def __post_init__(self) -> None:
         if self.decay not in ("exponential", "polynomial"):
             raise InputError(f"decay must be 'exponential' or 'polynomial', not {self.decay!r}.")
         if not isinstance(self.costs, Mapping | None):
             raise InputError("costs must map columns to numbers, as in {'account_age': 5}.")
-        limit = self.max_changes
+        limit, seconds = self.max_changes, self.time_limit
         if limit is not None and not (_is_whole(limit) and limit >= 0):
             raise InputError(f"max_changes must be a whole number of at least 0, not {limit!r}.")
         plain = {
@@ -68,6 +73,9 @@ class Threat:
             "increase_only": _keys("increase_only", self.increase_only),
             "decrease_only": _keys("decrease_only", self.decrease_only),
             "max_changes": None if limit is None else int(limit),
+            "time_limit": None
+            if seconds is None
+            else number_in("time_limit", seconds, 0, math.inf, "[)"),
         }
         for name, value in plain.items():
             object.__setattr__(self, name, value)

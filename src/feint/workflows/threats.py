@@ -108,6 +108,9 @@ decrease_only = []
 # The most columns that one attack may change. Without it there is no limit.
 # max_changes = 3
 
+# Seconds for proving the best evasions of trees or parities. Past them, results are bounds.
+# time_limit = 60
+
 # The cost of changing each column. It is 1 unless you remove a line's first # and edit it.
 [costs]
 """

@@ -1,0 +1,1 @@
+"""Attacks on a model that can only be asked for its scores."""

@@ -1,0 +1,163 @@
+"""A linear model behind a pipeline's steps, as an additive score of the user's columns."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.decomposition import PCA, TruncatedSVD
+
+from feint.columns.levels import Levels
+from feint.columns.schema import UNSEEN, Kind, Schema
+from feint.core.container import State
+from feint.core.types import Floats, Ints, Rows
+from feint.scores.additive import AdditiveScore
+from feint.scores.models.anatomy import parts_of
+from feint.scores.models.linear import Head, head_of, log_odds
+from feint.scores.models.opaque import Asked, OpaqueScore
+from feint.scores.models.wires import OpaqueError, Wire, through, trace
+
+
+class _Term(NamedTuple):
+    wire: Wire
+    slope: float
+    curvature: float
+
+    def __call__(self, values: Floats) -> Floats:
+        inputs = self.wire(values)
+        with np.errstate(all="ignore"):
+            return inputs * (self.slope + self.curvature * inputs)
+
+
+@dataclass(frozen=True, eq=False)
+class CurvedScore(AdditiveScore):
+    """Some numbers also add a monotone term, such as a logarithm, that only the model knows."""
+
+    curves: Mapping[int, Callable[[Floats], Floats]] = field(default_factory=dict)
+    opaque: OpaqueScore | None = None  # that model, as a file recognizes it
+
+    def terms(self, columns: Ints, values: Floats) -> Floats:
+        terms = super().terms(columns, values)
+        for j, curve in self.curves.items():
+            own = np.flatnonzero((columns == j) & ~np.isnan(values))
+            terms[own] += np.nan_to_num(curve(values[own]), posinf=0, neginf=0)
+        return terms
+
+    def state(self) -> State:
+        assert self.opaque is not None
+        return self.opaque.state() | {"additive": True}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return recompose, (self.opaque,)
+
+
+def compose(asked: Asked, rows: Rows) -> AdditiveScore:
+    """The score, which must agree with the model on `rows`."""
+    sign = 1.0 if asked.positive == 1 else -1.0
+    score = _but_for_a_constant(asked, sign)
+    ours, theirs = score(rows), sign * log_odds(parts_of(asked.model).final, asked.encoded(rows))
+    intercept = float(np.median(theirs - ours))
+    if not np.allclose(ours + intercept, theirs, rtol=1e-4, atol=1e-4):
+        raise OpaqueError
+    return replace(score, intercept=intercept)
+
+
+def recompose(opaque: OpaqueScore) -> AdditiveScore:
+    score = compose(opaque.asked, opaque.probes)
+    return replace(score, opaque=opaque) if isinstance(score, CurvedScore) else score
+
+
+def _but_for_a_constant(asked: Asked, sign: float) -> AdditiveScore:
+    schema, (steps, final) = asked.schema, parts_of(asked.model)
+    head = head_of(final)
+    while mixers := [k for k, step in enumerate(steps) if type(step) in (PCA, TruncatedSVD)]:
+        head = _before_projection(steps[mixers[-1]], steps[mixers[-1] + 1 :], head)
+        steps = steps[: mixers[-1]]
+    wires = trace(asked.model, steps, schema, asked.form)
+    if head.cut is not None:
+        wires = [wire.above(head.cut) for wire in wires]
+    slope, curvature = np.zeros((2, schema.width))
+    terms = defaultdict(list)
+    for term in map(_Term, wires, sign * head.slope, sign * head.curvature):
+        if term.wire.transform is None:  # as most words are, of which there may be many
+            slope[term.wire.column] += term.slope
+            curvature[term.wire.column] += term.curvature
+        else:
+            terms[term.wire.column].append(term)
+    used = np.isin(np.arange(schema.width), [w.column for w in wires if w.transform is None])
+    return _additive(terms, slope, curvature, used, schema)
+
+
+def _before_projection(projection: Any, after: list[Any], head: Head) -> Head:
+    wires = through(after, [Wire(k) for k in range(len(projection.components_))])
+    rates = np.array([wire.slope for wire in wires])
+    if head.cut is not None or head.curvature.any() or not (np.abs(rates) > 0).all():
+        raise OpaqueError
+    columns = [wire.column for wire in wires]
+    slope = np.bincount(columns, rates * head.slope, len(projection.components_))
+    if getattr(projection, "whiten", False):
+        slope = slope / np.sqrt(projection.explained_variance_)
+    slope = slope @ projection.components_
+    return Head(0.0, slope, np.zeros(len(slope)))
+
+
+def _additive(
+    terms: Mapping[int, list[_Term]], slope: Floats, curvature: Floats, bare: Any, schema: Schema
+) -> AdditiveScore:
+    """`slope` and `curvature` come with the `bare` columns' shares, which no step touches."""
+    given, curves = (slope.copy(), curvature.copy()), {}
+    for j, own in terms.items():
+        for term in own:
+            if abs(rate := term.wire.slope) > 0:
+                offset = term.wire(np.zeros(1))[0]
+                slope[j] += rate * (term.slope + 2 * term.curvature * offset)
+                curvature[j] += term.curvature * rate**2
+        if curved := [term for term in own if np.isnan(term.wire.slope)]:
+            if len(curved) > 1 or curved[0].curvature or slope[j] or curvature[j]:
+                raise OpaqueError  # their sum need not be monotone
+            curves[j] = partial(_from_zero, curved[0])
+
+    def split(j: int) -> tuple[Floats, Floats]:
+        ends = [schema.low[j], schema.high[j]]
+        vertex = [-slope[j] / (2 * curvature[j])] if curvature[j] else []
+        return _levels_around([term.wire for term in terms.get(j, ())], ends, vertex)
+
+    levels = Levels.divide(schema, split)
+    weights = np.zeros(levels.count)
+    weights[levels.of_missing[bare]] = np.nan
+    for j, own in terms.items():
+        at = _one_value_each(levels, j)
+        known = np.nan_to_num(at)
+        rest = sum(term(at) for term in own) - known * (slope[j] - given[0][j])
+        rest -= known**2 * (curvature[j] - given[1][j])
+        if j in curves:
+            rest[:-1] -= curves[j](at[:-1])
+        weights[levels.start[j] : levels.start[j + 1]] += rest
+    scorable = np.isfinite(weights)
+    parts = levels, np.where(scorable, weights, 0.0), 0.0, (slope, curvature), scorable
+    return CurvedScore(*parts, curves) if curves else AdditiveScore(*parts)
+
+
+def _from_zero(term: _Term, values: Floats) -> Floats:
+    return term(values) - np.nan_to_num(term(np.zeros(1)), posinf=0, neginf=0)
+
+
+def _levels_around(wires: Sequence[Wire], ends: Any, vertex: Any) -> tuple[Floats, Floats]:
+    """A level for each end of the range, for the vertex, and for each side of each jump."""
+    jumps = np.concatenate([np.empty(0), *(np.asarray(wire.breaks) for wire in wires)])
+    sides = jumps, np.nextafter(jumps, np.inf), np.nextafter(jumps, -np.inf)
+    values = np.unique(np.concatenate([ends, vertex, *sides]))
+    values = values[np.isfinite(values)]
+    within = (ends[0] <= values) & (values <= ends[1])
+    return values, np.append(np.where(within, values, np.nan), np.nan)
+
+
+def _one_value_each(levels: Levels, column: int) -> Floats:
+    """A value in each of the column's levels, the missing one too."""
+    top = levels.top[levels.start[column] : levels.start[column + 1] - 2]
+    if levels.schema.kinds[column] == Kind.FLAG:
+        return np.array([0.0, 1.0, np.nan])
+    beyond = UNSEEN if column in levels.schema.labels else 2 * np.abs(top).max(initial=0) + 1
+    return np.append(top, [beyond, np.nan])

@@ -1,0 +1,193 @@
+"""The score of a model that can only be asked."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import normalize
+
+from feint.columns.levels import Levels
+from feint.columns.schema import Kind, Schema
+from feint.core.container import ModelNeededError, State, array, require
+from feint.core.errors import CellError, InputError
+from feint.core.types import Floats, Rows
+from feint.scores.models.anatomy import parts_of, splitting_of
+from feint.scores.models.forms import Form, ask
+from feint.scores.models.probes import grid_levels, probe_rows, restore_probes
+
+_CELLS_PER_CALL = 1 << 22
+_TOLERANCE = 1e-5  # float32 models round differently from one batch or machine to the next
+
+
+@dataclass(frozen=True, eq=False)
+class Asked:
+    """A model, and how to ask it for the score of class `classes_[positive]`."""
+
+    model: Any
+    positive: int
+    schema: Schema
+    form: Form
+    method: str
+
+    def __call__(self, rows: Rows) -> Floats:
+        width = 1 if self.form.container == "sparse" else self.schema.input_width
+        size = max(1, _CELLS_PER_CALL // (width + rows.nnz // max(rows.shape[0], 1)))
+        batches = (rows[first : first + size] for first in range(0, rows.shape[0], size))
+        return np.concatenate([np.empty(0), *map(self._batch, batches)])
+
+    def encoded(self, rows: Rows) -> Any:
+        """The rows as the model's last step gets them."""
+        table = self.form.table(rows, self.schema)
+        try:
+            for step in parts_of(self.model).steps:
+                table = ask(step, "transform", table)
+        except Exception as error:
+            raise self._refusal(error) from error
+        return table
+
+    def _batch(self, rows: Rows) -> Floats:
+        model, table_of = self._entry
+        try:
+            answer = np.asarray(ask(model, self.method, table_of(rows)), dtype=np.float64)
+            answer = answer.reshape(rows.shape[0], -1)
+        except Exception as error:  # the model is the user's, and may raise anything
+            raise self._refusal(error) from error
+        if answer.shape[1] > 2 or not np.isfinite(answer).all():
+            raise InputError(
+                f"The {type(self.model).__name__}'s {self.method} must give each row a finite "
+                "score, or one for each of two classes."
+            )
+        if answer.shape[1] == 2:
+            return answer[:, self.positive]
+        return answer[:, 0] if self.positive else (self.method == "predict_proba") - answer[:, 0]
+
+    def _refusal(self, error: Exception) -> InputError:
+        cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:300].rstrip(".")
+        advice = " Fill in the missing cells." if "NaN" in cause else ""
+        return InputError(
+            f"The {type(self.model).__name__} cannot score the rows: {cause}.{advice}"
+        )
+
+    @cached_property
+    def _entry(self) -> tuple[Any, Callable[[Rows], Any]]:
+        """Rows already hold a plain vectorizer's counts, so it need not split each text again."""
+        model, texts = self.model, self.schema.texts
+        plain = type(model) is Pipeline and type(model[0]) in (CountVectorizer, TfidfVectorizer)
+        if plain and texts and texts[0].splitting == splitting_of(model[0]) != "any_script":
+            places = [texts[0].place.get(word) for word in model[0].get_feature_names_out()]
+            if None not in places:
+                return model[1:], partial(_vectorized, model[0], np.array(places))
+        return model, partial(self.form.table, schema=self.schema)
+
+
+def _vectorized(vectorizer: Any, places: Any, rows: Rows) -> Any:
+    counts = sp.csr_matrix(rows)[:, places]
+    if vectorizer.binary:
+        counts.data[:] = 1
+    if getattr(vectorizer, "sublinear_tf", False):
+        counts.data = 1 + np.log(counts.data)
+    if getattr(vectorizer, "use_idf", False):
+        counts.data *= vectorizer.idf_[counts.indices]
+    norm = getattr(vectorizer, "norm", None)
+    return normalize(counts, norm, copy=False) if norm else counts
+
+
+@dataclass(frozen=True, eq=False)
+class OpaqueScore:
+    """A file holds only its scores of some made-up rows, by which to know the model again."""
+
+    asked: Asked
+    levels: Levels  # the values that an attacker tries
+    probes: Rows
+    probe_scores: Floats
+
+    @classmethod
+    def of(cls, asked: Asked, rows: Rows) -> "OpaqueScore":
+        levels = grid_levels(asked.schema, rows)
+        probes = probe_rows(levels, rows)
+        score = cls(asked, levels, probes, asked(probes))
+        if not score._scores_as_before():
+            raise InputError(
+                f"The {type(asked.model).__name__} gives the same rows other scores each time, so "
+                "no policy can hold on it. Turn off its randomness."
+            )
+        return score
+
+    @property
+    def schema(self) -> Schema:
+        return self.levels.schema
+
+    @property
+    def least(self) -> float:
+        return 0.0 if self.asked.method == "predict_proba" else -np.inf
+
+    def __call__(self, rows: Rows, n_jobs: int | None = None) -> Floats:
+        try:
+            return self.asked(rows)
+        except InputError as error:
+            raise self._blamed(rows, error) from error.__cause__
+
+    def require_scorable(self, rows: Rows) -> None:
+        self(rows)
+
+    def _blamed(self, rows: Rows, error: InputError) -> InputError:
+        """The error of the first row with a cell unlike the fit's, if that row alone fails."""
+        schema, column = self.schema, rows.indices
+        odd = np.isnan(rows.data) & ~schema.missing[column]
+        odd |= (rows.data < 0) & (schema.kinds[column] == Kind.CATEGORY)
+        for cell in np.flatnonzero(odd)[np.sort(np.unique(column[odd], return_index=True)[1])]:
+            row = int(np.searchsorted(rows.indptr, cell, "right")) - 1
+            try:
+                self.asked(rows[[row]])
+            except InputError as own:
+                return CellError(row, schema.name(column[cell]), "t" + str(own)[1:])
+        return error
+
+    def _scores_as_before(self) -> bool:
+        now = self.asked(self.probes)
+        return bool(np.allclose(now, self.probe_scores, rtol=_TOLERANCE, atol=_TOLERANCE))
+
+    def state(self) -> State:
+        asked, probes = self.asked, self.probes
+        return {
+            "kind": "estimator",
+            "name": type(asked.model).__name__,  # for messages; nothing is ever imported by it
+            "method": asked.method,
+            "positive": asked.positive,
+            "form": asked.form.state(),
+            "levels": self.levels.state(),
+            "probes": {
+                "ends": probes.indptr.astype(np.int32),
+                "columns": probes.indices.astype(np.int32),
+                "values": probes.data,
+            },
+            "scores": self.probe_scores,
+        }
+
+    @classmethod
+    def restore(cls, state: State, schema: Schema, model: Any) -> "OpaqueScore":
+        name, method, positive = str(state["name"])[:80], state["method"], state["positive"]
+        require(method in ("decision_function", "predict_proba") and positive in (0, 1), "method")
+        asked = Asked(model, int(positive), schema, Form.restore(state["form"], schema), method)
+        levels, probes = Levels.restore(state["levels"], schema), restore_probes(state, schema)
+        score = cls(asked, levels, probes, array(state, "scores", np.float64, probes.shape[0]))
+        if model is None:
+            raise ModelNeededError(
+                f"This policy is a curve over your own {name}, which a model file cannot hold. "
+                "Give that model too: --model module:object, or load(path, estimator=model)."
+            )
+        try:
+            problem = None if score._scores_as_before() else "Its scores differ."
+        except Exception as error:  # it may not even be fitted
+            problem = str(error)
+        if problem is not None:
+            raise ModelNeededError(
+                f"This {type(model).__name__} is not the {name} that the policy was fitted to. "
+                f"{problem} Give that model, or fit the policy again."
+            )
+        return score

@@ -1,0 +1,280 @@
+"""A pipeline's outputs, each traced back to the one column of the user's that it depends on."""
+
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import boxcox
+from sklearn import preprocessing as pre
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.feature_selection import SelectorMixin
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import FeatureUnion
+
+from feint.columns.schema import Schema
+from feint.columns.texts import Text
+from feint.core.types import Floats
+from feint.scores.models.anatomy import branches, flat_steps, kept_by, places, splitting_of
+from feint.scores.models.forms import GAPS, Form, ask
+from feint.scores.trees.features import Feature, category_texts
+
+Function = Callable[[Floats], Floats]
+_RISING_FROM = {np.log: 0.0, np.log10: 0.0, np.log2: 0.0, np.log1p: -1.0, np.sqrt: 0.0}
+
+
+class OpaqueError(Exception):
+    """A step mixes columns, or is of a kind that is not known here."""
+
+
+@dataclass(frozen=True)
+class Wire(Feature):
+    """Between its breaks it has this `slope`, which is NaN for any other monotone function."""
+
+    slope: float = 1.0
+    objects: tuple[Any, ...] | None = None  # where its values are codes: what each stands for
+    text: Text | None = None
+
+    def then(self, function: Function, slope: float, jumps: Any = ()) -> "Wire":
+        """`function` of this wire. It may jump just above each of the `jumps`."""
+        if self.objects is not None or self.text is not None:
+            raise OpaqueError
+        breaks = np.append(self.breaks, self.cuts(np.asarray(jumps, float)) if len(jumps) else ())
+        slope = self.slope * slope if self.slope and slope else 0.0
+        return Wire(self.column, lambda cells: function(self(cells)), breaks, slope)
+
+    def above(self, threshold: float) -> "Wire":
+        return self.then(lambda x: np.heaviside(x - threshold, 0), 0.0, [threshold])
+
+    def times(self, factor: float) -> "Wire":
+        return self if factor == 1 else self.then(lambda x: x * factor, factor)
+
+
+def trace(model: Any, steps: Iterable[Any], schema: Schema, form: Form) -> list[Wire]:
+    texts = {text.column: text for text in schema.texts}
+
+    def start(j: int | None) -> Wire:
+        if j is None:  # the first step drops it
+            return Wire(-1)
+        if j not in schema.labels:
+            return Wire(j, text=texts.get(j))
+        objects = *schema.labels[j], GAPS[form.gap], object()  # the last is at UNSEEN's place
+        gap = partial(np.nan_to_num, nan=len(objects) - 2)
+        return Wire(
+            j, lambda codes: gap(np.clip(codes, -1, len(objects) - 3)), slope=0.0, objects=objects
+        )
+
+    wires = through(steps, [start(j) for j in places(model, schema.inputs, schema.input_width)])
+    if any(wire.objects is not None or wire.text is not None for wire in wires):
+        raise OpaqueError
+    return wires
+
+
+def through(steps: Iterable[Any], wires: list[Wire]) -> list[Wire]:
+    for step in flat_steps(list(steps)):
+        if isinstance(step, SelectorMixin):
+            wires = [wires[k] for k in step.get_support(indices=True)]
+        elif type(step) in _STEPS:  # a subclass may do otherwise
+            wires = _STEPS[type(step)](step, wires)
+        else:
+            raise OpaqueError
+    return wires
+
+
+def _side_by_side(step: Any, wires: list[Wire]) -> list[Wire]:
+    return [
+        wire.times(weight)
+        for own, chosen, weight in branches(step, len(wires))
+        for wire in through([own], [wires[k] for k in chosen])
+    ]
+
+
+def _scaled(step: Any, wires: list[Wire]) -> list[Wire]:
+    """In the scaler's own order of operations, so that split points fall on the same side."""
+    centre = step.mean_ if getattr(step, "with_mean", False) else getattr(step, "center_", None)
+    centres = np.zeros(len(wires)) if centre is None else centre
+    scales = np.ones(len(wires)) if step.scale_ is None else step.scale_
+    scaled = [
+        wire.then(partial(lambda x, c, s: (x - c) / s, c=centre, s=scale), 1 / scale)
+        for wire, centre, scale in zip(wires, centres, scales, strict=True)
+    ]
+    return _clipped(step, scaled, -1, 1)
+
+
+def _min_max(step: Any, wires: list[Wire]) -> list[Wire]:
+    scaled = [
+        wire.then(partial(lambda x, s, m: x * s + m, s=scale, m=shift), scale)
+        for wire, scale, shift in zip(wires, step.scale_, step.min_, strict=True)
+    ]
+    return _clipped(step, scaled, *step.feature_range)
+
+
+def _clipped(step: Any, wires: list[Wire], low: float, high: float) -> list[Wire]:
+    if not getattr(step, "clip", False):
+        return wires
+    return [wire.then(lambda x: np.clip(x, low, high), np.nan) for wire in wires]
+
+
+def _function(step: Any, wires: list[Wire]) -> list[Wire]:
+    if step.func is None:
+        return wires
+    if not isinstance(step.func, np.ufunc) or step.func not in _RISING_FROM or step.kw_args:
+        raise OpaqueError
+
+    def finite(x: Floats) -> Floats:
+        return np.where(np.isinf(values := step.func(x)), np.nan, values)
+
+    return [wire.then(finite, np.nan, [_RISING_FROM[step.func]]) for wire in wires]
+
+
+def _power(step: Any, wires: list[Wire]) -> list[Wire]:
+    def power(x: Floats, exponent: float) -> Floats:
+        if step.method == "box-cox":
+            return np.where(x > 0, boxcox(x, exponent), np.nan)
+        return np.where(x >= 0, boxcox(1 + x, exponent), -boxcox(1 - x, 2 - exponent))
+
+    powered = [
+        wire.then(partial(power, exponent=exponent), np.nan, [0.0])
+        for wire, exponent in zip(wires, step.lambdas_, strict=True)
+    ]
+    return _scaled(step._scaler, powered) if step.standardize else powered
+
+
+def _quantiles(step: Any, wires: list[Wire]) -> list[Wire]:
+    def of_column(k: int) -> Function:
+        own = pre.QuantileTransformer(**step.get_params()).set_output(transform="default")
+        own.quantiles_, own.references_ = step.quantiles_[:, [k]], step.references_
+        return lambda x: own.transform(x.clip(-1e300, 1e300)[:, None])[:, 0] if len(x) else x
+
+    return [wire.then(of_column(k), np.nan) for k, wire in enumerate(wires)]
+
+
+def _bins(step: Any, wires: list[Wire]) -> list[Wire]:
+    found = []
+    for wire, edges in zip(wires, step.bin_edges_, strict=True):
+        place = partial(lambda x, e: np.searchsorted(e, x, "right") + 0 * x, e=edges[1:-1])
+        binned = wire.then(place, 0.0, np.nextafter(edges[1:-1], -np.inf))
+        if step.encode == "ordinal":
+            found.append(binned)
+        else:
+            found += [_looked_up(binned, own.toarray()) for own in sp.eye(len(edges) - 1).tocsr()]
+    return found
+
+
+def _looked_up(places: Wire, table: Any) -> Wire:
+    def look_up(at: Floats) -> Floats:
+        values = np.append(table.toarray() if sp.issparse(table) else table, np.nan)
+        return values[np.nan_to_num(at, nan=-1).astype(int)]
+
+    return places.then(look_up, 0.0)
+
+
+def _same(first: Any, second: Any) -> bool:
+    return bool(first == second or (first != first and second != second))
+
+
+def _imputed(step: Any, wires: list[Wire]) -> list[Wire]:
+    gap = step.missing_values if repr(step.missing_values) != "<NA>" else np.nan
+
+    def impute(wire: Wire, fill: Any) -> Wire:
+        if wire.objects is not None:
+            return replace(wire, objects=tuple(fill if _same(x, gap) else x for x in wire.objects))
+        if gap == gap or isinstance(fill, str):
+            raise OpaqueError
+        return wire.then(lambda x: np.where(np.isnan(x), fill, x), 1.0)
+
+    def indicate(wire: Wire) -> Wire:
+        if wire.objects is None:
+            return wire.then(np.isnan, 0.0)
+        return _looked_up(_places(wire, [gap]), np.array([1.0, 0.0]))
+
+    fills = zip(wires, step.statistics_.tolist(), kept_by(step), strict=True)
+    shown = step.indicator_.features_ if step.add_indicator else ()
+    return [impute(w, fill) for w, fill, kept in fills if kept] + [
+        indicate(wires[k]) for k in shown
+    ]
+
+
+def _places(wire: Wire, categories: Sequence[Any]) -> Wire:
+    """The place of each value among the categories, or their number for any other."""
+    if wire.objects is not None:
+
+        def keys(values: Sequence[Any]) -> list[Any]:
+            texts = zip(values, category_texts(values), strict=True)
+            return [text if isinstance(x, str) else repr(x) for x, text in texts]
+
+        place = {key: k for k, key in enumerate(keys(categories))}
+        table = np.array([place.get(key, len(categories)) for key in keys(wire.objects)], float)
+        return Wire(wire.column, lambda codes: table[wire(codes).astype(int)], slope=0.0)
+    if any(isinstance(value, str) for value in categories):
+        raise OpaqueError
+    values = np.array(categories, dtype=float)
+    order = np.argsort(values)
+
+    def find(x: Floats) -> Floats:
+        nearest = order[np.minimum(np.searchsorted(values[order], x), len(order) - 1)]
+        found = (values[nearest] == x) | (np.isnan(values[nearest]) & np.isnan(x))
+        return np.where(found, nearest, len(order))
+
+    present = values[~np.isnan(values)]
+    return wire.then(find, 0.0, np.append(present, np.nextafter(present, -np.inf)))
+
+
+def _encoded(step: Any, wires: list[Wire]) -> list[Wire]:
+    """The encoder itself says what each category becomes. An unknown one sets no one-hot bit."""
+    plain, count = copy.copy(step), max(map(len, step.categories_))
+    plain._sklearn_output_config = {"transform": "default"}
+    asked = np.column_stack([np.resize(own, count).astype(object) for own in step.categories_])
+    answers = sp.csc_array(ask(plain, "transform", asked))
+    widths = getattr(step, "_n_features_outs", [1] * len(wires))
+    found: list[Wire] = []
+    for k, (wire, categories) in enumerate(zip(wires, step.categories_, strict=True)):
+        unknown = np.zeros((1, widths[k]))
+        if isinstance(step, pre.OneHotEncoder):
+            rare = getattr(step, "infrequent_categories_", [None] * len(wires))[k] is not None
+            unknown[0, -1:] = rare and step.handle_unknown in ("infrequent_if_exist", "warn")
+        else:
+            value = getattr(step, "target_mean_", getattr(step, "unknown_value", None))
+            unknown[0] = np.nan if value is None else value
+        own = answers[: len(categories), len(found) : len(found) + widths[k]]
+        table, at = sp.vstack([own, unknown], "csc"), _places(wire, categories.tolist())
+        found += [_looked_up(at, table[:, [bit]]) for bit in range(widths[k])]
+    return found
+
+
+def _counted(step: Any, wires: list[Wire]) -> list[Wire]:
+    text = wires[0].text
+    if text is None or not text.splitting == splitting_of(step) != "any_script":
+        raise OpaqueError
+    if getattr(step, "norm", None) or (getattr(step, "sublinear_tf", False) and not step.binary):
+        raise OpaqueError
+    words = [Wire(text.place[word]) for word in step.get_feature_names_out()]
+    words = [word.above(0) for word in words] if step.binary else words
+    if not getattr(step, "use_idf", False):
+        return words
+    return [word.times(idf) for word, idf in zip(words, step.idf_, strict=True)]
+
+
+_STEPS: dict[type, Callable[[Any, list[Wire]], list[Wire]]] = {
+    ColumnTransformer: _side_by_side,
+    FeatureUnion: _side_by_side,
+    pre.StandardScaler: _scaled,
+    pre.RobustScaler: _scaled,
+    pre.MaxAbsScaler: _scaled,
+    pre.MinMaxScaler: _min_max,
+    pre.Binarizer: lambda step, wires: [wire.above(step.threshold) for wire in wires],
+    pre.KBinsDiscretizer: _bins,
+    pre.FunctionTransformer: _function,
+    pre.PowerTransformer: _power,
+    pre.QuantileTransformer: _quantiles,
+    SimpleImputer: _imputed,
+    pre.OneHotEncoder: _encoded,
+    pre.OrdinalEncoder: _encoded,
+    pre.TargetEncoder: _encoded,
+    CountVectorizer: _counted,
+    TfidfVectorizer: _counted,
+}
