@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -63,3 +65,13 @@ def test_bad_arguments_are_named():
         feint.evaluate(feint.InspectionPolicy().fit(X, y), X, 2 * y)
     with pytest.raises(feint.InputError, match="fitted InspectionPolicy"):
         feint.best_response(object(), X)
+
+
+def test_a_policys_evasions_read_as_edits():
+    X, y = flags()
+    found = feint.best_response(feint.InspectionPolicy(budget=0.3).fit(X, y), X[y == 1])
+    changed = X[y == 1] != found.X
+    assert changed.any()
+    for edits, columns in zip(found.edits, changed, strict=True):
+        named = sorted(int(re.search(r"\d+", edit)[0]) for edit in edits)
+        assert named == np.flatnonzero(columns).tolist()

@@ -52,7 +52,7 @@ class Features:
         if self.scale is not None:
             data = np.clip(data / self.scale[rows.indices], -1, 1)
         matrix = sp.csr_array((data, rows.indices, rows.indptr), rows.shape)
-        if len(data) and not np.abs(data).min() > 0:
+        if np.isnan(data.min(initial=0)) or not data.all():
             matrix = matrix.copy()
             matrix.data[np.isnan(data)] = 0
             matrix.eliminate_zeros()

@@ -128,7 +128,7 @@ class Task:
             float(len(scores)),
             proof,
             Profile.of(scores, linear.curve(scores), weight / weight.sum()),
-            Sketch.of(self.rows),
+            Sketch.of(self.rows, linear.schema),
         )
 
 
