@@ -102,7 +102,8 @@ class Parities:
         """`Σᵢ mass[i] · φⱼ(row i)` for each row of `masses`, with the constant `φ₀` in front."""
 
         def work(first: int, stop: int) -> Floats:
-            return masses[:, first:stop] @ self.values(self._cells(rows, first, stop))
+            values = self.values(self._cells(rows, first, stop))
+            return np.einsum("ki,ij->kj", masses[:, first:stop], values)  # no BLAS threads in ours
 
         totals = np.sum(map_row_chunks(work, rows.indptr, n_jobs), axis=0)
         return np.column_stack([masses.sum(axis=1), totals])
