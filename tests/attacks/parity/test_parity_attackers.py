@@ -9,6 +9,7 @@ from feint.attacks.parity.approximate import approximate, approximate_with_lengt
 from feint.attacks.parity.branch import branch_and_bound, tighten
 from feint.attacks.parity.greedy import greedy
 from feint.core.errors import InputError
+from feint.threat.moves import Moves
 from games import change_costs, decay, enumerate_attacks, every_row, mixed_table, random_threat
 from parity_games import flag_rule, game_of, inspector, position_of, random_rule
 
@@ -81,15 +82,15 @@ def dense_case(width=60):
     return game, flag_rule(game, sets, rng.random(200) < 0.5, np.full(201, 1 / 201))
 
 
-def test_the_time_limit_leaves_the_best_evasion_so_far_and_a_bound(monkeypatch):
+def test_the_time_limit_leaves_the_best_evasion_so_far_and_a_bound():
     game, rule = dense_case()
     position = position_of(rule, game)
     found = branch_and_bound(position, time_limit=0.05)
     assert not found.exact
     assert (found.payoff >= greedy(position).payoff).all()
     assert ((found.payoff < found.ceiling) & (found.ceiling < 1)).all()
-    monkeypatch.setattr("feint.attacks.parity.branch._USUAL_SECONDS", 0.05)
-    assert not rule.attack(game.rows, game.moves).exact
+    hurried = Moves.resolve(feint.Threat(delta=0.001, time_limit=0.05), game.schema)
+    assert not rule.attack(game.rows, hurried).exact
 
 
 def test_approx_evasion_refuses_a_large_group_and_names_the_alternative():

@@ -65,13 +65,12 @@ def test_a_classifiers_probabilities_stand_in_for_labels():
 
 
 @pytest.mark.parametrize("attacker", ["greedy", "approximate", "branch_and_bound"])
-def test_the_bounds_hold_when_the_closing_attacker_falls_short(attacker, monkeypatch):
+def test_the_bounds_hold_when_the_closing_attacker_falls_short(attacker):
     game = game_of(*flags(width=10), feint.Threat(delta=0.1), budget=0.4)
     parities = choose_parities(game, ParityBasis())
     best = ParitySolver(game, parities, ParityBasis()).solve().certificate.upper
-    with monkeypatch.context() as patch:
-        patch.setattr("feint.attacks.parity.branch._USUAL_SECONDS", 0)
-        solved = ParitySolver(game, parities, ParityBasis(attacker=attacker)).solve()
+    hurried = game_of(*flags(width=10), feint.Threat(delta=0.1, time_limit=0), budget=0.4)
+    solved = ParitySolver(hurried, parities, ParityBasis(attacker=attacker)).solve()
     proof = solved.certificate
     loss = 1 - Trial(game.rows, game.stakes, game.moves).run(solved.rule).utility
     assert not proof.exact

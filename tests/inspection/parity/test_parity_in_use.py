@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -5,6 +8,8 @@ import pytest
 import feint
 from experiments.data import enron_words
 from games import payments
+
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 
 
 def test_words_of_a_text_enter_parities_and_evasions_come_back_as_text():
@@ -34,6 +39,25 @@ def test_an_unseen_category_or_a_gap_gets_a_probability():
     assert ((q >= 0) & (q <= 1)).all()
     assert (feint.best_response(policy, strange).payoff >= 1 - q - 1e-6).all()
     assert [policy.inspection_probability(strange[i])[0] for i in range(20)] == q.tolist()
+
+
+def test_the_commands_fit_decide_and_audit(run, table, tmp_path):
+    model, label = tmp_path / "parity.feint", ["--label", "fraud"]
+    options = ["--positive", "yes", "--ignore", "ref", "--budget", 0.2, "--basis", "parity"]
+    assert "a mix of parities" in run("fit", table, *label, *options, "-o", model).out
+    assert feint.load(model).certificate_.exact
+    decided = pl.read_csv(run("decide", model, table).out.encode())
+    assert decided["score"].equals(decided["probability"], check_names=False)
+    assert decided["probability"].mean() == pytest.approx(0.2, abs=1e-4)
+    assert "Every attack is exact" in run("audit", model, table, *label).out
+
+
+def test_a_stored_policy_still_gives_its_probabilities():
+    policy = feint.load(FIXTURES / "parity.feint")
+    rows = pl.read_csv(FIXTURES / "format-1-rows.csv")
+    expected = json.loads((FIXTURES / "parity.json").read_text())
+    assert len(set(expected)) > 5
+    assert policy.inspection_probability(rows[: len(expected)]) == pytest.approx(expected)
 
 
 @pytest.mark.usefixtures("data")

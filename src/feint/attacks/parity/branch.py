@@ -25,7 +25,7 @@ _USUAL_SECONDS = 60.0
 
 
 def seconds_for(moves: Moves) -> float:
-    limit = getattr(moves.threat, "time_limit", None)
+    limit = moves.threat.time_limit
     return _USUAL_SECONDS if limit is None else limit
 
 
