@@ -2,37 +2,42 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from sklearn.base import clone
-from sklearn.frozen import FrozenEstimator
-
-from feint.core.errors import warn
+from feint.core.errors import InputError, warn
 from feint.inspection.game import Game
 from feint.inspection.master import Master
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.construction import choose_parities
 from feint.inspection.parity.solver import ParitySolver, fit_parity
+from feint.inspection.preparation import Prepared
 from feint.inspection.rule import Learnt, Solved, Trial
+from feint.scores.estimators import probability
 from feint.scores.profile import Profile
 
 
-def source_of_labels(estimator: Any, X: Any, y: Any, weight: Any) -> tuple[Any, Any]:
-    """The estimator and labels to prepare with. Parities take nothing from a model but its p(x)."""
-    if estimator is None or y is None:
-        return estimator, y
-    if isinstance(estimator, FrozenEstimator):
+def with_probabilities(prepared: Prepared) -> Prepared:
+    """Parities take nothing from a model but its p(x). If it was fitted here, that replaces y."""
+    game, model = prepared.game, prepared.model
+    if model is None or prepared.labels is None:
+        return prepared
+    if model.refit is None:
         warn(
             "Parities are fitted to the labels, not to the estimator. Leave y out to use its p(x)."
         )
-        return estimator, y
-    options = {} if weight is None else {"sample_weight": weight}
-    return FrozenEstimator(clone(estimator).fit(X, y, **options)), None
+        return prepared
+    if not hasattr(model.estimator, "predict_proba"):
+        raise InputError(
+            f"Parities are fitted to the estimator's p(x), but a {type(model.estimator).__name__} "
+            "has no predict_proba. Calibrate it, or leave it out to fit them to the labels."
+        )
+    p = probability(model.estimator, model.positive, game.schema, game.rows, model.form)
+    return replace(prepared, game=replace(game, stakes=replace(game.stakes, malicious=p)))
 
 
 class ParityLearner:
-    def __init__(self, games: Sequence[Game], basis: ParityBasis, estimator: Any) -> None:
-        self._games, self._basis, self.estimator = games, basis, estimator
+    def __init__(self, prepared: Prepared, games: Sequence[Game], basis: ParityBasis) -> None:
+        self._games, self._basis = games, basis
+        self.estimator = prepared.model.estimator if prepared.model else None
 
     def learn(self, budget: float) -> Learnt:
         games = [replace(game, budget=budget) for game in self._games]

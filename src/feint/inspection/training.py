@@ -10,7 +10,7 @@ from feint.inspection import arguments
 from feint.inspection.confidence import rows_needed
 from feint.inspection.fitted import Fitted
 from feint.inspection.game import Game
-from feint.inspection.parity_policy import ParityLearner, source_of_labels
+from feint.inspection.parity_policy import ParityLearner, with_probabilities
 from feint.inspection.preparation import Prepared, prepare
 from feint.inspection.settings import Settings
 from feint.inspection.step_policy import StepLearner
@@ -37,20 +37,20 @@ def train(
 ) -> Training:
     """With `target_stopped`, the smallest budget that reaches it replaces that of `settings`."""
     own_score = estimator is None and settings.parity is None
-    if settings.parity is not None:
-        estimator, y = source_of_labels(estimator, X, y, values.sample_weight)
     prepared = prepare(settings, estimator, X, y, values, traffic, n_jobs)
+    if settings.parity is not None:
+        prepared = with_probabilities(prepared)
     game = replace(prepared.game, override=settings.override, confidence=settings.budget_confidence)
     if target_stopped is None:
         _require_enough_rows(game)
-        learner = _learner(settings, prepared, game, estimator)
+        learner = _learner(settings, prepared, game)
         with task("Fitting the policy"):
             learnt = learner.learn(game.budget)
     else:
         game = replace(game, budget=max(target_stopped * game.stakes.live_rate, game.floor))
         # The best box depends on the budget, so a first search only corrects that guess.
         for _ in range(2 if own_score else 1):
-            learner = _learner(settings, prepared, game, estimator)
+            learner = _learner(settings, prepared, game)
             budget, learnt = smallest_budget(learner.learn, target_stopped, game.floor)
             game = replace(game, budget=budget)
     solved = learnt.solved
@@ -70,12 +70,10 @@ def train(
     return Training(fitted, game, learner.estimator)
 
 
-def _learner(
-    settings: Settings, prepared: Prepared, game: Game, estimator: Any
-) -> StepLearner | ParityLearner:
+def _learner(settings: Settings, prepared: Prepared, game: Game) -> StepLearner | ParityLearner:
     others = [replace(game, moves=Moves.resolve(t, game.schema)) for t in settings.threats[1:]]
     if settings.parity is not None:
-        return ParityLearner([game, *others], settings.parity, estimator)
+        return ParityLearner(prepared, [game, *others], settings.parity)
     return StepLearner(prepared, [game, *others])
 
 
