@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from feint.attacks import knapsack
-from feint.attacks.frontiers import Points
+from feint.attacks.points import Points
 from feint.columns.edits import Edits
 from feint.core.errors import warn
 from feint.core.kernels import kernel, map_row_chunks
@@ -59,29 +59,32 @@ class AdditiveAttacker:
 
     def lowest(self, rows: Rows) -> Floats:
         """A bound under every evasion's score: that of making every change that gains."""
-        indptr, columns, values = chunk(rows, 0, rows.shape[0])
-        terms = self._score.terms(columns, values)
-        kept = terms - self._gains(columns, values, terms) + self._zero_gain[columns]
-        scores, drop = self._score.total(indptr, kept), self._zero_gain.sum()
-        return scores - drop - 1e-9 * (1 + np.abs(scores) + drop)
+        drop = self._zero_gain.sum()
+
+        def bound(first: int, stop: int) -> Floats:
+            indptr, columns, values = chunk(rows, first, stop)
+            terms = self._score.terms(columns, values)
+            terms -= self._gains(columns, values, terms)
+            terms += self._zero_gain.take(columns)
+            scores = self._score.total(indptr, terms)
+            return scores - drop - 1e-9 * (1 + np.abs(scores) + drop)
+
+        return np.concatenate(self._run(bound, rows))
 
     def evade(self, rows: Rows, cost: Floats) -> Edits:
         """The changes that take each row to its lowest score within its `cost`."""
         reach = cost * _COST_ROUNDING
 
-        def search(first: int, stop: int) -> Ints:
+        def search(first: int, stop: int) -> tuple[Ints, Ints, Floats]:
             _, ends, columns, gains = self._shortlist(rows, reach, first, stop)
-            cells = np.stack([np.arange(first, stop).repeat(np.diff(ends)), columns])
-            if self._equal_costs:
-                return cells
-            costs = self._cost[columns]
-            return cells[:, self._pareto(ends, costs, gains, reach[first:stop])[3]]
+            row, column = np.arange(first, stop).repeat(np.diff(ends)), columns.astype(np.int64)
+            if not self._equal_costs:
+                chosen = self._pareto(ends, self._cost[column], gains, reach[first:stop])[3]
+                row, column = row[chosen], column[chosen]
+            values = rows[row, column] if len(row) else np.empty(0)
+            return row, column, self._score.levels.typical[self._best_levels(column, values)]
 
-        row, column = np.hstack(self._run(search, rows))
-        if not len(row):
-            return Edits(row, column, np.empty(0))
-        best = self._best_levels(column, rows[row, column])
-        return Edits(row, column, self._score.levels.typical[best])
+        return Edits(*map(np.concatenate, zip(*self._run(search, rows), strict=True)))
 
     def _pareto(
         self, ends: Ints, costs: Floats, gains: Floats, reach: Floats

@@ -22,8 +22,6 @@ from feint.core.types import Bools, Floats, Ints, Rows
 from feint.scores.curve import Curve
 from feint.threat.moves import Moves
 
-__all__ = ["Attacker", "Frontiers", "Points"]
-
 _FIRST_DEPTH = 4  # in changes of the median cost
 
 
@@ -204,7 +202,8 @@ class Frontiers:
         for attacker, own, rows in self._by_attacker(wanted):
             found = attacker.frontiers(rows, self._reach[own])
             (self._merge if deepening and found.edits is not None else self._replace)(own, found)
-            if deepening:  # spares a row that can never cross a step from going all the way
+            # This spares a row that can never cross a step from going all the way.
+            if deepening and np.isneginf(self._lowest[own]).any():
                 self._lowest[own] = attacker.lowest(rows)
             complete = own[self._reach[own] >= self._moves.most_cost]
             self._lowest[complete] = self._points.score[self._stop[complete] - 1]

@@ -49,7 +49,7 @@ class Proofs:
     def __init__(self, moves: Moves, lowest: Floats) -> None:
         """No evasion of a row scores under its `lowest`."""
         self._moves, self._count = moves, len(lowest)
-        self._seconds: float | None = getattr(moves.threat, "time_limit", None)
+        self._seconds = moves.threat.time_limit
         count = len(lowest)
         self._unit = _common_unit(moves.cost[moves.mutable])
         self._floors: list[Goals] = [Goals(np.arange(count), np.full(count, np.inf), lowest)]

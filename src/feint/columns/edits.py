@@ -28,12 +28,13 @@ class Edits:
     value: Floats
 
     def of_rows(self, rows: Rows) -> Rows:
-        cells = rows.tocoo()
-        width = np.int64(rows.shape[1])
-        kept = ~np.isin(cells.row * width + cells.col, self.row * width + self.column)
-        row = np.concatenate([cells.row[kept], self.row]).astype(cells.row.dtype)
-        column = np.concatenate([cells.col[kept], self.column]).astype(cells.col.dtype)
-        edited = sp.csr_array((np.append(cells.data[kept], self.value), (row, column)), rows.shape)
+        # Number the old cells and then the new, so that one merge keeps the later of any two.
+        values, kind = np.concatenate([[0.0], rows.data, self.value]), rows.indices.dtype
+        old, new = np.split(np.arange(1, len(values)), [rows.nnz])
+        cells = self.row.astype(kind), self.column.astype(kind)
+        edited = sp.csr_array((old, rows.indices, rows.indptr), rows.shape)
+        edited = edited.maximum(sp.csr_array((new, cells), rows.shape))
+        edited.data = values[edited.data]
         edited.eliminate_zeros()
         return with_strings(edited, strings_of(rows))
 

@@ -66,10 +66,7 @@ class AdditiveScore:
         """How far each cell raises the score above that of a zero in its place."""
         terms = self._over_zero(columns, values)
         if self.polynomial is not None:
-            slope, curvature = self.polynomial
-            if self.scorable is not None:  # a missing cell has only its level's weight
-                values = np.nan_to_num(values)
-            terms += values * (slope[columns] + curvature[columns] * values)
+            _add_polynomial(terms, columns, values, *self.polynomial)
         return terms
 
     def total(self, indptr: Ints, terms: Floats) -> Floats:
@@ -132,6 +129,16 @@ def chunk(rows: Rows, first: int, stop: int) -> tuple[Ints, Ints, Floats]:
     indptr = rows.indptr[first : stop + 1].astype(np.int64)
     cells = slice(indptr[0], indptr[-1])
     return indptr - indptr[0], rows.indices[cells].astype(np.int32, copy=False), rows.data[cells]
+
+
+@kernel
+def _add_polynomial(
+    terms: Floats, columns: Ints, values: Floats, slope: Floats, curvature: Floats
+) -> None:
+    for cell in range(len(terms)):
+        j, value = np.uint32(columns[cell]), values[cell]
+        if value == value:  # a missing cell has only its level's weight
+            terms[cell] += value * (slope[j] + curvature[j] * value)
 
 
 @kernel

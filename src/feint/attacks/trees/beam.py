@@ -176,7 +176,7 @@ def _sweep(
     runs: Ints,
     stack: Ints,
 ) -> int:
-    """The state's score. `steps` becomes the rise in it from each level's predecessor to that level.
+    """The state's score. `steps` becomes its rise from each level's predecessor to that level.
 
     Within a tree, `runs[c]` holds the levels of slot c that follow the state's own path so far.
     Those that leave it make a detour to their leaves, with all other slots as they are.
