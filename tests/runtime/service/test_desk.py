@@ -1,0 +1,99 @@
+from functools import partial
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from feint import InspectionPolicy
+from feint.core.errors import CellError
+from feint.runtime.digests import digests, table_digests, unnamed
+from feint.runtime.log import INSPECT, DecisionLog, IdError
+from feint.runtime.pacing import Capacity
+from feint.runtime.service.batching import decide_together
+from feint.runtime.service.desk import Desk, Event, Model
+from feint.runtime.service.events import read_cells
+from feint.workflows.saved import read_model
+from games import flags, payments
+
+FEATURES = {"amount": 500, "abroad": 1, "channel": "web", "age": 1}
+
+
+def served(policy, tmp_path):
+    policy.save(tmp_path / "policy.feint")
+    return Model(read_model(tmp_path / "policy.feint"))
+
+
+def assert_reads_alike(model, policy, events, table):
+    layout = model.encoder.layout
+    cells = read_cells(events, layout)
+    assert model.scores(cells).tolist() == policy.decision_function(table).tolist()
+    assert digests(*cells) == table_digests(table, layout, range(len(events)))
+
+
+@pytest.mark.parametrize("kinds", [{}, {"channel": "text"}, {"abroad": "category"}])
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {},
+        {"channel": (None, ""), "age": (None, "")},
+        {"channel": ("", ""), "age": (float("nan"), "NA")},
+        {"channel": (" WEB", " WEB"), "abroad": (True, "yes")},
+        {"channel": ("cafe\u0301", "café"), "amount": ("1e2", "100")},
+        {"channel": (7.0, "7"), "amount": (-0.0, "0")},
+        {"channel": (True, "true"), "amount": (10**30, "1e30")},
+    ],
+)
+def test_json_and_a_file_give_one_score_and_one_hash(tmp_path, kinds, cells):
+    rows = payments(200)
+    policy = InspectionPolicy(pos_label="yes", columns=kinds).fit(
+        rows[list(FEATURES)], rows["fraud"]
+    )
+    event = FEATURES | {name: sent for name, (sent, _) in cells.items()}
+    text = {name: str(value) for name, value in FEATURES.items()}
+    table = pl.DataFrame([text, text | {name: written for name, (_, written) in cells.items()}])
+    assert_reads_alike(served(policy, tmp_path), policy, [FEATURES, event], table)
+
+
+def test_the_columns_of_an_array_are_numbered_from_1(tmp_path):
+    X, y = flags()
+    policy = InspectionPolicy(LogisticRegression()).fit(X, y)
+    model, table = served(policy, tmp_path), pl.DataFrame(X, schema=unnamed(8))
+    assert_reads_alike(model, policy, table.to_dicts(), table)
+    with pytest.raises(CellError, match="row 0, column '3'"):
+        model.scores(read_cells([table.row(0, named=True) | {"3": None}], model.encoder.layout))
+
+
+def test_a_bad_request_fails_alone(policies, tmp_path):
+    requests = [[Event(f"{i}-{j}", None, FEATURES) for j in range(2)] for i in range(7)]
+    requests[2][1] = Event("bad", None, FEATURES | {"age": "old"})
+    requests[5][1] = Event("0-0", None, FEATURES | {"age": 2})
+    with DecisionLog(tmp_path / "log") as log:
+        desk = Desk(Model(read_model(policies[0])), b"key", log, Capacity(1000, 60))
+        results = decide_together(desk, requests)
+        assert [type(result) for result in results] == [
+            list,
+            list,
+            CellError,
+            list,
+            list,
+            IdError,
+            list,
+        ]
+        assert results[2].row == results[5].row == 1
+        assert log.frame().height == 10
+        assert desk.capacity_used() == log.frame()["inspect"].sum()
+
+
+@pytest.mark.parametrize("unit", [None, "account"])
+def test_programs_that_share_a_log_share_its_cap(policies, tmp_path, unit):
+    now, model = 0.0, Model(read_model(policies[0]))
+    desk = partial(Desk, model, b"key", capacity=Capacity(50, 3600), clock=lambda: now)
+    with DecisionLog(tmp_path / "log") as one, DecisionLog(tmp_path / "log") as other:
+        desks, times = (desk(one), desk(other)), []
+        for minute in range(120):
+            now = 60.0 * minute
+            events = [Event(f"{minute}-{i}", unit and f"{i % 9}", FEATURES) for i in range(20)]
+            times += [now for made in desks[minute % 2].decide(events) if made.action == INSPECT]
+    in_window = np.searchsorted(times, np.add(times, 3600), "right") - np.arange(len(times))
+    assert 35 < in_window.max() <= 50

@@ -1,0 +1,100 @@
+import itertools
+import random
+import sqlite3
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import httpx
+import numpy as np
+import psutil
+import pytest
+
+from feint.runtime.log import DecisionLog
+from serving import serving
+
+
+def until_killed(server, events, name, enough):
+    """Eight clients' answers, and the events that they were sending when the server died."""
+    answered, unanswered, busy = [], [], threading.Event()
+
+    def client(number):
+        for turn in itertools.count():
+            sent = events(f"{name}-{number}-{turn}-", 1 + number)
+            try:
+                answered.extend(zip(sent, server.decide(sent), strict=True))
+            except httpx.TransportError:
+                return unanswered.extend(sent)
+            if len(answered) >= enough:
+                busy.set()
+
+    with ThreadPoolExecutor(8) as pool:
+        clients = pool.map(client, range(8))
+        busy.wait(60)
+        time.sleep(random.Random(name).random() / 50)
+        server.process.kill()
+        list(clients)
+    assert len(answered) >= enough
+    return answered, unanswered
+
+
+def test_twenty_kills_lose_no_answer_and_never_reset_the_cap(policies, events, tmp_path):
+    path, answered, unanswered = tmp_path / "log", [], []
+    for life in range(21):
+        # With another model and key each time, only the log can give the same answer again.
+        options = policies[life % 2], "--log", path, "--capacity", "60/d"
+        with serving(*options, FEINT_KEY=f"key {life}") as server:
+            answered += zip(unanswered, server.decide(unanswered), strict=True)
+            if life < 20:
+                more, unanswered = until_killed(server, events, life, enough=100)
+                answered += more
+                continue
+            for first in range(0, len(answered), 1000):
+                sent, answers = zip(*answered[first : first + 1000], strict=True)
+                assert server.decide(sent) == list(answers)
+    with DecisionLog(path) as log, closing(sqlite3.connect(path)) as sql:
+        assert sql.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        kept = log.frame()["id", "score", "probability", "inspect"]
+    assert sorted(kept.rows()) == sorted(tuple(answer.values())[:4] for _, answer in answered)
+    assert sum(answer["policy_probability"] for _, answer in answered) > 120
+    assert 0 < kept["inspect"].sum() <= 60
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="needs Linux's prlimit")
+def test_a_log_that_cannot_be_written_gives_503_and_no_decision(policies, events, tmp_path):
+    with serving(policies[0], "--log", tmp_path / "log", "--capacity", "2000/d") as server:
+        early, process = server.decide(events("early")), psutil.Process(server.process.pid)
+        limits = process.rlimit(psutil.RLIMIT_FSIZE)
+        process.rlimit(psutil.RLIMIT_FSIZE, (4000, limits[1]))  # like a full disk, even for root
+        verdicts = {"verdicts": [{"id": "early0", "malicious": True}]}
+        refused = [server.post(events(f"lost{turn}-")) for turn in range(3)]
+        refused += server.http.post("/v1/verdicts", json=verdicts), server.http.get("/healthz")
+        assert [response.status_code for response in refused] == [503] * 5
+        assert not any("inspect" in response.text for response in refused)
+        assert "Nothing is decided until it can be written" in server.output.read_text()
+
+        process.rlimit(psutil.RLIMIT_FSIZE, limits)
+        assert server.http.get("/healthz").is_success
+        assert server.decide(events("early")) == early
+        assert not any(answer["paced"] for answer in server.decide(events("late", 300)))
+    assert [path.name for path in tmp_path.iterdir()] == ["log"]  # SIGTERM leaves one whole file
+    with DecisionLog(tmp_path / "log") as log:
+        assert log.frame().height == 900
+
+
+def test_a_flood_keeps_the_cap_and_says_so(policies, events, tmp_path):
+    """Usual traffic is 400 events a window, of which the policy inspects 80."""
+    with serving(policies[0], "--log", tmp_path / "log", "--capacity", "100/2s") as server:
+        start, answers = time.monotonic(), []
+        for turn in range(60):
+            time.sleep(max(0, start + turn / 20 - time.monotonic()))
+            answers += server.decide(events(f"{turn}-", 100))
+        assert "Pacing has weakened the policy" in server.output.read_text()
+    with DecisionLog(tmp_path / "log") as log:
+        kept = log.frame()
+    assert kept["probability"].to_list() == [answer["probability"] for answer in answers]
+    assert np.mean([answer["paced"] for answer in answers]) > 0.8
+    times = kept.filter("inspect")["time"].dt.epoch("us").to_numpy() / 1e6
+    assert (np.searchsorted(times, times + 2) - np.arange(len(times))).max() <= 100
+    assert kept["inspect"][3000:4000].sum() >= 3  # the first window's last quarter
