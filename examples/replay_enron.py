@@ -46,9 +46,10 @@ def read_mail(path: Path, every: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     return mail.filter(pl.col("time") <= 0.5), mail.filter(pl.col("time") > 0.5)
 
 
-def adapt(policy: feint.InspectionPolicy, mail: pl.DataFrame) -> pl.DataFrame:
+def adapt(policy: feint.InspectionPolicy, mail: pl.DataFrame, delta: float) -> pl.DataFrame:
     """Each spammer rewrites the text if that pays, knowing the policy but not the key."""
-    evasions = feint.best_response(policy, mail.filter("spam").select("text"))
+    spam = mail.filter("spam").select("text")
+    evasions = feint.best_response(policy, spam, threat=feint.Threat(delta=delta))
     texts = mail["text"].clone().scatter(mail["spam"].arg_true(), evasions.X["text"])
     return mail.with_columns(texts)
 
@@ -94,10 +95,13 @@ def replay(post: Post, mail: pl.DataFrame) -> pl.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--every", type=int, default=1, help="use every Nth mail, for a quick run")
-    every = parser.parse_args().every
+    parser.add_argument(
+        "--delta", type=float, default=0.5, help="an edit's cost; the fit assumes 1"
+    )
+    options = parser.parse_args()
     if "FEINT_DATA" not in os.environ:
         parser.error("set FEINT_DATA to the folder that holds enron-spam.parquet")
-    past, future = read_mail(Path(os.environ["FEINT_DATA"], "enron-spam.parquet"), every)
+    past, future = read_mail(Path(os.environ["FEINT_DATA"], "enron-spam.parquet"), options.every)
     policy = feint.InspectionPolicy(budget=BUDGET, floor=FLOOR, columns={"text": "text"})
     policy.fit(past.select("text"), past["spam"])
 
@@ -108,7 +112,7 @@ def main() -> None:
         with service(model, log) as post:
             for period, mail in enumerate(future.iter_slices(-(-len(future) // PERIODS))):
                 adapting = period >= PERIODS // 2
-                mail = replay(post, adapt(policy, mail) if adapting else mail)
+                mail = replay(post, adapt(policy, mail, options.delta) if adapting else mail)
                 spam, caught = mail["spam"].sum(), mail.filter("spam", "inspect")
                 print(
                     f"{'adapting' if adapting else 'static':9}{len(mail):7}"

@@ -35,7 +35,7 @@ class Database:
             raise LogError(f"There is no log {path}.")
         if not path.parent.is_dir():
             raise LogError(f"The log {path} cannot be written: there is no folder {path.parent}.")
-        with self._explaining():
+        with self.explaining():
             self.connection = sqlite3.connect(
                 path.absolute(), patience, isolation_level=None, check_same_thread=False
             )
@@ -48,7 +48,7 @@ class Database:
     @contextmanager
     def transaction(self, write: bool) -> Iterator[sqlite3.Connection]:
         """All or nothing, and on disk once the block has ended. Writers take turns."""
-        with self._explaining(), self.connection:
+        with self.explaining(), self.connection:
             self.connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             yield self.connection
 
@@ -68,14 +68,14 @@ class Database:
                     f"The log {self.path} has format {version}, and this feint reads up to "
                     f"{FORMAT_VERSION}. Upgrade feint."
                 )
-        with self._explaining():
+        with self.explaining():
             if create:
                 self.connection.execute("PRAGMA journal_mode = WAL")
             self.connection.execute("PRAGMA synchronous = FULL")
             self.connection.execute("PRAGMA fullfsync = ON")  # macOS flushes its disks only so
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def explaining(self) -> Iterator[None]:
         try:
             yield
         except sqlite3.DatabaseError as error:

@@ -182,18 +182,18 @@ class DecisionLog:
         """
         # A plus keeps SQLite from that column's index.
         number, time = ("number", "+time") if after else ("+number", "time")
-        cursor = self._database.connection.execute(
-            f"""SELECT time, policy_probability, action = ? FROM decisions
-            WHERE {time} >= ? AND {number} BETWEEN ? AND ?""",
-            (INSPECT, since, after + 1, last),
-        )
-        while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-            yield np.array(rows, np.float64)
+        query = f"""SELECT time, policy_probability, action = ? FROM decisions
+            WHERE {time} >= ? AND {number} BETWEEN ? AND ?"""
+        with self._database.explaining():
+            cursor = self._database.connection.execute(query, (INSPECT, since, after + 1, last))
+            while rows := cursor.fetchmany(_ROWS_AT_ONCE):
+                yield np.array(rows, np.float64)
 
     def count(self) -> int:
         """The number of the last decision."""
         query = "SELECT coalesce(max(number), 0) FROM decisions"
-        return self._database.connection.execute(query).fetchone()[0]
+        with self._database.explaining():
+            return self._database.connection.execute(query).fetchone()[0]
 
     def _layout(self, model: str) -> Layout:
         if model not in self._layouts:

@@ -10,7 +10,6 @@ import numpy as np
 from feint.core.draws import uniforms
 from feint.core.errors import CellError
 from feint.core.types import Floats
-from feint.runtime.database import LogError
 from feint.runtime.digests import Layout, digests
 from feint.runtime.log import Decision, DecisionLog, Outcomes
 from feint.runtime.pacing import Capacity, Paced, Pacer
@@ -76,8 +75,7 @@ class Desk:
         self.on_decided: Callable[[Outcomes], None] = lambda outcomes: None
         self.install(model)
         self._forget_pacing()
-        nothing = np.empty(0)
-        self._draw([], nothing, clock())  # compiles, and reads the log's last window
+        self._draw([], np.empty(0), clock())  # compiles, and reads the log's last window
 
     def install(self, model: Model) -> None:
         if self.log:
@@ -111,7 +109,7 @@ class Desk:
             ids, units = [event.id for event in events], [event.unit for event in events]
             try:
                 decisions = self.log.settle(model.fingerprint, ids, units, hashes, decide, now)
-            except LogError:
+            except Exception:
                 if made:
                     self._forget_pacing()  # it counts inspections that were never answered
                 raise
@@ -123,13 +121,14 @@ class Desk:
         return self._pacer.used(self._clock()) if self._pacer else 0
 
     def _draw(self, events: Sequence[Event], policy: Floats, now: float) -> Paced:
-        draws = uniforms(len(events), [event.unit or event.id for event in events], self._key)
+        ids, units = [event.id for event in events], [event.unit for event in events]
+        draws = uniforms(len(events), ids, self._key, units)
         if self._pacer is None:
             return Paced(policy, draws < policy)
         own = None
-        if any(shared := [event.unit is not None for event in events]):
-            own = uniforms(len(events), [event.id for event in events], self._key + b"\xffpacing")
-            own = np.where(shared, own, np.nan)
+        if any(units):
+            own = uniforms(len(events), ids, self._key + b"\xffpacing")
+            own = np.where([unit is not None for unit in units], own, np.nan)
         if self.log:
             self._catch_up(self.log, self._pacer, now)
             self._counted += len(events)

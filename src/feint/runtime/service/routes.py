@@ -7,8 +7,9 @@ from contextlib import asynccontextmanager
 
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from feint.core.errors import CellError, InputError
+from feint.core.errors import CellError
 from feint.runtime.database import LogError
 from feint.runtime.log import INSPECT, IdError
 from feint.runtime.service import messages
@@ -27,7 +28,7 @@ class Service:
         self._log_failed = False
         desk.on_decided = self._metrics.count
 
-    def app(self) -> FastAPI:
+    def app(self) -> ASGIApp:
         app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None, lifespan=self._lifespan)
         app.post("/v1/decide", response_model=messages.Decisions)(self.decide)
         app.post("/v1/verdicts", response_model=messages.Recorded)(self.verdicts)
@@ -37,7 +38,22 @@ class Service:
         app.get("/openapi.json", include_in_schema=False)(self.openapi)
         app.exception_handler(RefusalError)(self._refuse)
         app.exception_handler(LogError)(self._refuse)
-        return app
+
+        async def shortcut(scope: Scope, receive: Receive, send: Send) -> None:
+            """FastAPI's layers around a route take longer than a decision does."""
+            if scope["type"] != "http" or (scope["method"], scope["path"]) != (
+                "POST",
+                "/v1/decide",
+            ):
+                return await app(scope, receive, send)
+            request = Request(scope, receive)
+            try:
+                response = await self.decide(request)
+            except (RefusalError, LogError) as error:
+                response = await self._refuse(request, error)
+            await response(scope, receive, send)
+
+        return shortcut
 
     async def decide(self, request: Request) -> Response:
         """Decide which events to inspect. A repeated id gets its logged answer."""
@@ -90,7 +106,7 @@ class Service:
         async with self._reloading:
             try:
                 model = await asyncio.to_thread(lambda: Model(self._load()))
-            except (InputError, OSError) as error:
+            except Exception as error:  # a user's own model may raise anything
                 detail = f"The model {self._desk.model.fingerprint} is still serving. {error}"
                 self._metrics.reloads.labels("refused").inc()
                 logger.warning(detail)

@@ -6,7 +6,7 @@ import os
 import socket
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from feint.core.errors import InputError
 
@@ -30,7 +30,7 @@ def address(listener: socket.socket) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def run(app: FastAPI, listener: socket.socket) -> None:
+def run(app: ASGIApp, listener: socket.socket) -> None:
     """Until SIGINT or SIGTERM, after which requests under way are still answered."""
     handler, logger = logging.StreamHandler(), logging.getLogger("feint")
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
