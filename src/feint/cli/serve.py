@@ -51,7 +51,7 @@ def serve(
             load = partial(read_model, model, user_model)
             first = Model(load())
             listener = resources.enter_context(server.listen(host, port))
-            opened = log and resources.enter_context(DecisionLog(log, patience=_PATIENCE))
+            opened = resources.enter_context(DecisionLog(log, patience=_PATIENCE)) if log else None
             app = routes.Service(Desk(first, key, opened, cap), load, token).app()
             if log is None:
                 warn(

@@ -75,10 +75,11 @@ class Pacer:
         own = np.full(count, np.nan) if own_draws is None else own_draws
         if not len(draws) == len(own) == count:
             raise ValueError("Each event needs one draw.")
-        events = (np.array(part, np.float64) for part in (times, probability, draws, own))
+        when, q, u, v = (np.array(part, np.float64) for part in (times, probability, draws, own))
         most, window = self.capacity.count, float(self.capacity.seconds)
         reserve = min(most / 2, max(8, math.sqrt(most)))
-        return Paced(*_pace(*events, self._times, self._span, self._state, most, window, reserve))
+        state = self._times, self._span, self._state
+        return Paced(*_pace(when, q, u, v, *state, most, window, reserve))
 
     def remember(self, times: Floats, probability: Floats, inspected: Bools) -> None:
         """Count events that were decided elsewhere, or before a restart."""

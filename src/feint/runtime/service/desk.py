@@ -144,4 +144,5 @@ class Desk:
         self._counted = last
 
     def _forget_pacing(self) -> None:
-        self._pacer, self._counted = self.capacity and Pacer(self.capacity), 0
+        self._pacer = Pacer(self.capacity) if self.capacity else None
+        self._counted: int = 0  # the last decision of the log that the pacer knows
