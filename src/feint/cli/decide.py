@@ -70,7 +70,7 @@ def decide(
     with terminal.working():
         from feint.files.tables import FileOptions
         from feint.files.writing import csv_bytes
-        from feint.workflows.cluster import connected
+        from feint.workflows.cluster import connected, on_threads
         from feint.workflows.decide import decisions
         from feint.workflows.saved import read_model
         from feint.workflows.scoring import Scorer
@@ -95,7 +95,8 @@ def decide(
             connected(workers, scheduler) as cluster,
             closing(decisions(saved, scorer, data, key, most, log, cluster)) as frames,
         ):
-            _deliver((csv_bytes(frame, not place) for place, frame in enumerate(frames)), output)
+            numbered = enumerate(frames)
+            _deliver(on_threads(lambda one: csv_bytes(one[1], not one[0]), numbered), output)
 
 
 def _count(option: str, text: str | None) -> int | None:

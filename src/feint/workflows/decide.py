@@ -77,7 +77,7 @@ def _drawn(
     batches: Iterable[Scored], key: str | None, unseen: Unseen, logged: bool
 ) -> Iterator[_Drawn]:
     rows, repeats, recent = 0, 0, list[pl.Series]()
-    with progress.task("Deciding") as advance:
+    with ExitStack() as shown:
         for batch in batches:
             draws = uniforms(len(batch.score), batch.ids, key, batch.units)
             yield _Drawn(batch, rows, draws, batch.probability, draws < batch.probability)
@@ -87,7 +87,8 @@ def _drawn(
                 if sum(map(len, recent)) >= _IDS_COMPARED:
                     repeats, recent = repeats + _repeats(recent), []
                 recent.append(batch.ids.hash())
-            advance()
+            shown.close()  # a stream's length is unknown, so its progress is a count
+            shown.enter_context(progress.task(f"Scored {rows:,} rows"))
     unseen.warn()
     if repeats := repeats + _repeats(recent):
         count = f"{'at least ' * (rows > _IDS_COMPARED)}{repeats:,} of {rows:,}"
