@@ -20,7 +20,6 @@ Log = Annotated[Path | None, shared.option("--log", "FILE", "Keep decisions and 
 Cap = Annotated[
     str | None, shared.option("--capacity", "N/TIME", "A hard cap on inspections, such as 100/h.")
 ]
-_PATIENCE = 5.0  # seconds to wait for another writer of the log, before answering 503
 
 
 def serve(
@@ -51,7 +50,7 @@ def serve(
             load = partial(read_model, model, user_model)
             first = Model(load())
             listener = resources.enter_context(server.listen(host, port))
-            opened = resources.enter_context(DecisionLog(log, patience=_PATIENCE)) if log else None
+            opened = resources.enter_context(DecisionLog(log)) if log else None
             app = routes.Service(Desk(first, key, opened, cap), load, token).app()
             if log is None:
                 warn(

@@ -8,6 +8,7 @@ from pathlib import Path
 from feint.core.errors import InputError
 
 FORMAT_VERSION = 1
+_PATIENCE = 60.0  # seconds to wait for another program's write
 _APPLICATION_ID = int.from_bytes(b"fein")
 _TABLES = (
     """CREATE TABLE models (
@@ -28,8 +29,12 @@ class LogError(InputError):
     """The log cannot be read or written."""
 
 
+class LogBusyError(LogError):
+    """Another program is writing to the log."""
+
+
 class Database:
-    def __init__(self, path: Path, create: bool, patience: float) -> None:
+    def __init__(self, path: Path, create: bool) -> None:
         self.path = path
         if not create and not path.exists():
             raise LogError(f"There is no log {path}.")
@@ -37,7 +42,7 @@ class Database:
             raise LogError(f"The log {path} cannot be written: there is no folder {path.parent}.")
         with self.explaining():
             self.connection = sqlite3.connect(
-                path.absolute(), patience, isolation_level=None, check_same_thread=False
+                path.absolute(), _PATIENCE, isolation_level=None, check_same_thread=False
             )
         try:
             self._prepare(create)
@@ -79,6 +84,8 @@ class Database:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_NOTADB:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code == sqlite3.SQLITE_NOTADB:
                 raise LogError(f"{self.path} is not a decision log.") from None
-            raise LogError(f"The log {self.path} cannot be used: {error}.") from None
+            kind = LogBusyError if code == sqlite3.SQLITE_BUSY else LogError
+            raise kind(f"The log {self.path} cannot be used: {error}.") from None

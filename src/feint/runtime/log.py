@@ -56,9 +56,8 @@ class Outcomes(NamedTuple):
 
 
 class DecisionLog:
-    def __init__(self, path: Path, create: bool = True, patience: float = 60.0) -> None:
-        """`patience` is the seconds to wait for another program's write."""
-        self._database = Database(path, create, patience)
+    def __init__(self, path: Path, create: bool = True) -> None:
+        self._database = Database(path, create)
         self._layouts: dict[str, Layout] = {}
 
     def __enter__(self) -> Self:
@@ -69,6 +68,10 @@ class DecisionLog:
 
     def close(self) -> None:
         self._database.connection.close()
+
+    def never_wait(self) -> None:
+        """From now on, another program's write raises `LogBusyError` at once."""
+        self._database.connection.execute("PRAGMA busy_timeout = 0")
 
     def register(self, fingerprint: str, schema: Schema, profile: Profile | None) -> None:
         """Before a model's first decision."""

@@ -14,7 +14,7 @@ from feint.runtime.database import LogError
 from feint.runtime.log import INSPECT, IdError
 from feint.runtime.service import messages
 from feint.runtime.service.access import objection
-from feint.runtime.service.batching import Batcher
+from feint.runtime.service.batching import Batcher, patiently
 from feint.runtime.service.desk import Desk, Event, Model, ModelFile
 from feint.runtime.service.messages import RefusalError, answer, bad_item, read_body
 from feint.runtime.service.metrics import Metrics, logger
@@ -27,6 +27,8 @@ class Service:
         self._batcher, self._metrics, self._reloading = Batcher(desk), Metrics(), asyncio.Lock()
         self._log_failed = False
         desk.on_decided = self._metrics.count
+        if desk.log:
+            desk.log.never_wait()
 
     def app(self) -> ASGIApp:
         app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None, lifespan=self._lifespan)
@@ -41,10 +43,7 @@ class Service:
 
         async def shortcut(scope: Scope, receive: Receive, send: Send) -> None:
             """FastAPI's layers around a route take longer than a decision does."""
-            if scope["type"] != "http" or (scope["method"], scope["path"]) != (
-                "POST",
-                "/v1/decide",
-            ):
+            if (scope.get("method"), scope.get("path")) != ("POST", "/v1/decide"):
                 return await app(scope, receive, send)
             request = Request(scope, receive)
             try:
@@ -94,7 +93,7 @@ class Service:
             raise RefusalError(409, "Verdicts are kept in the log. Start the service with --log.")
         ids, labels = [str(verdict.id) for verdict in sent], [verdict.malicious for verdict in sent]
         try:
-            await self._batcher.call(self._desk.log.add_verdicts, ids, labels, time.time())
+            await patiently(self._desk.log.add_verdicts, ids, labels, time.time())
         except IdError as error:
             raise bad_item(409, "Verdict", sent[error.row].id, "id", error.problem) from None
         self._metrics.verdicts.inc(len(sent))
@@ -111,7 +110,7 @@ class Service:
                 self._metrics.reloads.labels("refused").inc()
                 logger.warning(detail)
                 raise RefusalError(409, detail) from None
-            await self._batcher.call(self._desk.install, model)
+            await patiently(self._desk.install, model)
         self._metrics.reloads.labels("loaded").inc()
         logger.info("Now serving the model %s.", model.fingerprint)
         return answer({"status": "ok", "model": model.fingerprint})
@@ -119,7 +118,7 @@ class Service:
     async def health(self) -> Response:
         """Whether the service can decide. It needs no token."""
         if self._log_failed and self._desk.log:
-            await self._batcher.call(self._desk.log.require_writable)
+            await patiently(self._desk.log.require_writable)
             self._log_failed = False
         return answer({"status": "ok", "model": self._desk.model.fingerprint})
 
@@ -127,7 +126,7 @@ class Service:
         """Counts and times, in Prometheus's format."""
         self._admit(request)
         self._metrics.model.info({"fingerprint": self._desk.model.fingerprint})
-        self._metrics.capacity_used.set(await self._batcher.call(self._desk.capacity_used))
+        self._metrics.capacity_used.set(self._desk.capacity_used())
         return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     async def openapi(self, request: Request) -> Response:
@@ -149,6 +148,5 @@ class Service:
     @asynccontextmanager
     async def _lifespan(self, app: FastAPI) -> AsyncIterator[None]:
         yield
-        self._batcher.close()
         if self._desk.log:
             self._desk.log.close()  # here, since Uvicorn ends the process by the signal it caught
