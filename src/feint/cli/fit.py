@@ -1,5 +1,7 @@
 """`feint fit`."""
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -52,6 +54,7 @@ def fit(
     budget: Budget = None,
     target_stopped: Target = None,
     output: Output = None,
+    user_model: shared.UserModel = None,
     basis: Basis = "score",
     delta: shared.Delta = None,
     threat: shared.ThreatFile = None,
@@ -87,8 +90,11 @@ def fit(
         from feint.workflows.fit import fit_table
         from feint.workflows.options import Reading
         from feint.workflows.threats import ThreatOptions
+        from feint.workflows.user_model import names_used, open_model, require_reusable
 
-        terminal.require_output(output, data, threat)
+        terminal.require_output(output, data, threat, Path(user_model) if user_model else None)
+        if user_model is not None and basis == "parity":
+            raise InputError("Parities take no score from a model. Leave out --model or --basis.")
         if (budget is None) == (target_stopped is None):
             raise InputError("Give either --budget, as in --budget 5%, or --target-stopped.")
         target = _share_if_given("--target-stopped", target_stopped)
@@ -124,9 +130,13 @@ def fit(
             text=tuple(text or ()),
             time_format=time_format,
         )
-        table = read_table(data, FileOptions(encoding, separator, decimal, sheet), reading.columns)
-        result = fit_table(table, reading, settings, threat, target)
+        estimator = None if user_model is None else open_model(user_model)
+        wanted = [*reading.columns, *names_used(estimator)]
+        table = read_table(data, FileOptions(encoding, separator, decimal, sheet), wanted)
+        with redirect_stdout(sys.stderr):  # a model may print as it trains
+            result = fit_table(table, reading, settings, threat, target, estimator)
         if output:
+            require_reusable(estimator, result.saved.rule.score)
             result.saved.write(output)
     show(result, label, output, notes, as_json, target)
 

@@ -7,6 +7,7 @@ from feint.attacks.utility import Evaluation
 from feint.core.errors import listed
 from feint.report.phrases import METHODS, percent, setting
 from feint.report.phrases import threat as threat
+from feint.scores.stored import needs_model
 from feint.workflows.comparison import Comparison
 from feint.workflows.fit import FitResult
 from feint.workflows.labels import LabelValue
@@ -100,6 +101,10 @@ def unknowns(result: FitResult, target: float | None) -> list[str]:
 def fitting(result: FitResult, output: Path | None) -> str:
     total, fitted = sum(entry.rows for entry in result.label_values), result.saved.fitted
     done = f"Saved to {output}." if output else "Add -o FILE to save it."
+    if output and needs_model(fitted.rule.score):
+        done += " The file cannot hold your model, so give --model to decide, audit and serve too."
+    if result.frozen:
+        done = f"If your model was trained on any of these rows, the figures flatter it. {done}"
     what = "a bounded score and its curve" if fitted.own_score else "a curve over your model"
     what = what if fitted.settings.basis == "score" else "a mix of parities"
     return (

@@ -1,6 +1,6 @@
 """All that it takes to decide, and its trial under attack."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -12,6 +12,7 @@ from feint.columns.schema import Schema
 from feint.core.certificate import Certificate
 from feint.core.container import State
 from feint.core.types import Rows
+from feint.inspection.game import Standing
 from feint.scores.curve import Curve
 from feint.scores.profile import Profile
 from feint.scores.protocol import Decider, Score
@@ -67,6 +68,7 @@ class Learnt:
     profile: Profile
     stopped: Callable[[], float]  # under the worst of the threats
     override_cost: float = 0.0
+    standings: Sequence[Standing] = ()  # of a curve's score, under each threat
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,7 @@ class StepLearner:
             Profile.of(scores, fit.curve(scores), shares),
             lambda: min(game.figures(standing, fit.curve).stopped for game, standing in pairs),
             override_cost,
+            chosen.standings,
         )
 
     def _own_best(self, games: Sequence[Game]) -> list[Loss]:

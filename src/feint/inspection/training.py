@@ -12,6 +12,7 @@ from feint.inspection.fitted import Fitted
 from feint.inspection.game import Game
 from feint.inspection.parity_policy import ParityLearner, with_probabilities
 from feint.inspection.preparation import Prepared, prepare
+from feint.inspection.rule import Learnt
 from feint.inspection.settings import Settings
 from feint.inspection.step_policy import StepLearner
 from feint.inspection.target import smallest_budget
@@ -23,6 +24,7 @@ class Training:
     fitted: Fitted
     game: Game  # against the first threat
     estimator: Any
+    learnt: Learnt
 
 
 def train(
@@ -67,7 +69,7 @@ def train(
         seen=Sketch.of(game.rows),
         override_cost=learnt.override_cost,
     )
-    return Training(fitted, game, learner.estimator)
+    return Training(fitted, game, learner.estimator, learnt)
 
 
 def _learner(settings: Settings, prepared: Prepared, game: Game) -> StepLearner | ParityLearner:

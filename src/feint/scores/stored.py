@@ -5,8 +5,13 @@ from typing import Any
 from feint.columns.schema import Schema
 from feint.core.container import State
 from feint.scores.additive import AdditiveScore
-from feint.scores.protocol import Score
+from feint.scores.protocol import Opaque, Score, Scorer
 from feint.scores.trees.score import TreeScore
+
+
+def needs_model(score: Scorer) -> bool:
+    """Whether a file holds too little of the score to do without the user's model."""
+    return isinstance(getattr(score, "opaque", score), Opaque)
 
 
 def restore_score(state: State, schema: Schema, estimator: Any = None) -> Score:

@@ -1,18 +1,23 @@
 """From a table to a policy, judged on held-out rows."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from feint.baselines.curves import TUNED, at_random
 from feint.baselines.tuning import fit_baselines
 from feint.columns import inputs
 from feint.columns.inference import infer
 from feint.core.progress import task
 from feint.files.tables import Table, blaming
+from feint.inspection.game import Game, Standing
+from feint.inspection.rule import Rule, StepRule
 from feint.inspection.settings import Settings
 from feint.inspection.training import Training, train
-from feint.workflows import pitfalls
+from feint.workflows import pitfalls, user_model
 from feint.workflows.comparison import Comparison, compare, digest
 from feint.workflows.holdout import hold_out
 from feint.workflows.labels import LabelValue, read_labels, require_classes
@@ -32,6 +37,7 @@ class FitResult:
     spent: float  # by the saved policy, on the rows that carry its budget
     counts_attacks: bool  # whether every attack is worth 1
     pays_for_alarms: bool
+    frozen: bool = False  # whether the score is the user's, trained on rows that feint cannot know
 
 
 def fit_table(
@@ -40,25 +46,37 @@ def fit_table(
     settings: Settings,
     threat_file: Path | None = None,
     target_stopped: float | None = None,
+    estimator: Any = None,
 ) -> FitResult:
+    """With the user's `estimator`, the baselines too are curves over its score."""
     reading = completed(reading, table)
     table = table.spelling(reading.columns)
-    settings = replace(settings, columns=dict.fromkeys(reading.text, "text") or None)
+    frozen, classes = user_model.frozen(estimator), [False, True]
 
     def fit(sample: Sample) -> tuple[Training, tuple[Baselines, ...]]:
         known = sample.labelled
-        X, y = known.features, known.labels == 1
-        done = train(settings, None, X, y, known.values, sample.traffic, None, target_stopped)
+        X, y = known.features, np.array(classes)[known.labels.astype(int)]
+        done = train(settings, estimator, X, y, known.values, sample.traffic, None, target_stopped)
         games = (replace(done.game, moves=done.fitted.moves(t)) for t in settings.threats)
-        return done, tuple(map(fit_baselines, games))
+        if estimator is None:
+            return done, tuple(map(fit_baselines, games))
+        return done, tuple(
+            map(partial(_usual_curves, done.fitted.rule), games, done.learnt.standings)
+        )
 
     with task("Fitting", 4) as advance:
         with blaming(table.name):
             labels, label_values = read_labels(table.column(reading.label), reading)
             require_classes(reading.label, label_values, ("malicious", "benign"))
-            features = feature_columns(table, reading)
+            if frozen is None:
+                features, told = feature_columns(table, reading), None
+            else:
+                features, reading, told = user_model.columns_for(frozen, table, reading)
+                classes = user_model.classes_in_order(frozen, label_values)
+                settings = replace(settings, pos_label=classes[1])
+            settings = replace(settings, columns=dict.fromkeys(reading.text, "text") or None)
             sample = Sample(features, labels, row_values(table, reading, labels))
-            schema, rows = infer(inputs.read(features), settings.columns)
+            schema, rows = infer(inputs.read(features), settings.columns, told)
             held, held_out_by = hold_out(table, reading, rows, labels, settings.random_state)
         threats = [suited(t, schema, reading, threat_file or table.name) for t in settings.threats]
         settings = replace(settings, threat=threats)
@@ -79,6 +97,8 @@ def fit_table(
     game = final.game
     if settings.base_rate is None and game.traffic is None:
         pitfalls.warn_of_base_rate(game.stakes.sample_rate, game.budget)
+    if frozen is not None:
+        pitfalls.warn_of_reversal(final.learnt.standings[0].scores, game.stakes.malicious)
     assert final.fitted.profile is not None
     return FitResult(
         Saved(final.fitted, reading, tuned, digest(game.schema.rows(features), labels)),
@@ -89,4 +109,12 @@ def fit_table(
         final.fitted.profile.inspected,
         bool(np.all(game.stakes.attack_value[game.stakes.attacking] == 1)),
         bool(game.stakes.alarms.any()),
+        frozen is not None,
     )
+
+
+def _usual_curves(policy: Rule, game: Game, standing: Standing) -> Baselines:
+    assert isinstance(policy, StepRule)
+    curves = {name: fit_curve(game, standing) for name, fit_curve in TUNED.items()}
+    curves["at_random"] = at_random(game.budget)
+    return {name: replace(policy, curve=curve) for name, curve in curves.items()}

@@ -65,6 +65,12 @@ def require_classes(column: str, values: list[LabelValue], needed: tuple[str, ..
             )
 
 
+def meaning_of(text: str, values: list[LabelValue]) -> str | None:
+    """How the labels were read that are `text`, in any spelling, or else its plain meaning."""
+    found = (entry.meaning for entry in values if _key(entry.value) == _key(text))
+    return next(found, _other(text, Reading(label="")))
+
+
 def _key(value: str) -> str:
     """One spelling for "Yes " and "yes", and for "1.0", "1,0" and "1"."""
     text = folded(value)

@@ -11,7 +11,7 @@ from feint.core.errors import warn
 from feint.core.types import Floats, Rows
 
 _ENOUGH_ROWS = 50  # fewer can look like anything by chance
-_GIVEAWAY_AUC = 0.995
+_GIVEAWAY_AUC, _REVERSED_AUC = 0.995, 0.4
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|no|number|key)$|[a-z](Id|ID|Number)$")
 _FAR_MORE = 3
 
@@ -47,6 +47,14 @@ def warn_of_base_rate(attack_share: float, budget: float) -> None:
             f"{attack_share:.0%} of these rows are attacks, far more than the budget of "
             f"{100 * budget:g}%. If live traffic has fewer, give their share with --base-rate, or "
             "the policy will leave most of its budget unspent."
+        )
+
+
+def warn_of_reversal(scores: Floats, labels: Floats) -> None:
+    if len(labels) >= _ENOUGH_ROWS and _auc(scores, labels) < _REVERSED_AUC:
+        warn(
+            "The model gives the benign rows the higher scores. Check that its class 1 is the "
+            "malicious one, and that it was trained on these columns in this order."
         )
 
 

@@ -64,15 +64,19 @@ def row_values(table: Table, reading: Reading, labels: Floats) -> RowValues:
     )
 
 
-def feature_columns(table: Table, reading: Reading) -> pl.DataFrame:
-    """The columns to learn from, with their types."""
+def feature_names(table: Table, reading: Reading) -> list[str]:
     others = reading.not_features
     for name in (*others, *reading.category, *reading.text):
         table.column(name)
     names = [name for name in table.frame.columns if name not in others]
     if not names:
         raise InputError(f"No column is left to learn from, beside {listed(others)}.")
-    return typed_columns(table, names, reading.category, reading.text)
+    return names
+
+
+def feature_columns(table: Table, reading: Reading) -> pl.DataFrame:
+    """The columns to learn from, with their types."""
+    return typed_columns(table, feature_names(table, reading), reading.category, reading.text)
 
 
 def model_columns(table: Table, schema: Schema, others: list[str | None]) -> pl.DataFrame:
@@ -125,18 +129,19 @@ class Unseen:
             self._note(j, count, other.examples[j])
 
     def warn(self) -> None:
+        how = "as your model has it" if self.schema.verbatim else "as neutral"
         if self.gaps:
             warn(
                 f"Cells are empty in {listed(map(self.schema.name, sorted(self.gaps)))} "
-                f"({self.gaps.total():,} in all). The fit saw none empty there, so they score as "
-                "neutral."
+                f"({self.gaps.total():,} in all). The fit saw none empty there, so they score "
+                f"{how}."
             )
         for j, examples in sorted(self.examples.items()):
             more = " and more" if examples[_EXAMPLES:] else ""
             warn(
                 f"Column {self.schema.name(j)!r} holds {listed(examples[:_EXAMPLES])}{more} in "
                 f"{self.strangers[j]:,} of {self.rows:,} rows. The fit saw no such category, so "
-                "it scores as neutral."
+                f"it scores {how}."
             )
 
     def _note(self, column: int, count: int, examples: list[str]) -> None:
