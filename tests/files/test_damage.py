@@ -2,12 +2,12 @@
 
 import contextlib
 import io
-import os
 import random
 
 import polars as pl
 import pytest
 
+from damage import TRIALS, damaged
 from feint import InputError
 from feint.files.cell_types import typed_columns
 from feint.files.messages import read_message
@@ -18,7 +18,6 @@ from packing import archived, packed
 
 pytestmark = pytest.mark.filterwarnings("ignore::feint.core.errors.FeintWarning")
 
-TRIALS = int(os.environ.get("FEINT_TRIALS", 40))
 MESSAGE = b"""From z@example.org Wed Jan 31 10:00:00 2024
 Received: by example.org; Wed, 31 Jan 2024 10:00:00 +0100
 Subject: =?utf-8?b?R3LDvMOfZQ==?= =?koi8-r?q?=F0?=
@@ -37,39 +36,6 @@ aGk=
 --b--
 
 """
-SPLINTERS = [
-    b'"',
-    b",",
-    b";",
-    b"\n",
-    b"\r",
-    b"\0",
-    b"\xff",
-    b"{",
-    b"[",
-    b"\\ud800",
-    b"9" * 30,
-    b"-",
-]
-
-
-def damaged(content, rng):
-    content = bytearray(content)
-    for _ in range(rng.choice([1, 1, 2, 5])):
-        at = rng.randrange(len(content) + 1)
-        end = at + rng.choice([1, 1, 4, 30])
-        match rng.randrange(6):
-            case 0:
-                del content[at:]
-            case 1:
-                del content[at:end]
-            case 2:
-                content[at:at] = content[at:end]
-            case 3:
-                content[at:at] = rng.choice(SPLINTERS)
-            case _:
-                content[at:end] = rng.randbytes(len(content[at:end]))
-    return bytes(content)
 
 
 def sound(name):

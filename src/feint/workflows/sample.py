@@ -115,9 +115,11 @@ class Unseen:
         self.gaps.update(dict(zip(columns.tolist(), counts.tolist(), strict=True)))
         if not self.schema.labels:
             return
-        negative = np.flatnonzero(rows.data < 0)
+        coded = np.zeros(self.schema.width, bool)
+        coded[list(self.schema.labels)] = True
+        negative = np.flatnonzero((rows.data < 0) & coded[rows.indices])
         columns = rows.indices[negative]
-        for j in self.schema.labels.keys() & set(np.unique(columns).tolist()):
+        for j in np.unique(columns).tolist():
             places = np.searchsorted(rows.indptr, negative[columns == j], "right") - 1
             cells = as_text(features.to_series(j).gather(places), j)
             self._note(j, len(places), cells.unique().sort().head(_EXAMPLES + 1).to_list())
