@@ -2,7 +2,6 @@
 
 import json
 import sys
-from html import unescape
 from pathlib import Path
 
 import numpy as np
@@ -25,18 +24,6 @@ def save(path, rows, columns=FEATURES, **settings):
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     return save(tmp_path_factory.mktemp("models") / "policy.feint", payments(600, 1), budget=0.15)
-
-
-@pytest.fixture
-def audited(run, table):
-    """The JSON and the page of one audit."""
-
-    def invoke(model, *options, data=table, label="fraud"):
-        page = table.with_name("audit.html")
-        out = run("audit", model, data, "--label", label, "--html", page, "--json", *options).out
-        return json.loads(out), " ".join(unescape(page.read_text("utf-8")).split())
-
-    return invoke
 
 
 def test_the_page_shows_the_figures_of_the_json(audited, model):

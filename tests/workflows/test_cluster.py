@@ -13,7 +13,7 @@ import feint
 from feint.files import writing
 from feint.workflows.cluster import Cluster, on_threads
 from feint.workflows.saved import read_model
-from feint.workflows.spread import spread
+from feint.workflows.spread import SpreadRule
 from games import payments
 
 FEATURES = ["amount", "abroad", "channel", "age"]
@@ -75,9 +75,9 @@ def test_a_bad_cell_on_a_worker_names_its_file(run, model, folder, client, table
 
 def test_an_attack_spread_over_workers_is_the_same_attack(model, client):
     saved = read_model(model)
-    rows, moves = saved.rule.schema.rows(payments(seed=2)), saved.fitted.moves()
+    rows, moves = saved.rule.schema.rows(payments(1200, seed=2)), saved.fitted.moves()
     alone, found = (
-        rule.attack(rows, moves) for rule in (saved.rule, spread(saved.rule, Cluster(client)))
+        rule.attack(rows, moves) for rule in (saved.rule, SpreadRule(saved.rule, Cluster(client)))
     )
     for part in "decay", "probability", "least_probability", "exact":
         np.testing.assert_array_equal(getattr(found, part), getattr(alone, part))

@@ -55,9 +55,9 @@ def audit(
     """Measure a saved model under attack, on labelled rows that it has not seen."""
     with terminal.working() as notes:
         from feint.cli import audit_wording
-        from feint.files.tables import FileOptions, read_table
+        from feint.files.tables import FileOptions
         from feint.report.plots import Audit, drawing
-        from feint.workflows.audit import Request, audit_table
+        from feint.workflows.audit import Request, audit_file
         from feint.workflows.cluster import connected
         from feint.workflows.options import Reading
         from feint.workflows.saved import read_model
@@ -82,13 +82,9 @@ def audit(
             read_model(against, against_model) if against else None,
             detailed=bool(html or as_json),
         )
-        table = read_table(
-            data,
-            FileOptions(encoding, separator, decimal, sheet),
-            [label, by, *(saved.rule.schema.inputs or ())],
-        )
+        options = FileOptions(encoding, separator, decimal, sheet)
         with connected(workers, scheduler) as cluster:
-            result = audit_table(saved, table, request, cluster)
+            result = audit_file(saved, data, options, request, cluster)
 
     names = {"model": model.name, "data": data.name, "against": against and against.name}
     figures = result.figures | names | {"warnings": notes}

@@ -6,7 +6,6 @@ from pathlib import Path
 from feint.attacks.utility import Evaluation
 from feint.core.errors import listed
 from feint.report.phrases import METHODS, percent, setting
-from feint.report.phrases import threat as threat
 from feint.scores.stored import needs_model
 from feint.workflows.comparison import Comparison
 from feint.workflows.fit import FitResult

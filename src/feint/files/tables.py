@@ -16,7 +16,15 @@ from feint.files.numbers import Notation
 from feint.files.options import FileOptions
 from feint.files.parquet import parquet_parts
 
-__all__ = ["FileOptions", "Table", "blaming", "parquet_parts", "read_batches", "read_table"]
+__all__ = [
+    "FileOptions",
+    "Table",
+    "blaming",
+    "joined",
+    "parquet_parts",
+    "read_batches",
+    "read_table",
+]
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,11 @@ def read_table(
     path: Path, options: FileOptions | None = None, wanted: Iterable[str | None] = ()
 ) -> Table:
     """`wanted` are the columns that the user or the model names. They mark the header."""
-    tables = list(_tables(path, options, wanted, only_wanted=False, whole=True))
+    return joined(list(_tables(path, options, wanted, only_wanted=False, whole=True)), path)
+
+
+def joined(tables: list[Table], path: Path) -> Table:
+    """The batches of a file, or the files of a folder, as one table."""
     if len(tables) == 1:
         return tables[0]
     with blaming(path):

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -14,20 +15,21 @@ from feint.evaluation.hardened_audit import Labelled, audit_hardened
 from feint.evaluation.policy_audit import Other, audit_policy
 from feint.evaluation.records import Figures
 from feint.evaluation.segments import Segments
-from feint.files.tables import Table, blaming
+from feint.files.tables import FileOptions, blaming
 from feint.inspection import arguments
 from feint.inspection.rule import Trial
 from feint.report import phrases, summary
 from feint.report.audit import described
 from feint.threat.threat import Threat
+from feint.workflows.audit_reading import Reader
 from feint.workflows.cluster import Cluster
 from feint.workflows.comparison import digest
 from feint.workflows.hardened import SavedHardened
 from feint.workflows.labels import LabelValue, read_labels, require_classes
 from feint.workflows.options import Reading
-from feint.workflows.sample import Sample, model_columns, row_values, warn_of_unseen
+from feint.workflows.sample import Sample, row_values
 from feint.workflows.saved import Saved
-from feint.workflows.spread import spread
+from feint.workflows.spread import SpreadRule
 from feint.workflows.threats import ThreatOptions, suited
 
 Model: TypeAlias = Saved | SavedHardened
@@ -62,14 +64,15 @@ class _Read:
         return ~np.isnan(self.sample.labels)
 
 
-def audit_table(
-    saved: Model, table: Table, request: Request, cluster: Cluster | None = None
+def audit_file(
+    saved: Model, path: Path, options: FileOptions, request: Request, cluster: Cluster | None
 ) -> AuditResult:
     _require_fitting_options(saved, request)
     reading = _merged(saved, request.reading)
     models = [saved, request.against] if request.against else [saved]
-    inputs = [name for model in models for name in model.rule.schema.inputs or ()]
-    table = table.spelling([*reading.columns, *inputs])
+    reader = Reader([model.rule for model in models], options, reading, request.by)
+    encoded = reader.read(path, cluster)
+    table = encoded.table
     if not request.reading.weight and reading.weight not in (None, *table.frame.columns):
         warn(f"The fit's weight column {reading.weight!r} is absent, so all rows count equally.")
         reading = replace(reading, weight=None)
@@ -83,10 +86,11 @@ def audit_table(
         require_classes(reading.label, label_values, ("malicious",))
         segments, contest = None, None
         if request.by is not None:
-            cells = table.spelling([request.by]).column(request.by)
-            segments = Segments(request.by, cells.filter(~np.isnan(labels)))
+            segments = Segments(request.by, table.column(request.by).filter(~np.isnan(labels)))
         sample = Sample(table.frame, labels, row_values(table, reading, labels))
-        read = _Read(sample, [_rows(m, table, reading, request.by) for m in models], segments)
+        read = _Read(sample, encoded.rows, segments)
+        for unseen in encoded.unseen:
+            unseen.warn()
         if isinstance(saved, Saved):
             figures = _of_policy(saved, threats, read, request, cluster)
     if isinstance(saved, SavedHardened):
@@ -122,7 +126,7 @@ def _of_policy(
         read.segments,
         other,
         request.detailed,
-        partial(spread, cluster=cluster),
+        partial(SpreadRule, cluster=cluster),
     )
     return described(figures, fitted, trials)
 
@@ -150,17 +154,6 @@ def _require_fitting_options(saved: Model, request: Request) -> None:
         raise InputError("--deletions is for a hardened model. A policy takes --delta or --threat.")
     if isinstance(saved, SavedHardened) and request.threats != ThreatOptions():
         raise InputError("--delta and --threat are for a policy. This model takes --deletions.")
-
-
-def _rows(model: Model, table: Table, reading: Reading, by: str | None) -> Rows:
-    schema, others = model.rule.schema, [reading.label, reading.weight]
-    if schema.inputs is None and len(set(table.frame.columns) - {*others}) > schema.input_width:
-        others.append(by)
-    features = model_columns(table, schema, others)
-    rows = schema.rows(features)
-    model.rule.score(rows)  # so that a bad cell's row is counted among all rows
-    warn_of_unseen(features, rows, schema)
-    return rows
 
 
 def _split(rows: Rows, known: Bools) -> tuple[Rows, Rows | None]:

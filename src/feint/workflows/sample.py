@@ -149,9 +149,3 @@ class Unseen:
     def _note(self, column: int, count: int, examples: list[str]) -> None:
         self.strangers[column] += count
         self.examples[column] = sorted({*self.examples.get(column, ()), *examples})[: _EXAMPLES + 1]
-
-
-def warn_of_unseen(features: pl.DataFrame, rows: Rows, schema: Schema) -> None:
-    unseen = Unseen(schema)
-    unseen.add(features, rows)
-    unseen.warn()

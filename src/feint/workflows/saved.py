@@ -37,10 +37,6 @@ class Saved:
     def profile(self) -> Profile | None:
         return self.fitted.profile
 
-    @property
-    def baselines(self) -> Baselines:
-        return self.tuned_against(self.fitted.settings.threats[0])
-
     def tuned_against(self, threat: Threat) -> Baselines:
         """Those tuned against `threat`, or else against the policy's first."""
         threats = self.fitted.settings.threats

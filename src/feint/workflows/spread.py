@@ -1,32 +1,37 @@
-"""A rule whose attacker works on a cluster. Each row is attacked alone, so nothing changes."""
+"""A rule that attacks its rows in blocks, here or on a cluster.
 
-from dataclasses import dataclass
+The rows of one search share its effort. So the blocks depend on the rows alone, never on the
+cluster, and even an attack that is not exact comes out the same everywhere.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from feint.attacks.evasions import Evasions
 from feint.columns.edits import Edits
 from feint.columns.schema import Schema
+from feint.columns.stacking import stacked
 from feint.core.container import State
 from feint.core.types import Floats, Rows
 from feint.inspection.rule import Rule
 from feint.threat.moves import Moves
 from feint.workflows.cluster import Cluster
 
-_TASKS_A_THREAD = 4  # rows differ in effort
-_MOST_ROWS = 50_000
+Result = TypeVar("Result")
 
-
-def spread(rule: Rule, cluster: Cluster | None) -> Rule:
-    """Use it, and its evasions' edits, only while the cluster is connected."""
-    return rule if cluster is None else _Spread(rule, cluster)
+_BLOCKS, _FEWEST_ROWS, _MOST_ROWS = 256, 500, 50_000
 
 
 @dataclass(frozen=True)
-class _Spread:
+class SpreadRule:
+    """Use it, and its evasions' edits, only while the cluster is connected."""
+
     rule: Rule
-    cluster: Cluster
+    cluster: Cluster | None
 
     @property
     def schema(self) -> Schema:
@@ -42,29 +47,36 @@ class _Spread:
         return self.rule.state()
 
     def attack(self, rows: Rows, moves: Moves, n_jobs: int | None = None) -> Evasions:
-        count = rows.shape[0]
-        size = min(count // (_TASKS_A_THREAD * self.cluster.threads()) + 1, _MOST_ROWS)
+        count, cluster = rows.shape[0], self.cluster
+        size = min(max(count // _BLOCKS + 1, _FEWEST_ROWS), _MOST_ROWS)
         firsts = range(0, max(count, 1), size)
+        if (seconds := moves.threat.time_limit) is not None:
+            moves = replace(moves, threat=replace(moves.threat, time_limit=seconds / len(firsts)))
+
+        def each(work: Callable[..., Result]) -> Iterator[Result]:
+            blocks = (stacked([rows[first : first + size]], self.schema) for first in firsts)
+            if cluster is None:
+                return map(partial(work, self.rule, moves, n_jobs), blocks)
+            return cluster.map(partial(work, self.rule, moves, 1), blocks)
 
         def edits() -> Edits:
-            work = partial(_edits, self.rule, moves)
-            found = self.cluster.map(work, (rows[first : first + size] for first in firsts))
+            found = each(_edits)
             cells = [
                 (e.row + first, e.column, e.value) for first, e in zip(firsts, found, strict=True)
             ]
             return Edits(*map(np.concatenate, zip(*cells, strict=True)))
 
-        work = partial(_figures, self.rule, moves)
-        found = self.cluster.map(work, (rows[first : first + size] for first in firsts))
-        *figures, exact = zip(*found, strict=True)
+        *figures, exact = zip(*each(_figures), strict=True)
         decay, probability, least = map(np.concatenate, figures)
         return Evasions(decay, probability, least, all(exact), edits)
 
 
-def _figures(rule: Rule, moves: Moves, rows: Rows) -> tuple[Floats, Floats, Floats, bool]:
-    found = rule.attack(rows, moves, 1)
+def _figures(
+    rule: Rule, moves: Moves, n_jobs: int | None, rows: Rows
+) -> tuple[Floats, Floats, Floats, bool]:
+    found = rule.attack(rows, moves, n_jobs)
     return found.decay, found.probability, found.least_probability, found.exact
 
 
-def _edits(rule: Rule, moves: Moves, rows: Rows) -> Edits:
-    return rule.attack(rows, moves, 1).edits()
+def _edits(rule: Rule, moves: Moves, n_jobs: int | None, rows: Rows) -> Edits:
+    return rule.attack(rows, moves, n_jobs).edits()
