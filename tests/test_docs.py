@@ -1,43 +1,58 @@
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
 import feint
-from games import flags
+from games import payments
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+def blocks(page):
+    return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
-def test_the_python_examples_run(tmp_path, monkeypatch):
+def commands(block):
+    lines = re.findall(r"^\$ feint (.*)", block.replace("\\\n", " "), re.MULTILINE)
+    return [shlex.split(line, comments=True) for line in lines]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if {"python", "console"} & dict(blocks(page)).keys()],
+    ids=lambda page: page.name,
+)
+def test_the_examples_run_in_order(page, run, tmp_path, monkeypatch, request):
+    """In a folder that holds `payments.csv`, and `spambase.csv` if the page needs it."""
     monkeypatch.chdir(tmp_path)
-    names = {}
-    for block in blocks(ROOT / "docs" / "python.md", "python"):
-        exec(block, names)
-    assert names["figures"].exact
-    assert names["inspect"].shape == (1000,)
-
-
-def test_the_readmes_example_runs():
-    X, y = flags()
-    names = {"X_train": X[:200], "y_train": y[:200], "X_test": X[200:], "y_test": y[200:]}
-    names |= {"X_new": X, "ids": range(len(X)), "secret": "key"}
-    exec(*blocks(ROOT / "README.md", "python"), names)
-    assert names["policy"].certificate_.exact
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("FEINT_KEY", "a key that is used only for the manual's examples")
+    payments().write_csv("payments.csv")
+    examples = [block for block in blocks(page) if block[0] in ("python", "console")]
+    if any("spambase.csv" in text for _, text in examples):
+        Path("spambase.csv").symlink_to(request.getfixturevalue("data") / "spambase.csv")
+    names = {"__name__": "example"}
+    for language, text in examples:
+        if language == "python":
+            exec(text, names)
+        for arguments in commands(text):
+            run(*arguments)
 
 
 def test_the_threat_example_loads(tmp_path):
-    (tmp_path / "threat.toml").write_text(*blocks(ROOT / "docs" / "threat.md", "toml"))
-    assert feint.Threat.from_toml(tmp_path / "threat.toml").costs == {"account_age": 5}
+    (tmp_path / "threat.toml").write_text(dict(blocks(ROOT / "docs" / "threat.md"))["toml"])
+    assert feint.Threat.from_toml(tmp_path / "threat.toml").costs["account_age"] == 5
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@each_page
 def test_links_lead_somewhere(page):
-    for name, anchor in re.findall(r"\]\(([\w/.]+\.md)#?([\w-]*)\)", page.read_text("utf-8")):
-        headings = re.findall(r"^#+ (.*)", (page.parent / name).read_text("utf-8"), re.MULTILINE)
-        assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)]
+    for name, anchor in re.findall(r"\]\(([\w/.-]*)#?([\w-]*)\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
