@@ -22,7 +22,7 @@ def table():
 
 def texts():
     X, y = flags(300, 6)
-    words = np.array("free cash lunch meeting winner invoice".split())
+    words = np.array(["free", "cash", "lunch", "meeting", "winner", "invoice"])
     return np.array([" ".join(["hello", *words[row == 1]]) for row in X]), y
 
 

@@ -30,7 +30,20 @@ def of_table():
 
 def of_text():
     X, y = flags(800, 10)
-    words = np.array("free cash lunch meeting winner invoice offer agenda prize notes".split())
+    words = np.array(
+        [
+            "free",
+            "cash",
+            "lunch",
+            "meeting",
+            "winner",
+            "invoice",
+            "offer",
+            "agenda",
+            "prize",
+            "notes",
+        ]
+    )
     texts = [" ".join(["hello", *words[row == 1]]) for row in X]
     policy = feint.InspectionPolicy(budget=0.2).fit(texts[:400], y[:400])
     return feint.audit(policy, texts[400:], y[400:])

@@ -125,7 +125,8 @@ class Frontiers:
             return Verdict(np.zeros(len(payoff)), self.exact, False)
         proofs, effort = self._proofs, 0
         provers = any(isinstance(attacker, Prover) for attacker in self._attackers)
-        ceiling, doubted = before.copy(), np.arange(len(before))
+        ceiling = before.copy()
+        doubted: Ints = np.arange(len(before))
         while True:
             goals, ceiling[doubted] = proofs.doubts(curve, doubted, self._of(doubted), payoff)
             doubted = goals.rows

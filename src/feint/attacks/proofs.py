@@ -89,7 +89,9 @@ class Proofs:
         hoped = np.where(doubted, moves.decay(least) * passes, 0).max(axis=1, initial=0)
         budget = np.where(doubted, np.minimum(most, least + 0.99 * moves.median_cost), np.inf)
         target = np.where(doubted, curve.thresholds, -np.inf).max(axis=1, initial=-np.inf)
-        goals = Goals(rows, budget.min(axis=1, initial=np.inf), target).take(doubted.any(axis=1))
+        goals = Goals(rows, budget.min(axis=1, initial=np.inf), target).take(
+            doubted.sum(axis=1) > 0
+        )
         if self._unit:
             goals = goals._replace(budget=self.above(goals.budget) - self._unit)
         return goals, np.maximum(payoff, hoped)

@@ -43,7 +43,7 @@ def prediction_game(examples: Examples, rho: float, penalty: float) -> Linear:
         p, slope = expit(moved), benign * expit(scores)
         by_score = malicious * (p - 1) / (1 + norm / rho * p * (1 - p))
         slope[attacks] += by_score
-        loss = malicious @ np.logaddexp(0, -moved) + benign @ np.logaddexp(0, scores)
+        loss = float(malicious @ np.logaddexp(0, -moved) + benign @ np.logaddexp(0, scores))
         return loss + penalty * norm / 2, slope, penalty / 2 - by_score @ p / rho
 
     return _minimize(examples, objective, penalty, np.inf)
@@ -72,7 +72,7 @@ def bounded_svm(examples: Examples, bound: float, C: float) -> Linear:
         for sign, mass in (1, examples.malicious), (-1, examples.benign):
             short = 1 - sign * scores + width / 2
             share = np.clip(short / width, 0, 1)
-            loss += mass @ (share * (short - share * width / 2))
+            loss += float(mass @ (share * (short - share * width / 2)))
             slope -= sign * mass * share
         return loss, slope, 1 / (2 * C)
 

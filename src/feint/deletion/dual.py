@@ -65,6 +65,8 @@ def new_iterate(program: Program, steps: Floats) -> Iterate:
 class Ascent:
     """The iterate, and its average since the last restart."""
 
+    rounds: int
+
     def __init__(self, program: Program, random: np.random.RandomState) -> None:
         self.program, self.random = program, np.random.default_rng(random.randint(2**31))
         self.shape, self.step = _step_shape(program), _FIRST_STEP

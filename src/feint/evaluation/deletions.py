@@ -18,7 +18,7 @@ from feint.deletion.linear import Linear
 from feint.deletion.own_model import read_linear
 from feint.deletion.training import positive_class
 from feint.deletion.values import column_values, threat_for
-from feint.scores.estimators import unwrap
+from feint.scores.models.anatomy import unwrap
 
 
 @dataclass(frozen=True)

@@ -182,7 +182,7 @@ def _evasions(linear: Linear, sample: Labelled, record: _Record) -> Figures:
 def _crossed_svm(linear: Linear, cases: Cases) -> _Record | None:
     """For a model file that holds no SVM: one tuned and fitted on each half, for the other."""
     count, ones = len(cases.upper), np.ones(len(cases.upper))
-    quarter = deal(identities(cases.rows, ones), 1.0 * cases.upper, ones, 4, 0)
+    quarter = deal(identities(cases.rows, ones), cases.upper.astype(float), ones, 4, 0)
     if np.bincount(2 * quarter + cases.upper, cases.weight > 0, 8).min() < FEWEST:
         return None
 

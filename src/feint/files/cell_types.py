@@ -37,7 +37,7 @@ def _typed(table: Table, cells: pl.Series) -> pl.Series:
     if cells.dtype != pl.String:
         return cells
     plain, odd = parse_numbers(cells)
-    if odd.any() and cells.str.contains(_DATE).sum() >= MOSTLY * (plain.count() + odd.sum()):
+    if odd.any() and cells.str.contains(_DATE).sum() >= MOSTLY * (plain.count() + int(odd.sum())):
         return pl.Series(name, dtype=pl.Date).clear(len(cells))  # only its type matters
     if table.typed:
         return cells

@@ -107,7 +107,7 @@ class Notation:
 def looks_numeric(texts: pl.Series) -> bool:
     """Whether most cells are numbers, with either decimal mark."""
     numbers, unreadable = parse_numbers(texts)
-    enough = MOSTLY * (numbers.count() + unreadable.sum())
+    enough = MOSTLY * (numbers.count() + int(unreadable.sum()))
     return bool(_is_dressed(texts).sum() >= enough > texts.str.contains(_ADDRESS).sum())
 
 

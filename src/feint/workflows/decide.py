@@ -21,6 +21,7 @@ from feint.runtime.digests import table_digests
 from feint.runtime.log import INSPECT, DecisionLog, Outcomes
 from feint.runtime.priority import Shortlist
 from feint.workflows.cluster import Cluster
+from feint.workflows.hardened import SavedHardened
 from feint.workflows.sample import Unseen
 from feint.workflows.saved import Saved
 from feint.workflows.scoring import Scored, Scorer
@@ -38,7 +39,7 @@ class _Drawn:
 
 
 def decisions(
-    saved: Saved,
+    saved: Saved | SavedHardened,
     scorer: Scorer,
     data: Path,
     key: str | None = None,

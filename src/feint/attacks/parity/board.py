@@ -153,7 +153,7 @@ def _odd_at(parities: Parities) -> Bools:
 
 def _branching_order(touches: Bools, weight: Floats) -> Ints:
     """First the columns that share most weight with later ones. The rest then act alone."""
-    left, order = touches.any(axis=1), []
+    left, order = touches.sum(axis=1) > 0, []
     undecided = touches.sum(axis=0)
     while (undecided > 1).any():
         order.append(int(np.where(left, touches @ (weight * (undecided > 1)), -1).argmax()))

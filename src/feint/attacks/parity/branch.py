@@ -9,6 +9,7 @@ two undecided columns share a parity, and if costs are equal, that bound is the 
 
 import math
 import time
+from copy import deepcopy
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def break_ties(
 ) -> tuple[Found, Floats, bool]:
     """Of evasions that tie with `best`: the cheapest, the least q, and whether all were seen."""
     deadline = time.monotonic() + time_limit
-    cheapest, least = Found(*(part.copy() for part in best)), best.probability.copy()
+    cheapest, least = deepcopy(best), best.probability.copy()
     complete = _search(position, cheapest, least, np.ones(len(least), bool), deadline, n_jobs)
     return cheapest, least, complete
 

@@ -70,7 +70,7 @@ class TreeAttacker:
             score = np.append(standing[own], np.where(lowest < under[own], lowest, standing[own]))
             both = np.tile(np.arange(count), 2)
             points = self._points(levels, both, cost, score, count + row, found[row, slot])
-            return Proof(points, floor * unit, steps)
+            return Proof(points, np.multiply(floor, unit), steps)
 
         points, floors, steps = zip(*self._run(search, rows, effort // 64), strict=True)
         return Proof(Points.join(points), np.concatenate(floors), sum(steps))
@@ -78,7 +78,9 @@ class TreeAttacker:
     def lowest(self, rows: Rows) -> Floats:
         """A bound under every evasion's score: the least leaf in reach, summed over the trees."""
         forest = self._score.forest
-        sums = self._run(lambda _, __, *ends: _least_leaves(*ends, forest), rows, _EFFORT_PER_ROW)
+        sums = self._run(
+            lambda _, __, low, high: _least_leaves(low, high, forest), rows, _EFFORT_PER_ROW
+        )
         return np.concatenate(sums) * self._score.unit
 
     def _points(

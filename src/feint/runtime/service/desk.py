@@ -63,6 +63,8 @@ class Model:
 class Desk:
     """One thread at a time may use it."""
 
+    _counted: int  # the last decision of the log that the pacer knows
+
     def __init__(
         self,
         model: Model,
@@ -145,4 +147,4 @@ class Desk:
 
     def _forget_pacing(self) -> None:
         self._pacer = Pacer(self.capacity) if self.capacity else None
-        self._counted: int = 0  # the last decision of the log that the pacer knows
+        self._counted = 0

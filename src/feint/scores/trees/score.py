@@ -60,7 +60,7 @@ class TreeScore:
         forest = self.forest
 
         def score(first: int, stop: int) -> Floats:
-            return _sums(self.levels(rows, first, stop), forest) * self.unit
+            return np.multiply(_sums(self.levels(rows, first, stop), forest), self.unit)
 
         effort = np.arange(rows.shape[0] + 1) * (len(self.columns) + self.trees)
         return np.concatenate(map_row_chunks(score, effort, n_jobs))
