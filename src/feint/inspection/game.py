@@ -30,6 +30,7 @@ class Standing:
     scores: Floats
     frontiers: Frontiers  # of the attacking rows
     budgeted: tuple[Budgeted, ...]
+    flattered: bool = False  # whether these rows trained the score
 
 
 @dataclass(frozen=True, eq=False)

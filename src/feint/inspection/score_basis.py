@@ -12,8 +12,10 @@ from feint.core.types import Floats
 from feint.inspection.game import Game, Standing
 from feint.inspection.master import ROUGH_GAP, Master, Optimum
 from feint.inspection.step_program import StepProgram
-from feint.inspection.steps import choose_thresholds
+from feint.inspection.steps import choose_thresholds, has_few_scores
 from feint.scores.curve import Curve
+
+_HEIGHT_PRICE = 0.015  # of the attacks' value, for a rise from 0 to 1
 
 
 @dataclass(frozen=True)
@@ -106,4 +108,20 @@ class RegretSolver(_Solver):
 def _thresholds(game: Game, standing: Standing, break_even: float | None) -> Floats:
     cut = game.stakes.break_even_log_odds if break_even is None else break_even
     static = not game.moves.threat.adaptive_share
-    return choose_thresholds(standing, game.stakes, game.spendable(game.budget), cut, static)
+    steps = choose_thresholds(standing, game.stakes, game.spendable(game.budget), cut, static)
+    if static or not standing.flattered or not game.moves.mutable.any() or has_few_scores(standing):
+        return steps
+    return steps[steps <= _highest_step(game, standing, steps)]
+
+
+def _highest_step(game: Game, standing: Standing, steps: Floats) -> float:
+    """The last step of the curve that is best when its height has a price.
+
+    New attacks score lower than those that trained the score. A curve that climbs to the very top
+    of those would leave its budget unspent, and one that levels off earlier gives up little.
+    """
+    steps_program = StepProgram(replace(game, override=None), standing, steps)
+    program = steps_program.program
+    price = _HEIGHT_PRICE * game.moves.threat.adaptive_share * (np.arange(len(program.cost)) > 0)
+    optimum = Master(replace(program, cost=program.cost + price)).solve(game.budget, ROUGH_GAP)
+    return float(steps_program.curve(optimum.alpha).thresholds.max(initial=-np.inf))

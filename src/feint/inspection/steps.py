@@ -70,6 +70,10 @@ def choose_thresholds(
     return np.union1d(gaps.thresholds[chosen], cut)
 
 
+def has_few_scores(standing: Standing) -> bool:
+    return len(Gaps(standing).thresholds) <= _FEW
+
+
 def mass_reaching(thresholds: Floats, scores: Floats, mass: Floats) -> Floats:
     """`Σ mass · φⱼ(score)` for the constant `φ₀` and for each step."""
     steps = np.searchsorted(thresholds, scores, "right")
