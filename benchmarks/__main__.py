@@ -4,7 +4,7 @@ import argparse
 import sys
 from importlib import import_module
 
-NAMES = ("policy", "parity", "deletion", "trees", "audit", "service", "scale")
+NAMES = ("policy", "parity", "deletion", "trees", "audit", "service", "scale", "threads", "peers")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

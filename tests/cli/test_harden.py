@@ -93,8 +93,8 @@ def test_decide_takes_an_empty_cell_as_deleted(run, sensors, tmp_path):
 
 def test_a_stored_model_decides_as_it_did(run):
     """`feint harden` wrote the model. Never write it again: users hold files like it."""
-    model, rows = FIXTURES / "hardened.feint", FIXTURES / "format-1-rows.csv"
-    expected, found = pl.read_csv(FIXTURES / "hardened.csv"), decisions(run, model, rows)
+    model, rows = FIXTURES / "format-2-hardened.feint", FIXTURES / "format-1-rows.csv"
+    expected, found = pl.read_csv(FIXTURES / "format-2-hardened.csv"), decisions(run, model, rows)
     np.testing.assert_allclose(found["score"], expected["score"], atol=1e-5)
     np.testing.assert_array_equal(found["inspect"], expected["inspect"])
     np.testing.assert_array_equal(feint.load(model).predict(pl.read_csv(rows)), expected["inspect"])

@@ -103,7 +103,7 @@ def test_a_fitted_pipeline_gets_the_cells_that_it_knows(run, tmp_path):
     assert scores(run) == pytest.approx(expected, abs=1e-5)
     saved = read_model(tmp_path / "p.feint")
     assert saved.profile.inspected == pytest.approx(saved.rule.curve(expected).mean())
-    assert all(rule.score is saved.rule.score for rule in saved.baselines.values())
+    assert all(rule.score is saved.rule.score for rule in saved.tuned[0].values())
 
 
 def test_the_labels_say_which_class_is_malicious(run):

@@ -20,7 +20,7 @@ def test_a_small_run_draws_every_figure(tmp_path):
     assert curves["exact"].all()
     assert curves.filter(N=0).select(pl.col("clean") == pl.col("attacked")).to_series().all()
     attacked = dict(
-        curves.filter(pl.col("N") > 0).group_by("method").mean()["method", "attacked"].rows()
+        curves.filter(pl.col("N") > 0).group_by("method").agg(pl.mean("attacked")).rows()
     )
     assert attacked["LP"] < attacked["Linear SVM"]
     few, many = found["corruption"].filter(attack="Random noise")["attacked"]

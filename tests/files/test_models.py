@@ -63,12 +63,14 @@ def test_a_users_model_is_saved_without_pickle(tmp_path):
     assert all(b"sklearn" not in content for content in members(tmp_path / "nb.feint").values())
 
 
-@pytest.mark.parametrize("name", ["command-line", "naive-bayes"])
-def test_format_1_still_opens(name, run, monkeypatch):
-    model, rows = FIXTURES / f"format-1-{name}.feint", FIXTURES / "format-1-rows.csv"
+@pytest.mark.parametrize(
+    "name", ["1-command-line", "1-naive-bayes", "2-trees", "2-text-and-threats"]
+)
+def test_every_format_still_opens(name, run, monkeypatch):
+    model, rows = FIXTURES / f"format-{name}.feint", FIXTURES / "format-1-rows.csv"
     monkeypatch.setenv("FEINT_KEY", "fixture")
     found = pl.read_csv(run("decide", model, rows, "--id", "ref").out.encode())
-    expected = pl.read_csv(FIXTURES / f"format-1-{name}.csv")
+    expected = pl.read_csv(FIXTURES / f"format-{name}.csv")
     assert found["inspect"].equals(expected["inspect"])
     np.testing.assert_allclose(found["score", "probability"], expected["score", "probability"])
     assert "After they adapt" in run("audit", model, rows, "--label", "fraud").out

@@ -85,7 +85,8 @@ class Frontiers:
         self._first, self._stop = np.zeros(count, np.int64), np.zeros(count, np.int64)
         self._points, self._decay = Points(np.empty(0, int), np.empty(0), np.empty(0)), np.empty(0)
         self._lowest = np.full(count, -np.inf)  # that a deeper search could find
-        self._reach = np.full(count, _FIRST_DEPTH * moves.median_cost)
+        depth = _FIRST_DEPTH if moves.threat.adaptive_share else 0.5  # nobody may ever ask
+        self._reach = np.full(count, depth * moves.median_cost)
         self._search(np.arange(count), deepening=False)
 
     @property

@@ -35,7 +35,7 @@ class OwnLoss:
         return float(loss), price * spent - gained
 
     def shift(self, scores: Floats) -> float:
-        """By Newton's method from the last shift, and by bisection where that leaves the bracket."""
+        """By Newton's method from the last shift, or by bisection where that would go too far."""
         low, high = -scores.max() - 10, -scores.min() + 20
         shift = min(max(self._shift, low), high)
         for _ in range(100):

@@ -42,7 +42,7 @@ def test_an_unseen_category_or_a_gap_gets_a_probability():
 
 
 def test_the_commands_fit_decide_and_audit(run, table, tmp_path):
-    model, label = tmp_path / "parity.feint", ["--label", "fraud"]
+    model, label = tmp_path / "format-2-parity.feint", ["--label", "fraud"]
     options = ["--positive", "yes", "--ignore", "ref", "--budget", 0.2, "--basis", "parity"]
     assert "a mix of parities" in run("fit", table, *label, *options, "-o", model).out
     assert feint.load(model).certificate_.exact
@@ -53,9 +53,9 @@ def test_the_commands_fit_decide_and_audit(run, table, tmp_path):
 
 
 def test_a_stored_policy_still_gives_its_probabilities():
-    policy = feint.load(FIXTURES / "parity.feint")
+    policy = feint.load(FIXTURES / "format-2-parity.feint")
     rows = pl.read_csv(FIXTURES / "format-1-rows.csv")
-    expected = json.loads((FIXTURES / "parity.json").read_text())
+    expected = json.loads((FIXTURES / "format-2-parity.json").read_text())
     assert len(set(expected)) > 5
     assert policy.inspection_probability(rows[: len(expected)]) == pytest.approx(expected)
 

@@ -1,0 +1,9 @@
+"""feint beside what users would pick instead. It needs the dependency group `peers`."""
+
+from benchmarks.peers import attackers, defences
+
+
+def run() -> list[bool]:
+    met = attackers.run()
+    defences.run()
+    return met

@@ -1,0 +1,133 @@
+"""The default policy beside a tuned threshold, and beside LightGBM, under feint's attacker.
+
+Each method is trained on the same rows. Validation rows set every budget, and tune the peers.
+"""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from lightgbm import LGBMClassifier, early_stopping
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import make_scorer
+from sklearn.model_selection import TunedThresholdClassifierCV, train_test_split
+
+from benchmarks.peers.rules import from_cut, score_of
+from experiments.data import enron_words, spambase
+from feint import InspectionPolicy, Threat
+from feint.attacks.choice import frontiers_of
+from feint.attacks.stakes import Stakes
+from feint.baselines.curves import top_scores
+from feint.inspection.game import Game, Standing
+from feint.inspection.policy import fitted_of
+from feint.inspection.rule import StepRule, Trial
+from feint.threat.moves import Moves
+
+BUDGET, DELTAS, ROUNDS = 0.3, (3.0, 1.0, 0.2), 8
+JUDGED = 1500  # the most rows to validate and to test on, since a proof against trees is slow
+
+
+class Part(NamedTuple):
+    X: np.ndarray
+    y: np.ndarray
+
+    def trial(self, score, threat: Threat) -> Trial:
+        ones = np.ones(len(self.y))
+        stakes = Stakes(self.y.astype(float), ones, ones, 0 * ones)
+        return Trial(score.schema.rows(self.X), stakes, Moves.resolve(threat, score.schema))
+
+
+def divided(X, y, size):
+    rest, own, rest_y, own_y = train_test_split(X, y, test_size=size, stratify=y, random_state=0)
+    return Part(rest, rest_y), Part(own, own_y)
+
+
+def tables():
+    distinct = np.unique(np.column_stack(spambase()), axis=0)
+    rest, test = divided(distinct[:, :-1], distinct[:, -1].astype(int), 0.25)
+    yield "Spambase", *divided(*rest, 0.25), test
+    mail = enron_words(100)
+    test = divided(mail.test.toarray(), mail.test_labels, JUDGED)[1]
+    yield "Enron, 100 words", *divided(mail.train.toarray(), mail.train_labels, JUDGED), test
+
+
+def tuned_threshold(train, validation, threat):
+    """The most attacks caught within the budget, with the C that then stops most."""
+
+    def caught(y, inspected):
+        return inspected[y == 1].mean() if inspected.mean() <= BUDGET else -1.0
+
+    rules = []
+    for C in 0.001, 0.01, 0.1, 1.0, 10.0:
+        model = LogisticRegression(C=C, solver="newton-cholesky").fit(*train)
+        tuned = TunedThresholdClassifierCV(
+            model,
+            scoring=make_scorer(caught),
+            response_method="decision_function",
+            thresholds=np.unique(model.decision_function(validation.X)),
+            cv="prefit",
+            refit=False,
+        ).fit(*validation)
+        rules.append(from_cut(score_of(model, train.X), tuned.best_threshold_))
+    return max(rules, key=lambda rule: validation.trial(rule.score, threat).run(rule).stopped)
+
+
+def boosted(train, validation, ranges):
+    """LightGBM with early stopping, and its top scores."""
+    model = LGBMClassifier(n_estimators=300, verbose=-1)
+    with warnings.catch_warnings(action="ignore"):  # LightGBM 4.7 renames eval_set
+        model.fit(
+            *train, eval_set=[tuple(validation)], callbacks=[early_stopping(10, verbose=False)]
+        )
+    score = score_of(model, ranges)
+    own = validation.trial(score, Threat())
+    game = Game(score.schema, own.rows, own.stakes, own.moves, BUDGET)
+    standing = Standing(score(own.rows), None, (game.budgeted(score),))
+    return StepRule(score, top_scores(game, standing))
+
+
+def retrained(rule, train, validation, threat):
+    """Each round adds the evasions of the last model. The round that stops most is kept."""
+    random, attacks, seen, rules = np.random.default_rng(0), train.X[train.y == 1], train, []
+    for _ in range(ROUNDS):
+        some = Part(attacks[random.permutation(len(attacks))[:JUDGED]], np.ones(1))
+        own = some.trial(rule.score, threat)
+        edits = searched(rule, own.rows, own.moves).edits()
+        sent = edits.of_rows(own.rows).toarray()[np.unique(edits.row)]
+        seen = Part(np.vstack([seen.X, sent]), np.append(seen.y, np.ones(len(sent), int)))
+        rules.append(rule := boosted(seen, validation, train.X))
+
+    def payoff(rule):
+        own = validation.trial(rule.score, threat)
+        found = searched(rule, own.rows[own.stakes.attacking], own.moves)
+        return np.mean(found.decay * (1 - found.probability))
+
+    return min(rules, key=payoff)
+
+
+def searched(rule, rows, moves):
+    """The search without its proof, which serves to train and to tune."""
+    return frontiers_of(rule.score, rows, moves, None).evasions(rule.curve, prove=False)
+
+
+def run() -> None:
+    print(f"{'':52}inspected  caught before  caught after  stopped")
+    for name, train, validation, test in tables():
+        plain = boosted(train, validation, train.X)
+        for delta in DELTAS:
+            threat = Threat(delta=delta)
+            policy = InspectionPolicy(budget=BUDGET, threat=threat)
+            rules = {
+                "feint": fitted_of(policy.fit(*train, traffic=validation.X)).rule,
+                "Tuned threshold": tuned_threshold(train, validation, threat),
+                "LightGBM": plain,
+                "LightGBM, retrained": retrained(plain, train, validation, threat),
+            }
+            for method, rule in rules.items():
+                before, after = test.trial(rule.score, threat).before_and_after(rule)
+                print(
+                    f"{name:18}δ = {delta:<6g}{method:24}{before.inspected:9.1%}"
+                    f"{before.caught:15.1%}{after.caught:14.1%}{after.stopped:9.1%}"
+                    f"  {'exact' if after.exact else 'not exact'}",
+                    flush=True,
+                )

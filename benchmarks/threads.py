@@ -1,0 +1,36 @@
+"""The attackers on two threads beside one."""
+
+from functools import partial
+
+import numpy as np
+import scipy.sparse as sp
+from lightgbm import LGBMClassifier
+from sklearn.frozen import FrozenEstimator
+
+from benchmarks.harness import report, side_by_side
+from experiments.data import enron_words, spambase
+from feint import InspectionPolicy, Threat
+from feint.attacks.choice import attacker_for
+from feint.inspection.policy import fitted_of
+
+
+def speed_up(name: str, policy: InspectionPolicy, attacks: object, depth: float) -> bool:
+    fitted = fitted_of(policy)
+    score, rows = fitted.rule.score, fitted.rule.schema.rows(attacks)
+
+    def search(threads: int) -> None:
+        attacker_for(score, fitted.moves(), threads).frontiers(rows, np.full(rows.shape[0], depth))
+
+    times = side_by_side(partial(search, 1), partial(search, 2), repeats=15)
+    name = f"{name}, {rows.shape[0]:,} rows: one thread / two"
+    return report(name, *times, "s", 1.6, at_least=True)
+
+
+def run() -> list[bool]:
+    mail = enron_words(20_000)
+    linear = InspectionPolicy(budget=0.3).fit(mail.train, mail.train_labels)
+    spam = sp.vstack([mail.train[mail.train_labels == 1]] * 10)
+    X, y = spambase()
+    model = FrozenEstimator(LGBMClassifier(verbose=-1).fit(X, y))
+    trees = InspectionPolicy(model, threat=Threat(adaptive_share=0)).fit(X, y)
+    return [speed_up("additive", linear, spam, 7.0), speed_up("trees", trees, X[y == 1][:400], 3.0)]
