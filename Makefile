@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench experiments check-install
+.PHONY: demo test test-oldest lint bench experiments check-install
 
 demo: .venv/.feint
 	$(BIN)/feint demo
 
 test: .venv/.dev
 	$(BIN)/pytest
+
+test-oldest: .venv/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/oldest
+	$(BIN)/uv pip compile --quiet pyproject.toml --extra all --resolution lowest-direct --no-deps -o .venv/oldest/pins.txt
+	$(BIN)/uv pip install --quiet --python .venv/oldest --constraint .venv/oldest/pins.txt --editable ".[dev]"
+	.venv/oldest/bin/pytest -o cache_dir=.venv/oldest/cache
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -16,6 +22,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --group peers
 	$(BIN)/python -m benchmarks
 
 experiments: .venv/.dev
