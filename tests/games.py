@@ -38,6 +38,14 @@ def flags(rows=400, width=8, seed=0):
     return (rng.random((rows, width)) < rng.uniform(0.05, 0.8, (2, width))[y]).astype(float), y
 
 
+def telling_flags(rows, width):
+    """Enough evidence for each class that a hardened model does not collapse."""
+    rng = np.random.default_rng(0)
+    y = (rng.random(rows) < 0.45).astype(int)
+    usual = (np.arange(width) + y[:, None]) % 2 == 0
+    return (rng.random((rows, width)) < np.where(usual, 0.75, 0.15)).astype(float), y
+
+
 def mixed_table(rng, rows=60):
     y = np.arange(rows) % 3 == 0
 

@@ -1,7 +1,7 @@
 """The fewest words to change so that spam passes: feint, and the Adversarial Robustness Toolbox.
 
-Each attacker is timed from the rows in its own form to its own answer: a list of edits, or a matrix.
-Every attacked row is then rounded to whole words, and judged by the model's own `predict`.
+Each attacker is timed from the rows in its own form to its own answer: edits, or a matrix. Every
+attacked row is then rounded to whole words, and judged by the model's own `predict`.
 """
 
 import time

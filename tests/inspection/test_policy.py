@@ -19,18 +19,11 @@ X, y = flags()
 MODEL = FrozenEstimator(LogisticRegression().fit(X, y))
 
 
-def excused(policy):
-    if policy.estimator is None:
-        return {}
-    return {"check_dtype_object": "A cell that is no number is an InputError, not a TypeError."}
-
-
 @parametrize_with_checks(
     [
         feint.InspectionPolicy(pos_label=1),
         feint.InspectionPolicy(LogisticRegression(), pos_label=1),
     ],
-    expected_failed_checks=excused,
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)

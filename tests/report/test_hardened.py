@@ -6,9 +6,10 @@ import pytest
 
 import feint
 from deletions import margins, subsets
-from games import flags, payments
+from games import payments, telling_flags
 
-X, Y = flags(600, 7, seed=3)
+X, Y = telling_flags(600, 7)
+ROUNDING = 1e-9  # weights at ±C make scores of exactly 0 common
 FIT, NEW = (X[:300], Y[:300]), (X[300:], Y[300:])
 
 
@@ -27,7 +28,7 @@ def wrong(model, deletions, attacked="both"):
     found = []
     for x, y in zip(*NEW, strict=True):
         own = taken if y or attacked == "both" else taken[:1]
-        found.append(((margins(w, b, x, 1, own, 0) > 0) != y).any())
+        found.append(((margins(w, b, x, 1, own, 0) > ROUNDING) != y).any())
     return np.array(found)
 
 

@@ -1,5 +1,6 @@
 """The plots, and the page in a real browser, for a table, a text and a hardened model."""
 
+import re
 import shutil
 
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import feint
-from games import flags, payments
+from games import flags, payments, telling_flags
 
 MARKUP, FORMULA = "<script>alert(1)</script>", r"$\frac{$ & 貨"
 POLICY = {"budget", "delta", "wrong_guess", "limited", "curve", "weights", "changes", "locks"}
@@ -30,27 +31,14 @@ def of_table():
 
 def of_text():
     X, y = flags(800, 10)
-    words = np.array(
-        [
-            "free",
-            "cash",
-            "lunch",
-            "meeting",
-            "winner",
-            "invoice",
-            "offer",
-            "agenda",
-            "prize",
-            "notes",
-        ]
-    )
+    words = np.array(re.split(" ", "free cash lunch meeting winner bill offer agenda prize notes"))
     texts = [" ".join(["hello", *words[row == 1]]) for row in X]
     policy = feint.InspectionPolicy(budget=0.2).fit(texts[:400], y[:400])
     return feint.audit(policy, texts[400:], y[400:])
 
 
 def of_hardened():
-    X, y = flags(600, 7, seed=3)
+    X, y = telling_flags(600, 7)
     X = pl.DataFrame(X, [MARKUP, FORMULA, *"cdefg"])
     model = feint.DeletionRobustClassifier(deletions=1).fit(X[:300], y[:300])
     return feint.audit(model, X[300:], y[300:], by=np.resize([MARKUP, FORMULA], 300))

@@ -130,7 +130,7 @@ class _Sample:
         missed = _gamma_interval(
             total=float((weight * size) @ (1 / p - 1)),
             variance=_sampling_variance(p, weight * size, unit),
-            unseen=float(burst * backlog * np.mean(1 / self.passed - 1)) if len(self.passed) else 0,
+            unseen=float(burst * backlog * _typical_weight(self.passed)),
             unknown=typical * float((1 / self.p[unanswered] - 1).sum()),
             most=len(self.passed) and len(self.passed) * ceiling,
         )
@@ -144,6 +144,11 @@ class _Sample:
         )
         found = float(size.sum())
         return Interval(found, found, found) + waiting, missed
+
+
+def _typical_weight(passed: Floats) -> float:
+    """Of one more verdict. A plain mean would be that of a flood's few least likely events."""
+    return float(np.mean(np.sqrt(1 / passed - 1)) ** 2) if len(passed) else 0.0
 
 
 def _share(part: Interval, rest: Interval) -> Interval:

@@ -1,3 +1,4 @@
+import asyncio
 from functools import partial
 
 import numpy as np
@@ -70,16 +71,8 @@ def test_a_bad_request_fails_alone(policies, tmp_path):
     requests[5][1] = Event("0-0", None, FEATURES | {"age": 2})
     with DecisionLog(tmp_path / "log") as log:
         desk = Desk(Model(read_model(policies[0])), b"key", log, Capacity(1000, 60))
-        results = decide_together(desk, requests)
-        assert [type(result) for result in results] == [
-            list,
-            list,
-            CellError,
-            list,
-            list,
-            IdError,
-            list,
-        ]
+        results = asyncio.run(decide_together(desk, requests))
+        assert list(map(type, results)) == [list, list, CellError, list, list, IdError, list]
         assert results[2].row == results[5].row == 1
         assert log.frame().height == 10
         assert desk.capacity_used() == log.frame()["inspect"].sum()
