@@ -74,7 +74,7 @@ def tuned_threshold(train, validation, threat):
 
 def boosted(train, validation, ranges):
     """LightGBM with early stopping, and its top scores."""
-    model = LGBMClassifier(n_estimators=300, verbose=-1)
+    model = LGBMClassifier(n_estimators=300, n_jobs=1, verbose=-1)
     with warnings.catch_warnings(action="ignore"):  # LightGBM 4.7 renames eval_set
         model.fit(
             *train, eval_set=[tuple(validation)], callbacks=[early_stopping(10, verbose=False)]
