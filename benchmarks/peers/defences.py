@@ -23,7 +23,8 @@ from feint.inspection.policy import fitted_of
 from feint.inspection.rule import StepRule, Trial
 from feint.threat.moves import Moves
 
-BUDGET, DELTAS, ROUNDS = 0.3, (3.0, 1.0, 0.2), 8
+SETTINGS = (0.6, 1.0), (0.6, 0.2), (1.0, 5.0), (1.0, 1.0)  # the budget over the base rate, and δ
+ROUNDS = 8
 JUDGED = 1500  # the most rows to validate and to test on, since a proof against trees is slow
 
 
@@ -51,11 +52,11 @@ def tables():
     yield "Enron, 100 words", *divided(mail.train.toarray(), mail.train_labels, JUDGED), test
 
 
-def tuned_threshold(train, validation, threat):
+def tuned_threshold(train, validation, threat, budget):
     """The most attacks caught within the budget, with the C that then stops most."""
 
     def caught(y, inspected):
-        return inspected[y == 1].mean() if inspected.mean() <= BUDGET else -1.0
+        return inspected[y == 1].mean() if inspected.mean() <= budget else -1.0
 
     rules = []
     for C in 0.001, 0.01, 0.1, 1.0, 10.0:
@@ -72,7 +73,7 @@ def tuned_threshold(train, validation, threat):
     return max(rules, key=lambda rule: validation.trial(rule.score, threat).run(rule).stopped)
 
 
-def boosted(train, validation, ranges):
+def boosted(train, validation, ranges, budget):
     """LightGBM with early stopping, and its top scores."""
     model = LGBMClassifier(n_estimators=300, n_jobs=1, verbose=-1)
     with warnings.catch_warnings(action="ignore"):  # LightGBM 4.7 renames eval_set
@@ -81,12 +82,12 @@ def boosted(train, validation, ranges):
         )
     score = score_of(model, ranges)
     own = validation.trial(score, Threat())
-    game = Game(score.schema, own.rows, own.stakes, own.moves, BUDGET)
+    game = Game(score.schema, own.rows, own.stakes, own.moves, budget)
     standing = Standing(score(own.rows), None, (game.budgeted(score),))
     return StepRule(score, top_scores(game, standing))
 
 
-def retrained(rule, train, validation, threat):
+def retrained(rule, train, validation, threat, budget):
     """Each round adds the evasions of the last model. The round that stops most is kept."""
     random, attacks, seen, rules = np.random.default_rng(0), train.X[train.y == 1], train, []
     for _ in range(ROUNDS):
@@ -95,7 +96,7 @@ def retrained(rule, train, validation, threat):
         edits = searched(rule, own.rows, own.moves).edits()
         sent = edits.of_rows(own.rows).toarray()[np.unique(edits.row)]
         seen = Part(np.vstack([seen.X, sent]), np.append(seen.y, np.ones(len(sent), int)))
-        rules.append(rule := boosted(seen, validation, train.X))
+        rules.append(rule := boosted(seen, validation, train.X, budget))
 
     def payoff(rule):
         own = validation.trial(rule.score, threat)
@@ -111,22 +112,22 @@ def searched(rule, rows, moves):
 
 
 def run() -> None:
-    print(f"{'':52}inspected  caught before  caught after  stopped")
+    print(f"{'':57}inspected  caught before  caught after  stopped")
     for name, train, validation, test in tables():
-        plain = boosted(train, validation, train.X)
-        for delta in DELTAS:
-            threat = Threat(delta=delta)
-            policy = InspectionPolicy(budget=BUDGET, threat=threat)
+        for share, delta in SETTINGS:
+            threat, budget = Threat(delta=delta), round(share * train.y.mean(), 2)
+            plain = boosted(train, validation, train.X, budget)
+            policy = InspectionPolicy(budget=budget, threat=threat)
             rules = {
                 "feint": fitted_of(policy.fit(*train, traffic=validation.X)).rule,
-                "Tuned threshold": tuned_threshold(train, validation, threat),
+                "Tuned threshold": tuned_threshold(train, validation, threat, budget),
                 "LightGBM": plain,
-                "LightGBM, retrained": retrained(plain, train, validation, threat),
+                "LightGBM, retrained": retrained(plain, train, validation, threat, budget),
             }
             for method, rule in rules.items():
                 before, after = test.trial(rule.score, threat).before_and_after(rule)
                 print(
-                    f"{name:18}δ = {delta:<6g}{method:24}{before.inspected:9.1%}"
+                    f"{name:18}{budget:<5.0%}δ = {delta:<6g}{method:24}{before.inspected:9.1%}"
                     f"{before.caught:15.1%}{after.caught:14.1%}{after.stopped:9.1%}"
                     f"  {'exact' if after.exact else 'not exact'}",
                     flush=True,

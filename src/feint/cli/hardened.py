@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from feint.attacks.deletion.threat import DeletionThreat
 from feint.cli import wording
 from feint.deletion.fitted import Hardened
 from feint.evaluation.contest import Contest
 from feint.evaluation.deletions import error_against
-from feint.report.phrases import percent
+from feint.report.phrases import deleter, percent
 from feint.workflows.harden import HardenResult
 from feint.workflows.labels import LabelValue
 
@@ -59,7 +58,7 @@ def paragraphs(contest: Contest, rows: str = "rows") -> list[str]:
         "use feint fit."
     )
     heading = f"On {len(contest.malicious):,} {rows}:"
-    return [_threat(contest.threat), "", heading, "\n" + "\n".join(lines) + "\n", " ".join(notes)]
+    return [deleter(contest.threat), "", heading, "\n" + "\n".join(lines) + "\n", " ".join(notes)]
 
 
 def document(
@@ -87,19 +86,6 @@ def document(
         "certificate": asdict(fitted.certificate),
         "warnings": notes,
     }
-
-
-def _threat(threat: DeletionThreat) -> str:
-    if threat.unit == 1:
-        amount = f"any {threat.spendable:g} of the {threat.total:,.0f} features"
-    else:
-        amount = f"features worth {threat.budget:g} of the {threat.total:,g} in all"
-    whose = "every row" if threat.attacked == "both" else "each malicious row"
-    if threat.noise:
-        return (
-            f"In {whose}, the attacker may put {amount} anywhere within ±{threat.noise:g}, scaled."
-        )
-    return f"From {whose}, the attacker may delete {amount}."
 
 
 def _plain(value: Any) -> Any:

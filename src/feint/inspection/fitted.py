@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from feint.attacks.stakes import Stakes
+from feint.columns import targets
 from feint.columns.schema import Schema
 from feint.columns.sketch import Sketch
 from feint.core.certificate import Certificate
@@ -67,8 +68,8 @@ class Fitted:
     ) -> Trial:
         schema = self.rule.schema
         rows = schema.rows(X)
-        labels = arguments.as_labels(y, rows.shape[0])
-        malicious = arguments.malicious_rows(labels, self.classes, self.positive)
+        labels = targets.as_labels(y, rows.shape[0])
+        malicious = targets.malicious_rows(labels, self.classes, self.positive)
         stakes = arguments.as_stakes(self.settings, malicious, values)
         return Trial(
             rows, stakes, self.moves(threat), arguments.as_traffic(traffic, schema), n_jobs

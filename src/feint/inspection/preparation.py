@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from feint.columns import inputs
+from feint.columns import inputs, targets
 from feint.columns.cells import holds_dates
 from feint.columns.inference import infer, with_usual
 from feint.columns.schema import Schema
@@ -52,18 +52,18 @@ def prepare(
     count = source.shape[0]
 
     # A row of weight 0 is no part of the fit, and so sets no kind or range either.
-    weight = arguments.as_weights(values.sample_weight, count)
+    weight = targets.as_weights(values.sample_weight, count)
     used = weight > 0
     source = source if used.all() else source.take(used)
     with _counting_all(used):
         known = None if frozen is None else anatomy.known_of(frozen, source.names, source.shape[1])
         schema, rows = infer(source, settings.columns, known)
 
-    labels = None if y is None and frozen is not None else arguments.as_labels(y, count)[used]
+    labels = None if y is None and frozen is not None else targets.as_labels(y, count)[used]
     classes = (
-        arguments.two_classes(np.asarray(labels)) if frozen is None else wrapped.classes_of(frozen)
+        targets.two_classes(np.asarray(labels)) if frozen is None else wrapped.classes_of(frozen)
     )
-    positive = arguments.positive_index(classes, settings.pos_label)
+    positive = targets.positive_index(classes, settings.pos_label)
     with _counting_all(used):
         if frozen is not None:
             form = estimators.form_for(frozen, Form.of(X, schema), schema, rows)
@@ -77,7 +77,7 @@ def prepare(
     if labels is None:
         malicious[used] = estimators.probability(frozen, positive, schema, rows, form)
     else:
-        malicious[used] = arguments.malicious_rows(labels, classes, positive)
+        malicious[used] = targets.malicious_rows(labels, classes, positive)
     stakes = arguments.as_stakes(settings, malicious, values).take(used)
     schema = with_usual(schema, rows, stakes.benign)
     game = Game(
