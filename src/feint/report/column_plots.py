@@ -50,7 +50,8 @@ def weights(ax: Axes, columns: Sequence[Figures]) -> None:
         ax.scatter(x, [y] * len(x), 22, [ORANGE if w > 0 else BLUE for w in x], zorder=2)
         style.note(ax, levels[0]["level"], x[0], y, -1)
         style.note(ax, levels[-1]["level"], x[-1], y)
-    ax.margins(x=0.4)
+    longest = max((len(text.get_text()) for text in ax.texts), default=0)
+    ax.margins(x=float(np.clip(0.07 * longest, 0.4, 1.3)))  # room for the names
     _weight_rows(ax, [column["column"] for column in columns])
 
 
