@@ -29,15 +29,15 @@ def tabular(final):
     steps = (StandardScaler(), ["amount"]), (encoder, ["channel", "abroad"])
     return make_pipeline(make_column_transformer(*steps), final)
 
-def words(C=1):
-    return make_pipeline(TfidfVectorizer(), LogisticRegression(C=C))
+def words(**options):
+    return make_pipeline(TfidfVectorizer(), LogisticRegression(**options))
 
 linear = tabular(LogisticRegression()).fit(rows, rows["fraud"])
 renamed = tabular(LogisticRegression()).fit(rows, rows["fraud"].map({"yes": "bad", "no": "good"}))
 backwards = tabular(LogisticRegression()).fit(rows, rows["fraud"] == "no")
 forest = tabular(RandomForestClassifier(3, max_depth=3))
 text = words().fit(rows["note"], rows["fraud"])
-retrained = words(9).fit(rows["note"], rows["fraud"])
+retrained = words(class_weight={"yes": 9}).fit(rows["note"], rows["fraud"])
 untrained = words()
 """
 FIT = "fit", "new.csv", "--label", "fraud", "--budget", "0.15", "-o", "p.feint"

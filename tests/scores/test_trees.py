@@ -83,6 +83,7 @@ def assert_same(score, X, expected, single=False):
 
 
 @pytest.mark.parametrize("name", [*MODELS, *VARIANTS])
+@pytest.mark.filterwarnings("ignore:.*`booster=dart` is deprecated")
 def test_scores_equal_the_source_models_on_split_points_too(name):
     gaps = "boosting" not in name and "as a gap" not in name
     X, y = numbers(gaps)
