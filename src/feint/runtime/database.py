@@ -42,7 +42,7 @@ class Database:
             raise LogError(f"The log {path} cannot be written: there is no folder {path.parent}.")
         with self.explaining():
             self.connection = sqlite3.connect(
-                path.absolute(), _PATIENCE, isolation_level=None, check_same_thread=False
+                path.absolute(), timeout=_PATIENCE, isolation_level=None, check_same_thread=False
             )
         try:
             self._prepare(create)
