@@ -14,14 +14,18 @@ from feint.attacks.choice import attacker_for
 from feint.inspection.policy import fitted_of
 
 
-def speed_up(name: str, policy: InspectionPolicy, attacks: object, depth: float) -> bool:
+def speed_up(name: str, policy: InspectionPolicy, attacks: object, depth: float | None) -> bool:
+    """Of the frontiers to a `depth`, or else of the best responses to the policy."""
     fitted = fitted_of(policy)
-    score, rows = fitted.rule.score, fitted.rule.schema.rows(attacks)
+    rule, moves, rows = fitted.rule, fitted.moves(), fitted.rule.schema.rows(attacks)
 
     def search(threads: int) -> None:
-        attacker_for(score, fitted.moves(), threads).frontiers(rows, np.full(rows.shape[0], depth))
+        if depth is None:
+            rule.attack(rows, moves, threads)
+        else:
+            attacker_for(rule.score, moves, threads).frontiers(rows, np.full(rows.shape[0], depth))
 
-    times = side_by_side(partial(search, 1), partial(search, 2), repeats=15)
+    times = side_by_side(partial(search, 1), partial(search, 2), repeats=41)
     name = f"{name}, {rows.shape[0]:,} rows: one thread / two"
     return report(name, *times, "s", 1.6, at_least=True)
 
@@ -33,4 +37,8 @@ def run() -> list[bool]:
     X, y = spambase()
     model = FrozenEstimator(LGBMClassifier(verbose=-1).fit(X, y))
     trees = InspectionPolicy(model, threat=Threat(adaptive_share=0)).fit(X, y)
-    return [speed_up("additive", linear, spam, 7.0), speed_up("trees", trees, X[y == 1][:400], 3.0)]
+    return [
+        speed_up("additive best responses", linear, spam, None),
+        speed_up("additive frontiers", linear, spam, 7.0),
+        speed_up("tree frontiers", trees, X[y == 1][:400], 3.0),
+    ]

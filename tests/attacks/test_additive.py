@@ -11,7 +11,9 @@ from sklearn.svm import LinearSVC
 
 import feint
 from feint.attacks.additive import AdditiveAttacker
+from feint.attacks.frontiers import Frontiers
 from feint.inspection.policy import fitted_of
+from feint.scores.curve import Curve
 from games import (
     TIE,
     change_costs,
@@ -164,3 +166,39 @@ def test_threads_change_nothing():
     assert first.cost.any()
     assert (first.X != second.X).nnz == 0
     assert one.certificate_ == two.certificate_
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_one_pass_with_equal_costs_equals_enumeration_and_the_frontiers(seed):
+    rng = np.random.default_rng(seed)
+    X, y = flags(60, 9, seed)
+    frame = pd.DataFrame(X).rename(columns=str)
+    model = LogisticRegression().fit(X, y)
+    model.coef_ = model.coef_.round(seed % 3)
+    threat = feint.Threat(
+        delta=rng.choice([1e-8, 0.05, 0.3, 1.0]),
+        decay=rng.choice(["exponential", "polynomial"]),
+        costs=dict.fromkeys(frame.columns, rng.choice([0.5, 1.0])),
+        max_changes=[None, 1, 3][rng.integers(3)],
+        immutable=["0"],
+        increase_only=["1"],
+        decrease_only=["2"],
+    )
+    fitted = fitted_of(feint.InspectionPolicy(FrozenEstimator(model)).fit(frame, y))
+    score, moves, rows = fitted.rule.score, fitted.moves(threat), sp.csr_array(X)
+    # Heights one change apart make ties, and the lowest step is out of every row's reach.
+    heights = 1 - decay(threat, moves.cost[1] * np.arange(5))
+    curve = Curve(np.append(-1e3, np.sort(rng.normal(0, 2, 3))), heights)
+    attacker = AdditiveAttacker(score, moves)
+    assert attacker.equal_costs
+    found = attacker.evasions(rows, curve)
+
+    def chance(table):
+        return curve(model.decision_function(np.asarray(table)))
+
+    expected = enumerate_attacks(chance, threat, frame, every_row(frame, {}))
+    np.testing.assert_allclose(found.decay * (1 - found.probability), expected.payoff, atol=TIE)
+    np.testing.assert_array_equal(chance(found.edits().of_rows(rows).toarray()), found.probability)
+    general = Frontiers(rows, moves, [attacker]).evasions(curve)
+    for figure in "decay", "probability", "least_probability":
+        np.testing.assert_allclose(getattr(found, figure), getattr(general, figure), atol=1e-12)

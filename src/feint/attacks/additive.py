@@ -1,17 +1,21 @@
 """The exact attacker of an additive score."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
 
 from feint.attacks import knapsack
+from feint.attacks.descent import descend
+from feint.attacks.evasions import Evasions
 from feint.attacks.points import Points
 from feint.columns.edits import Edits
 from feint.core.errors import warn
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.scores.additive import AdditiveScore, chunk
+from feint.scores.curve import Curve
 from feint.threat.moves import Moves
 
 _COST_ROUNDING = 1 + 1e-12  # sums of costs depend on their order
@@ -32,7 +36,7 @@ class AdditiveAttacker:
         self._charge(moves.cost)
         self._lowest_term = np.where(moves.mutable, score.lowest_terms, np.inf)
         zeros = np.zeros(len(moves.cost))
-        self._zero_gain = self._gains(np.arange(len(zeros), dtype=np.int32), zeros, zeros)
+        self._zero_gain = self._gains(np.arange(len(zeros), dtype=np.int32), zeros, zeros.copy())
         gaining = np.flatnonzero(self._zero_gain > 0).astype(np.int32)
         self._zero_order = gaining[np.argsort(-self._zero_gain[gaining], kind="stable")]
 
@@ -47,11 +51,11 @@ class AdditiveAttacker:
 
         def search(first: int, stop: int) -> Points:
             scores, ends, columns, gains = self._shortlist(rows, reach, first, stop)
-            costs = self._cost[columns]
-            if self._equal_costs:
-                ends, costs, drops = knapsack.prefixes(ends, costs, gains)
-            else:
-                ends, costs, drops, _ = self._pareto(ends, costs, gains, reach[first:stop])
+            if self.equal_costs:
+                return Points(*knapsack.prefixes(ends, self._cheapest, gains, scores))
+            ends, costs, drops, _ = self._pareto(
+                ends, self._cost[columns], gains, reach[first:stop]
+            )
             counts = np.diff(ends)
             return Points(counts, costs, scores.repeat(counts) - drops)
 
@@ -64,7 +68,7 @@ class AdditiveAttacker:
         def bound(first: int, stop: int) -> Floats:
             indptr, columns, values = chunk(rows, first, stop)
             terms = self._score.terms(columns, values)
-            terms -= self._gains(columns, values, terms)
+            terms -= self._gains(columns, values, terms.copy())
             terms += self._zero_gain.take(columns)
             scores = self._score.total(indptr, terms)
             return scores - drop - 1e-9 * (1 + np.abs(scores) + drop)
@@ -78,13 +82,44 @@ class AdditiveAttacker:
         def search(first: int, stop: int) -> tuple[Ints, Ints, Floats]:
             _, ends, columns, gains = self._shortlist(rows, reach, first, stop)
             row, column = np.arange(first, stop).repeat(np.diff(ends)), columns.astype(np.int64)
-            if not self._equal_costs:
+            if not self.equal_costs:
                 chosen = self._pareto(ends, self._cost[column], gains, reach[first:stop])[3]
                 row, column = row[chosen], column[chosen]
             values = rows[row, column] if len(row) else np.empty(0)
-            return row, column, self._score.levels.typical[self._best_levels(column, values)]
+            return row, column, values
 
-        return Edits(*map(np.concatenate, zip(*self._run(search, rows), strict=True)))
+        return self._edits(*map(np.concatenate, zip(*self._run(search, rows), strict=True)))
+
+    def evasions(self, rows: Rows, curve: Curve) -> Evasions:
+        """With `equal_costs`, what `Frontiers` would answer to this curve, in one pass."""
+        self._score.require_scorable(rows)
+        decay = self._moves.decay(self._cheapest * np.arange(self._limit + 1))
+
+        def search(first: int, stop: int) -> tuple[Ints, Floats, Floats, Ints, Floats]:
+            indptr, columns, values = chunk(rows, first, stop)
+            terms = self._score.terms(columns, values)
+            scores = self._score.total(indptr, terms)
+            return descend(
+                indptr,
+                columns,
+                values,
+                self._gains(columns, values, terms),
+                scores,
+                self._zero_order,
+                self._zero_gain,
+                decay,
+                curve.thresholds,
+                curve.heights,
+            )
+
+        counts, sent, least, *cells = map(
+            np.concatenate, zip(*self._run(search, rows), strict=True)
+        )
+        edits = partial(self._edits, np.arange(len(counts)).repeat(counts), *cells)
+        return Evasions(decay[counts], sent, least, True, edits)
+
+    def _edits(self, row: Ints, column: Ints, values: Floats) -> Edits:
+        return Edits(row, column, self._score.levels.typical[self._best_levels(column, values)])
 
     def _pareto(
         self, ends: Ints, costs: Floats, gains: Floats, reach: Floats
@@ -95,7 +130,7 @@ class AdditiveAttacker:
     def _charge(self, cost: Floats) -> None:
         self._cost, costs = cost, cost[self._moves.mutable]
         self._cheapest = float(costs.min(initial=np.inf))
-        self._equal_costs = self._cheapest > 0 and bool((costs == self._cheapest).all())
+        self.equal_costs = 0 < self._cheapest < np.inf and bool((costs == self._cheapest).all())
 
     def _run(self, search: Callable[[int, int], Result], rows: Rows) -> list[Result]:
         while True:
@@ -136,13 +171,15 @@ class AdditiveAttacker:
         )
 
     def _gains(self, columns: Ints, values: Floats, terms: Floats) -> Floats:
-        """How far the best change to each cell lowers the score."""
+        """How far the best change to each cell lowers the score, written over `terms`."""
+        if not self._moves.direction.any():
+            return _gains_either_way(columns, terms, self._lowest_term)
+        cells = np.flatnonzero(self._moves.direction[columns])
+        cells = cells[terms[cells] > self._lowest_term[columns[cells]]]
+        best = self._best_levels(columns[cells].astype(np.int64), values[cells])
+        one_way = terms[cells] - np.where(best >= 0, self._score.level_terms[best], np.inf)
         gains = _gains_either_way(columns, terms, self._lowest_term)
-        if self._moves.direction.any():
-            cells = np.flatnonzero((gains > 0) & (self._moves.direction[columns] != 0))
-            best = self._best_levels(columns[cells].astype(np.int64), values[cells])
-            landed = np.where(best >= 0, self._score.level_terms[best], np.inf)
-            gains[cells] = np.maximum(terms[cells] - landed, 0)
+        gains[cells] = np.maximum(one_way, 0)
         return gains
 
     def _best_levels(self, columns: Ints, values: Floats) -> Ints:
@@ -153,10 +190,9 @@ class AdditiveAttacker:
 
 @kernel
 def _gains_either_way(columns: Ints, terms: Floats, lowest_term: Floats) -> Floats:
-    gains = np.empty(len(terms))
     for cell in range(len(terms)):
-        gains[cell] = max(terms[cell] - lowest_term[np.uint32(columns[cell])], 0.0)
-    return gains
+        terms[cell] = max(terms[cell] - lowest_term[np.uint32(columns[cell])], 0.0)
+    return terms
 
 
 @kernel

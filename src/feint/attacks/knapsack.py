@@ -124,17 +124,18 @@ def shortlist(
 
 
 @kernel
-def prefixes(indptr: Ints, cost: Floats, gain: Floats) -> tuple[Ints, Floats, Floats]:
-    """`pareto` where all costs are equal and positive, so that the best k changes are the first."""
-    rows = len(indptr) - 1
-    ends = np.zeros(rows + 1, np.int64)
-    costs, drops = np.zeros(len(gain) + rows), np.zeros(len(gain) + rows)
-    for i in range(rows):
+def prefixes(indptr: Ints, cost: float, gain: Floats, score: Floats) -> tuple[Ints, Floats, Floats]:
+    """The frontiers where every change has this `cost`, so that the best k are the first."""
+    counts = np.empty(len(score), np.int64)
+    costs, scores = np.empty(len(gain) + len(score)), np.empty(len(gain) + len(score))
+    for i in range(len(score)):
+        spent = drop = 0.0
+        costs[indptr[i] + i], scores[indptr[i] + i] = spent, score[i]
         for k in range(indptr[i], indptr[i + 1]):
-            costs[k + i + 1] = costs[k + i] + cost[k]
-            drops[k + i + 1] = drops[k + i] + gain[k]
-        ends[i + 1] = indptr[i + 1] + i + 1
-    return ends, costs, drops
+            spent, drop = spent + cost, drop + gain[k]
+            costs[k + i + 1], scores[k + i + 1] = spent, score[i] - drop
+        counts[i] = indptr[i + 1] - indptr[i] + 1
+    return counts, costs, scores
 
 
 @kernel

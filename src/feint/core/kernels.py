@@ -41,10 +41,25 @@ def map_row_chunks(
 ) -> list[Result]:
     """`work(first, stop)` for consecutive runs of a CSR matrix's rows, in their order."""
     effort = indptr + 8 * np.arange(len(indptr))  # an empty row takes time too
-    firsts = np.searchsorted(effort, np.arange(_CELLS_PER_CHUNK, effort[-1], _CELLS_PER_CHUNK))
+    count = -(-int(effort[-1]) // _CELLS_PER_CHUNK)
+    firsts = np.searchsorted(effort, effort[-1] * np.arange(1, count) // count)
     chunks = list(pairwise(sorted({0, *firsts.tolist(), len(indptr) - 1}))) or [(0, 0)]
     threads = _cores() if n_jobs is None else n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs
     if min(threads, len(chunks)) <= 1:
         return [work(*chunk) for chunk in chunks]
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(lambda chunk: work(*chunk), chunks))
+    pending, results = iter(chunks), dict[tuple[int, int], Result]()
+
+    def drain() -> None:
+        try:
+            for chunk in pending:
+                results[chunk] = work(*chunk)
+        finally:
+            list(pending)  # after an error, the other threads stop too
+
+    # The caller works too: it is already on a core, and its heap is already mapped.
+    with ThreadPoolExecutor(threads - 1) as pool:
+        helpers = [pool.submit(drain) for _ in range(min(threads, len(chunks)) - 1)]
+        drain()
+        for helper in helpers:
+            helper.result()
+    return [results[chunk] for chunk in chunks]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from feint.attacks.choice import frontiers_of
+from feint.attacks.choice import evasions_of
 from feint.attacks.evasions import Evasions
 from feint.attacks.stakes import Stakes
 from feint.attacks.utility import Evaluation, assess
@@ -40,7 +40,7 @@ class StepRule:
         return self.score.schema
 
     def attack(self, rows: Rows, moves: Moves, n_jobs: int | None = None) -> Evasions:
-        return frontiers_of(self.score, rows, moves, n_jobs).evasions(self.curve)
+        return evasions_of(self.score, self.curve, rows, moves, n_jobs)
 
     def state(self) -> State:
         return {"score": self.score.state(), "curve": self.curve.state()}

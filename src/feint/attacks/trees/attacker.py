@@ -18,7 +18,7 @@ from feint.threat.moves import Moves
 WIDTH = 16
 _COST_ROUNDING = 1 + 1e-12  # sums of costs depend on their order
 _FREE_WALKS = 4  # of all the nodes, which even the least effort allows
-_EFFORT_PER_ROW = 1024  # in cells of a table, to size the chunks
+_EFFORT_PER_ROW = 4096  # in cells of a table, to size the chunks
 
 Result = TypeVar("Result")
 
