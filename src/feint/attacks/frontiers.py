@@ -81,7 +81,7 @@ class Frontiers:
         count = rows.shape[0]
         self._rows, self._moves, self._attackers = rows, moves, attackers
         self._owner = np.zeros(count, int) if owner is None else owner
-        # Row i's frontier runs from `_first[i]` to `_stop[i]` among all the points ever found.
+        # Row i's frontier runs from `_first[i]` to `_stop[i]` among the points.
         self._first, self._stop = np.zeros(count, np.int64), np.zeros(count, np.int64)
         self._points, self._decay = Points(np.empty(0, int), np.empty(0), np.empty(0)), np.empty(0)
         self._lowest = np.full(count, -np.inf)  # that a deeper search could find
@@ -113,7 +113,8 @@ class Frontiers:
         if prove and not exact:
             exact, responses = self.verify(curve).exact, self.respond(curve)
         sent, least = responses.cheapest, curve(responses.stealthiest.score)
-        return Evasions(sent.decay, curve(sent.score), least, exact, partial(self._edits, sent))
+        edits = partial(self._edits, sent, self._points)
+        return Evasions(sent.decay, curve(sent.score), least, exact, edits)
 
     def ceiling(self, curve: Curve) -> Floats:
         """A proven bound on each row's best payoff."""
@@ -180,13 +181,13 @@ class Frontiers:
         best = self.respond(curve).best
         return best.decay * (1 - curve(best.score))
 
-    def _edits(self, sent: Choice) -> Edits:
+    def _edits(self, sent: Choice, points: Points) -> Edits:
         parts = [(np.empty(0, int), np.empty(0, int), np.empty(0))]
         for attacker, moving, rows in self._by_attacker(np.flatnonzero(sent.moved)):
             if isinstance(attacker, Retracer):
                 found: Edits | None = attacker.evade(rows, sent.cost[moving])
             else:
-                found = self._points.take(np.ones_like(moving), sent.point[moving]).edits
+                found = points.take(np.ones_like(moving), sent.point[moving]).edits
             assert found is not None
             parts.append((moving[found.row], found.column, found.value))
         return Edits(*map(np.concatenate, zip(*parts, strict=True)))
@@ -220,6 +221,13 @@ class Frontiers:
         self._replace(rows, both.undominated(np.tile(np.arange(len(rows)), 2).repeat(both.counts)))
 
     def _replace(self, rows: Ints, found: Points) -> None:
+        self._stop[rows] = self._first[rows]
+        counts = self._stop - self._first
+        if counts.sum() < 0.8 * len(self._decay):  # the rest have been replaced
+            kept = spans(self._first, self._stop)
+            self._points, self._decay = self._points.take(counts, kept), self._decay[kept]
+            self._stop = np.cumsum(counts)
+            self._first = self._stop - counts
         self._stop[rows] = len(self._decay) + np.cumsum(found.counts)
         self._first[rows] = self._stop[rows] - found.counts
         self._points = Points.join([self._points, found])

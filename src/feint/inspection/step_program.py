@@ -3,6 +3,8 @@
 An override is the last step, and takes all that the others leave: `q = φₒ + Σ αⱼ (φⱼ − φₒ)`.
 """
 
+from functools import partial
+
 import numpy as np
 
 from feint.attacks.frontiers import Verdict
@@ -33,17 +35,22 @@ class StepProgram:
         spend, committed = self._split(
             np.stack([mass_reaching(thresholds, *rows) for rows in standing.budgeted])
         )
-        self.program = Program(
+        self._program = partial(
+            Program,
             constant=1 - self._adaptive + float(fixed_cost),
             cost=cost,
             shares=self._adaptive * shares[: self._groups],
             spend=spend,
             budget=game.budget,
             floor=game.floor,
-            respond=self._respond,
             committed=committed,
             spendable=game.spendable,
         )
+
+    @property
+    def program(self) -> Program:
+        """Not stored: the cycle would keep the frontiers in memory until a full collection."""
+        return self._program(respond=self._respond)
 
     @property
     def slack(self) -> float:
