@@ -121,7 +121,7 @@ def _look_up(
     kinds: Ints,
 ) -> NDArray[Any]:
     found = np.empty(len(columns), table.dtype)
-    if len(at_one):
+    if len(at_one) and (values[:_SCANNED] == 1).all():
         # Every stored cell of a table of words is 1, and a loop without branches serves those.
         others = 0
         for cell in range(len(columns)):

@@ -144,7 +144,7 @@ def encode(
         if labels or texts:
             raise InputError("The fit saw text, so X must be a frame or hold that text.")
         return _finite(source.data, names)
-    values, words, strings = np.zeros(source.shape, order="F"), [], pl.Series(dtype=pl.String)
+    values, words, strings = np.empty(source.shape, order="F"), [], pl.Series(dtype=pl.String)
     text_in = {text.column: text for text in texts}
 
     def keep(cells: pl.Series) -> Floats:
@@ -156,8 +156,7 @@ def encode(
         name = j if names is None else names[j]
         if j in text_in:
             words.append(text_in[j].rows(as_text(cells, name)))
-            if verbatim:
-                values[:, j] = keep(as_text(cells, name))
+            values[:, j] = keep(as_text(cells, name)) if verbatim else 0
         elif j in labels:
             values[:, j] = codes(as_categories(cells, name), labels[j], lenient)
             if verbatim and (unseen := values[:, j] == UNSEEN).any():

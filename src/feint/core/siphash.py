@@ -25,32 +25,38 @@ def _rotate(word: _Word, bits: int) -> _Word:
 
 
 @kernel
-def _rounds(state: _State, count: int) -> _State:
+def _round(state: _State) -> _State:
     a, b, c, d = state
-    for _ in range(count):
-        a, c = a + b, c + d
-        b, d = _rotate(b, 13) ^ a, _rotate(d, 16) ^ c
-        a, c = _rotate(a, 32) + d, c + b
-        b, d = _rotate(b, 17) ^ c, _rotate(d, 21) ^ a
-        c = _rotate(c, 32)
-    return a, b, c, d
+    a, c = a + b, c + d
+    b, d = _rotate(b, 13) ^ a, _rotate(d, 16) ^ c
+    a, c = _rotate(a, 32) + d, c + b
+    b, d = _rotate(b, 17) ^ c, _rotate(d, 21) ^ a
+    return a, b, _rotate(c, 32), d
+
+
+@kernel
+def _absorb(state: _State, word: _Word) -> _State:
+    a, b, c, d = state
+    a, b, c, d = _round(_round((a, b, c, d ^ word)))
+    return a ^ word, b, c, d
 
 
 @kernel
 def _hash_all(start: NDArray[np.uint64], data: NDArray[np.uint8], ends: Ints) -> NDArray[np.uint64]:
     hashes = np.empty(len(ends), np.uint64)
     first = 0
-    for i, end in enumerate(ends):
-        a, b, c, d = start[0], start[1], start[2], start[3]
-        for block in range(first, end + 1, 8):
+    for i in range(len(ends)):
+        state, at = (start[0], start[1], start[2], start[3]), first
+        while ends[i] - at >= 8:
             word = np.uint64(0)
-            for offset in range(min(8, end - block)):
-                word |= np.uint64(data[block + offset]) << np.uint64(8 * offset)
-            if end - block < 8:  # the last block carries the length in its top byte
-                word |= np.uint64(end - first) << np.uint64(56)
-            a, b, c, d = _rounds((a, b, c, d ^ word), 2)
-            a ^= word
-        a, b, c, d = _rounds((a, b, c ^ np.uint64(0xFF), d), 4)
-        hashes[i] = a ^ b ^ c ^ d
-        first = end
+            for offset in range(8):
+                word |= np.uint64(data[np.uint64(at + offset)]) << np.uint64(8 * offset)
+            state, at = _absorb(state, word), at + 8
+        word = np.uint64(ends[i] - first) << np.uint64(56)  # the last block carries the length
+        for offset in range(7):  # a fixed count compiles to straight code
+            if at + offset < ends[i]:
+                word |= np.uint64(data[np.uint64(at + offset)]) << np.uint64(8 * offset)
+        a, b, c, d = _absorb(state, word)
+        a, b, c, d = _round(_round(_round(_round((a, b, c ^ np.uint64(0xFF), d)))))
+        hashes[i], first = a ^ b ^ c ^ d, ends[i]
     return hashes

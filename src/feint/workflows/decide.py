@@ -97,7 +97,8 @@ def _drawn(
 
 
 def _repeats(hashes: list[pl.Series]) -> int:
-    return sum(map(len, hashes)) - pl.concat(hashes).n_unique() if hashes else 0
+    ordered = np.sort(pl.concat(hashes).to_numpy()) if hashes else np.empty(0)
+    return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
 
 
 class _Spool:

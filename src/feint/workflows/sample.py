@@ -118,7 +118,8 @@ class Unseen:
             return
         coded = np.zeros(self.schema.width, bool)
         coded[list(self.schema.labels)] = True
-        negative = np.flatnonzero((rows.data < 0) & coded[rows.indices])
+        negative = np.flatnonzero(rows.data < 0)
+        negative = negative[coded[rows.indices[negative]]]
         columns = rows.indices[negative]
         for j in np.unique(columns).tolist():
             places = np.searchsorted(rows.indptr, negative[columns == j], "right") - 1
