@@ -60,6 +60,7 @@ def search(
         for depth in range(most_changes + 1):
             beam, count, idle, cheapest = layer[depth % 2], 0, idle + 1, np.inf
             queue.clear()
+            bar, bar_cost = 0, np.inf
             for b in range(size):
                 grows = polishes = False
                 for c in range(slots):
@@ -110,12 +111,21 @@ def search(
                     if not beaten:
                         changes.append(level)
                 for c in range(slots if grows else 0):
+                    score, price = scores[b] + best_step[c], spent[b] + cost[c]
+                    if score > bar and price >= bar_cost:
+                        continue
                     if state[c] == origin[c] and best_level[c] >= 0:
                         next_parent[count], next_level[count] = b, best_level[c]
-                        queue.append((scores[b] + best_step[c], count))
-                        next_cost[count] = spent[b] + cost[c]
-                        next_tag[count] = tag + tags[best_level[c]]
-                        count, cheapest = count + 1, min(cheapest, next_cost[count])
+                        next_cost[count], next_tag[count] = price, tag + tags[best_level[c]]
+                        queue.append((score, count))
+                        count, cheapest = count + 1, min(cheapest, price)
+                if b == 0 and size > 1 and count >= width:
+                    # One parent's children are distinct, so the best of them beat most others.
+                    leaders, bar_cost = queue.copy(), 0.0
+                    heapq.heapify(leaders)
+                    for _ in range(width):
+                        bar, k = heapq.heappop(leaders)
+                        bar_cost = max(bar_cost, next_cost[k])
             if not count or idle == _PATIENCE:
                 break
 
@@ -145,20 +155,22 @@ def _route(
     state: Ints, routed: Ints, forest: Forest, routes: Routes, way: Ints, value: Ints
 ) -> None:
     """Set each node's `way` on under the state, and in small trees the `value` that it ends at."""
-    _, nodes, edge_start, edges, _, _ = forest
+    _, _, edge_start, edges, _, _ = forest
     by_slot, slot_start, upward, _ = routes
     for c in range(len(state)):
         level = state[c]
         if level != routed[c]:
             routed[c] = level
             for k in range(slot_start[c], slot_start[c + 1]):
-                node = by_slot[np.uint32(k)]
-                side = (level >= nodes[node, 2]) ^ (level >= nodes[node, 3])
-                if not nodes[node, 3]:
+                at = np.uint32(k)
+                node, second = by_slot[at, 0], by_slot[at, 3]
+                side = (level >= by_slot[at, 2]) ^ (level >= second)
+                if not second:
                     side = False
                     for e in range(edge_start[node], edge_start[node + 1]):
                         side ^= level >= edges[np.uint32(e)]
-                way[node] = nodes[node, 1] + side
+                way[node] = by_slot[at, 1] + side
+                value[node] = value[way[node]]  # final, if both children are leaves
     for node in upward:
         value[node] = value[way[node]]
 
@@ -187,13 +199,15 @@ def _sweep(
     for tree in range(trees):
         node, pending = np.uint32(tree), 0
         while way[node]:
-            c, child = nodes[node, 0], nodes[node, 1]
             if lone_edges[node, 0]:
-                rise = value[np.uint32(child + 1)] - value[child]
+                # Children come in pairs after the roots, so `nodes` can stay out of the cache.
+                left = np.uint32(way[node] - ((way[node] - trees) & 1))
+                rise = value[np.uint32(left + 1)] - value[left]
                 steps[lone_edges[node, 0]] += rise
                 steps[lone_edges[node, 1]] -= rise
                 node = way[node]
                 continue
+            c, child = nodes[node, 0], nodes[node, 1]
             if runs[c, 0] != tree:
                 runs[c, 0], runs[c, 1], runs[c, 2] = tree, bottom[c], top[c]
             first, last, side = runs[c, 1], runs[c, 2], False

@@ -11,9 +11,9 @@ _SMALL_TREE = 512  # nodes; up to here, a pass over all of them is quicker than 
 
 
 class Routes(NamedTuple):
-    by_slot: Ints  # the inner nodes, ordered by their slots
+    by_slot: Ints  # the inner nodes, ordered by their slots: each with its child and two edges
     slot_start: Ints
-    upward: Ints  # in small trees, the inner nodes from the last to the first
+    upward: Ints  # in small trees, the nodes above other inner nodes, from the last to the first
     # In small trees, the two edges of a node that no other on its paths shares a slot with. A
     # lacking one is the last level's successor. Both are 0 for any other node.
     lone_edges: Ints
@@ -33,4 +33,6 @@ class Routes(NamedTuple):
             shared = slot[node] == slot[above]
             lone[node[shared]] = lone[above[shared]] = False
         lone_edges = np.minimum(nodes[:, 2:], len(score.top)) * lone[:, None]
+        upward = upward[np.maximum(slot[nodes[upward, 1]], slot[nodes[upward, 1] + 1]) >= 0]
+        by_slot = np.column_stack([by_slot, nodes[by_slot, 1:]])
         return cls(*(part.astype(np.uint32) for part in (by_slot, slot_start, upward, lone_edges)))
