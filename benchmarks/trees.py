@@ -46,12 +46,13 @@ def lowest_of(points: Points) -> Floats:
     return points.score[np.cumsum(points.counts) - 1]
 
 
-def measure(name: str, X: Floats, y: NDArray, timed: int) -> list[bool]:
+def measure(name: str, X: Floats, y: NDArray, timed: int | None) -> list[bool]:
     train, test, known, held = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
     model = LGBMClassifier(n_estimators=100, n_jobs=1, verbose=-1).fit(train, known)
     schema, rows = infer(inputs.read(train))
     score, moves = import_trees(model, 1, schema, rows), Moves.resolve(Threat(), schema)
     spam = test[held == 1]
+    timed = timed or len(spam)
     rows, reach = schema.rows(spam), np.full(len(spam), float(CHANGES))
 
     def search(count: int = len(spam), width: int = WIDTH) -> Floats:
@@ -83,4 +84,4 @@ def measure(name: str, X: Floats, y: NDArray, timed: int) -> list[bool]:
 
 def run() -> list[bool]:
     X, y = spambase()
-    return measure("flags", (X > 0).astype(float), y, 200) + measure("numbers", X, y, 10)
+    return measure("flags", (X > 0).astype(float), y, None) + measure("numbers", X, y, 10)

@@ -93,7 +93,7 @@ class AdditiveAttacker:
     def evasions(self, rows: Rows, curve: Curve) -> Evasions:
         """With `equal_costs`, what `Frontiers` would answer to this curve, in one pass."""
         self._score.require_scorable(rows)
-        decay = self._moves.decay(self._cheapest * np.arange(self._limit + 1))
+        decay = self._moves.decay(self._cheapest * np.arange(self._limit + 1, dtype=np.float64))
 
         def search(first: int, stop: int) -> tuple[Ints, Floats, Floats, Ints, Floats]:
             indptr, columns, values = chunk(rows, first, stop)

@@ -56,7 +56,7 @@ def descend(
             gain, at = zero_gain[zero_order[zeros]] if zeros < len(zero_order) else 0.0, stop
             for cell in range(first, stop):
                 if gains[cell] > gain:
-                    gain, at = gains[cell], cell
+                    gain, at = gains[cell], np.uint64(cell)
             if gain == 0:
                 break
             if at < stop:

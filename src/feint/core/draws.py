@@ -54,7 +54,7 @@ def _lengths(texts: _Texts) -> Ints:
 
 
 def _top_bits(words: NDArray[np.uint64]) -> Floats:
-    return (words >> np.uint64(11)).view(np.int64) * 2.0**-53
+    return np.multiply((words >> np.uint64(11)).view(np.int64), 2.0**-53, dtype=np.float64)
 
 
 def _ids(values: Any, count: int) -> _Texts:
