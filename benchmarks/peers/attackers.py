@@ -52,7 +52,8 @@ def measure(name, attack, as_matrix, model, spam, repeats=1):
 def ours(model, train, spam):
     """Under a cut, the best response is the fewest changes that pass."""
     score = score_of(model, train)
-    rule, moves = from_cut(score, 1e-12), Moves.resolve(Threat(delta=0.01), score.schema)
+    boundary = 0.0 if hasattr(model, "decision_function") else 0.5  # a log-odds, or a probability
+    rule, moves = from_cut(score, boundary + 1e-12), Moves.resolve(Threat(delta=0.01), score.schema)
     rows = score.schema.rows(spam)
 
     def attack():
