@@ -112,7 +112,7 @@ def deciding(folder: Path) -> list[bool]:
     )
     sizes = (f"{path.stat().st_size / MEGABYTE:.0f} MB" for path in (large, ours, theirs))
     print("10M rows: Parquet {}, our CSV {}, Polars' CSV {}".format(*sizes))
-    warm = side_by_side(on(large), partial(copy, large, theirs), repeats=3)
+    warm = side_by_side(on(large), partial(copy, large, theirs), repeats=7)
     met = [
         report("decide, 10M rows / 1M rows", ten[0], one[0], "s", 12),
         report("decide's peak memory, 10M rows / 1M rows", ten[1], one[1], "MB", 1.5),

@@ -163,6 +163,7 @@ def encode(
                 values[unseen, j] = -keep(as_text(cells, name).filter(unseen))
         else:
             plain = cells.dtype.is_integer() or cells.dtype.is_float()
+            plain |= cells.dtype == pl.Boolean and not cells.has_nulls()
             values[:, j] = (cells if plain else as_numbers(cells, name)).to_numpy()
     rows = _finite(compressed(values), names)
     if words:

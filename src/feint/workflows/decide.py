@@ -97,8 +97,7 @@ def _drawn(
 
 
 def _repeats(hashes: list[pl.Series]) -> int:
-    ordered = np.sort(pl.concat(hashes).to_numpy()) if hashes else np.empty(0)
-    return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
+    return sum(map(len, hashes)) - pl.concat(hashes).n_unique() if hashes else 0
 
 
 class _Spool:
