@@ -17,7 +17,7 @@ import polars as pl
 
 from benchmarks.harness import report, side_by_side, status_bytes
 
-MILLION, FIT_ROWS, MEGABYTE = 1_000_000, 100_000, 1e6
+MILLION, MEGABYTE = 1_000_000, 1e6
 FEATURES = ["amount", "age", "items", "hour", "abroad", "new_card", "channel", "country"]
 
 
@@ -93,7 +93,7 @@ def medians(*works: Callable[[], int | None], repeats: int = 3) -> list[list[flo
 
 def deciding(folder: Path) -> list[bool]:
     model, ours, theirs = folder / "policy.feint", folder / "ours.csv", folder / "theirs.csv"
-    fit(payments(FIT_ROWS)).save(model)
+    fit(payments(100_000)).save(model)
     rows = pl.concat(payments(MILLION, first) for first in range(0, 10 * MILLION, MILLION))
     large, small = folder / "large.parquet", folder / "small.parquet"
     rows.write_parquet(large)
@@ -137,14 +137,15 @@ def deciding(folder: Path) -> list[bool]:
 
 
 def fitting(folder: Path) -> list[bool]:
-    tables, peaks = [payments(10 * FIT_ROWS), payments(FIT_ROWS)], []
+    # Both tables are past the size up to which a fit tries several boxes, so they do the same work.
+    tables, peaks = [payments(4 * MILLION), payments(400_000)], []
     for rows in tables:
         rows.select(*FEATURES, "fraud").write_parquet(folder / "fit.parquet")
         peaks.append(in_process(partial(fit_memory, folder / "fit.parquet"))[1])
     times = side_by_side(*(partial(fit, rows) for rows in tables), repeats=3)
     return [
-        report("the policy's fit, 1M rows / 100,000 rows", *times, "s", 15),
-        report("the fit's peak memory, 1M rows / 100,000 rows", *peaks, "MB", 11),
+        report("the policy's fit, 4M rows / 400,000 rows", *times, "s", 15),
+        report("the fit's peak memory, 4M rows / 400,000 rows", *peaks, "MB", 11),
     ]
 
 

@@ -43,8 +43,11 @@ def uniforms(
 
 def _keyed(texts: _Texts, key: str | bytes) -> Floats:
     secret = hashlib.sha256(key.encode() if isinstance(key, str) else key).digest()[:16]
-    joined = "".join(texts) if isinstance(texts, list) else texts.str.join("").item()
-    return _top_bits(siphash(secret, joined.encode(), _lengths(texts).cumsum(dtype=np.int64)))
+    if isinstance(texts, list):
+        joined = "".join(texts).encode()
+    else:
+        joined = texts.rechunk().str.join("").cast(pl.Binary).item()
+    return _top_bits(siphash(secret, joined, _lengths(texts).cumsum(dtype=np.int64)))
 
 
 def _lengths(texts: _Texts) -> Ints:

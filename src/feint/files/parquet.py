@@ -10,7 +10,7 @@ from feint.core.errors import InputError, listed, warn
 from feint.files.header import respelled
 
 BATCH_CELLS = 1 << 22
-BATCH_ROWS = 1 << 18
+BATCH_ROWS = 250_000
 
 
 def parquet_parts(folder: Path) -> list[Path]:
