@@ -38,6 +38,15 @@ def assert_best(policy, threat, X, space):
     return found
 
 
+def tied_regression(rows, width, seed):
+    """Flags, as an array and a frame, and a model and its policy with ties among the gains."""
+    X, y = flags(rows, width, seed)
+    frame = pd.DataFrame(X).rename(columns=str)
+    model = LogisticRegression().fit(X, y)
+    model.coef_ = model.coef_.round(seed % 3)
+    return X, frame, model, fitted_of(feint.InspectionPolicy(FrozenEstimator(model)).fit(frame, y))
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_attacker_equals_enumeration_on_mixed_columns(seed):
     rng = np.random.default_rng(seed)
@@ -87,12 +96,8 @@ def test_attacker_equals_enumeration_on_a_users_model(model, seed):
 @pytest.mark.parametrize("seed", range(30))
 def test_frontiers_equal_enumeration_at_every_cost(seed):
     rng = np.random.default_rng(seed)
-    X, y = flags(40, 11, seed)
-    frame = pd.DataFrame(X).rename(columns=str)
-    model = LogisticRegression().fit(X, y)
-    model.coef_ = model.coef_.round(seed % 3)  # with ties among the gains
+    X, frame, model, fitted = tied_regression(40, 11, seed)
     threat = random_threat(rng, frame)
-    fitted = fitted_of(feint.InspectionPolicy(FrozenEstimator(model)).fit(frame, y))
     reach = rng.uniform(0, 7, len(X))
     attacker = AdditiveAttacker(fitted.rule.score, fitted.moves(threat))
     found = attacker.frontiers(sp.csr_array(X), reach)
@@ -171,10 +176,7 @@ def test_threads_change_nothing():
 @pytest.mark.parametrize("seed", range(40))
 def test_one_pass_with_equal_costs_equals_enumeration_and_the_frontiers(seed):
     rng = np.random.default_rng(seed)
-    X, y = flags(60, 9, seed)
-    frame = pd.DataFrame(X).rename(columns=str)
-    model = LogisticRegression().fit(X, y)
-    model.coef_ = model.coef_.round(seed % 3)
+    X, frame, model, fitted = tied_regression(60, 9, seed)
     threat = feint.Threat(
         delta=rng.choice([1e-8, 0.05, 0.3, 1.0]),
         decay=rng.choice(["exponential", "polynomial"]),
@@ -184,7 +186,6 @@ def test_one_pass_with_equal_costs_equals_enumeration_and_the_frontiers(seed):
         increase_only=["1"],
         decrease_only=["2"],
     )
-    fitted = fitted_of(feint.InspectionPolicy(FrozenEstimator(model)).fit(frame, y))
     score, moves, rows = fitted.rule.score, fitted.moves(threat), sp.csr_array(X)
     # Heights one change apart make ties, and the lowest step is out of every row's reach.
     heights = 1 - decay(threat, moves.cost[1] * np.arange(5))

@@ -108,6 +108,7 @@ class Levels:
 
 _CATEGORY = int(Kind.CATEGORY)
 _SCANNED = 32  # counting through so few levels is four times as fast as bisecting them
+_GLANCE = 32  # cells enough to rule out most tables that are not of words
 
 
 @kernel
@@ -121,7 +122,7 @@ def _look_up(
     kinds: Ints,
 ) -> NDArray[Any]:
     found = np.empty(len(columns), table.dtype)
-    if len(at_one) and (values[:_SCANNED] == 1).all():
+    if len(at_one) and (values[:_GLANCE] == 1).all():
         # Every stored cell of a table of words is 1, and a loop without branches serves those.
         others = 0
         for cell in range(len(columns)):

@@ -10,7 +10,7 @@ from feint.core.errors import InputError, listed, warn
 from feint.files.header import respelled
 
 BATCH_CELLS = 1 << 22
-BATCH_ROWS = 250_000
+BATCH_ROWS = 250_000  # not a power of two, whose columns would collide in the cache
 
 
 def parquet_parts(folder: Path) -> list[Path]:
