@@ -5,8 +5,9 @@ threads and after a fork. Its cache misses changes to a callee in another file, 
 calls only kernels of its own file.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
@@ -14,6 +15,7 @@ from typing import Any, TypeVar, cast
 import joblib
 import numba
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from feint.core.types import Ints
 
@@ -29,6 +31,18 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(nogil=True, cache=True)(function))
     except RuntimeError:  # no folder is writable
         return cast(Function, numba.njit(nogil=True)(function))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """More threads gain nothing on short vectors, and then spin beside the kernels."""
+    with _pools().limit(limits=1, user_api="blas"):
+        yield
+
+
+@cache
+def _pools() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 @cache

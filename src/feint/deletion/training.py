@@ -11,6 +11,7 @@ from feint.columns import inputs, targets
 from feint.columns.inference import infer
 from feint.columns.sketch import Sketch
 from feint.core.errors import warn
+from feint.core.kernels import one_blas_thread
 from feint.core.types import Rows
 from feint.deletion import compact, dual, online
 from feint.deletion.features import Features
@@ -102,6 +103,7 @@ class Task:
         plane = Hyperplane(settings.gamma * weights, float(settings.gamma * intercept))
         return replace(solution, plane=plane)
 
+    @one_blas_thread()
     def train(self, settings: Settings, stream: Stream | None = None) -> Hardened:
         solution, solver = self.solve(settings, stream), self.solver(settings)
         proof = solution.certificate

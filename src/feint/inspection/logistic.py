@@ -1,17 +1,16 @@
 """Regression on the levels of the columns, inside a box."""
 
 from collections.abc import Callable
-from functools import cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import Bounds, minimize
 from scipy.special import expit, logit
-from threadpoolctl import ThreadpoolController
 
 from feint.columns.levels import Levels
 from feint.columns.schema import Kind
+from feint.core.kernels import one_blas_thread
 from feint.core.types import Bools, Floats, Rows
 from feint.inspection.box import Box
 from feint.scores.additive import AdditiveScore, chunk
@@ -91,7 +90,7 @@ class LevelRegression:
             return value + theta @ pull, np.append(gradient, slope.sum()) * scale
 
         lower, upper = np.append(box.lower, -np.inf), np.append(box.upper, np.inf)
-        with _blas().limit(limits=1, user_api="blas"):  # threads only slow its short vectors
+        with one_blas_thread():
             result = minimize(
                 objective,
                 np.clip(start, lower, upper) / scale,
@@ -106,8 +105,3 @@ class LevelRegression:
         intercept = mean - centre @ theta - weights[self._levels.of_zero].sum()
         score = AdditiveScore(self._levels, weights, float(intercept))
         return Solution(score, theta, scores_at(theta, mean))
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
