@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
@@ -57,3 +58,15 @@ def test_a_users_model_gets_the_whole_page(case, tmp_path):
     assert ("Not proven exact" not in page) == exact
     assert ("no weights to show" not in page) == weights
     assert "the score stays fixed and the curve is refitted" in page
+
+
+def test_a_partial_overlap_shows_where_the_model_takes_raw_text():
+    rng = np.random.default_rng(0)
+    y = rng.random(2500) < 0.3
+    X = np.array([" ".join(f"w{k}" for k in rng.choice(40, 8) + 10 * spam) for spam in y])
+    model = FrozenEstimator(make_pipeline(CountVectorizer(), MultinomialNB()).fit(X, y))
+    threat = feint.Threat(adaptive_share=0)
+    policy = feint.InspectionPolicy(model, threat=threat).fit(X[:2000], y[:2000])
+    with pytest.warns(feint.FeintWarning, match="was fitted to about"):
+        overlap = feint.audit(policy, X[1500:], y[1500:]).figures["overlap"]
+    assert overlap == pytest.approx(0.5, abs=0.07)

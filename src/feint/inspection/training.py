@@ -66,7 +66,7 @@ def train(
         prepared.positive,
         own_score=own_score,
         profile=learnt.profile,
-        seen=Sketch.of(game.rows),
+        seen=Sketch.of(game.rows, game.schema),
         override_cost=learnt.override_cost,
     )
     return Training(fitted, game, learner.estimator, learnt)
