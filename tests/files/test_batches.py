@@ -9,7 +9,8 @@ import pytest
 from feint import InputError
 from feint.core.errors import FeintWarning
 from feint.files import delimited, parquet, streams
-from feint.files.tables import FileOptions, blaming, read_batches, read_table
+from feint.files.options import FileOptions
+from feint.files.tables import blaming, read_batches, read_table
 
 
 @pytest.fixture(autouse=True)

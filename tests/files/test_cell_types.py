@@ -3,7 +3,8 @@ import pytest
 
 from feint import InputError
 from feint.files.cell_types import typed_columns
-from feint.files.tables import FileOptions, read_table
+from feint.files.options import FileOptions
+from feint.files.tables import read_table
 from feint.files.times import as_times
 
 

@@ -116,3 +116,27 @@ def test_every_array_is_checked_before_a_kernel_sees_it(saved, tmp_path):
                 assert (damaged.dtype, damaged.ndim) == (array.dtype, 1)
                 assert np.isfinite(feint.best_response(policy, X).payoff).all()
     assert refused >= 3 * (len(contents) - 1)
+
+
+@pytest.mark.parametrize("name", ["2-trees", "2-text-and-threats", "2-hardened"])
+def test_load_and_save_keep_what_the_command_stored(name, tmp_path):
+    original, again = FIXTURES / f"format-{name}.feint", tmp_path / "again.feint"
+    feint.load(original).save(again)
+    assert "command_line" in json.loads(members(again)["manifest.json"])
+    assert members(again) == members(original)
+
+
+def test_a_file_of_format_1_is_audited_alike_after_load_and_save(run, tmp_path):
+    original, again = FIXTURES / "format-1-command-line.feint", tmp_path / "again.feint"
+    feint.load(original).save(again)
+    rows = FIXTURES / "format-1-rows.csv"
+    assert run("audit", again, rows) == run("audit", original, rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "method"), [("trees", "fit"), ("hardened", "fit"), ("hardened", "partial_fit")]
+)
+def test_a_refit_drops_what_the_command_stored(name, method, tmp_path):
+    model = feint.load(FIXTURES / f"format-2-{name}.feint")
+    getattr(model, method)(X, y == "yes").save(tmp_path / "again.feint")
+    assert "command_line" not in json.loads(members(tmp_path / "again.feint")["manifest.json"])

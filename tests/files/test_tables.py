@@ -11,7 +11,8 @@ import xlsxwriter
 from feint import InputError
 from feint.core.errors import FeintWarning
 from feint.files import limits
-from feint.files.tables import FileOptions, read_table
+from feint.files.options import FileOptions
+from feint.files.tables import read_table
 from packing import packed
 
 CLEAN = 'id,note,amount\n007,"a, b",1.5\n008,"say ""hi""",\n009,café,3\n'

@@ -55,7 +55,7 @@ def audit(
     """Measure a saved model under attack, on labelled rows that it has not seen."""
     with terminal.working() as notes:
         from feint.cli import audit_wording
-        from feint.files.tables import FileOptions
+        from feint.files.options import FileOptions
         from feint.report.plots import Audit, drawing
         from feint.workflows.audit import Request, audit_file
         from feint.workflows.cluster import connected

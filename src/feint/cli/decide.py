@@ -68,7 +68,7 @@ def decide(
 ) -> None:
     """Decide which rows to inspect. Writes CSV: id, score, probability, inspect."""
     with terminal.working():
-        from feint.files.tables import FileOptions
+        from feint.files.options import FileOptions
         from feint.files.writing import csv_bytes
         from feint.workflows.cluster import connected, on_threads
         from feint.workflows.decide import decisions

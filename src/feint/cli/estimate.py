@@ -51,7 +51,7 @@ def estimate(
     """Estimate the attacks that got through, from the verdicts on those inspected."""
     with terminal.working() as notes:
         from feint.cli import wording
-        from feint.files.tables import FileOptions
+        from feint.files.options import FileOptions
         from feint.files.writing import csv_bytes
         from feint.workflows.estimate import estimate_log
         from feint.workflows.options import Reading

@@ -84,7 +84,8 @@ def fit(
 ) -> None:
     """Fit an inspection policy to a labelled table, and judge it on held-out rows."""
     with terminal.working() as notes:
-        from feint.files.tables import FileOptions, read_table
+        from feint.files.options import FileOptions
+        from feint.files.tables import read_table
         from feint.inspection.settings import Settings
         from feint.threat.threat import Threat
         from feint.workflows.fit import fit_table

@@ -59,7 +59,8 @@ def harden(
     with terminal.working() as notes:
         from feint.cli import hardened
         from feint.deletion.settings import Settings
-        from feint.files.tables import FileOptions, read_table
+        from feint.files.options import FileOptions
+        from feint.files.tables import read_table
         from feint.workflows.harden import harden_table
         from feint.workflows.options import Reading
 

@@ -25,7 +25,8 @@ def threat(
 ) -> None:
     """Write a TOML template that says what the attacker may change, and at what cost."""
     with terminal.working():
-        from feint.files.tables import FileOptions, read_table
+        from feint.files.options import FileOptions
+        from feint.files.tables import read_table
         from feint.workflows.options import Reading
         from feint.workflows.threats import template
 

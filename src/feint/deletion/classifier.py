@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from feint.attacks.deletion.attacker import Hyperplane, certify
 from feint.core import container
+from feint.core.container import State
 from feint.core.errors import InputError, listed
 from feint.core.types import Floats, Rows
 from feint.deletion import online
@@ -151,7 +152,7 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file for `feint.load`. It holds no code."""
-        container.write(path, hardened_of(self).state())
+        container.write(path, hardened_of(self).state() | self._command_line)
 
     @property
     def coef_names_(self) -> list[str]:
@@ -168,6 +169,7 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         linear = model.linear
         self._fitted: Hardened = model
         self._stream: Stream | None = stream
+        self._command_line: State = {}  # it describes one fit, and no other
         self.classes_ = np.array(model.classes)
         self.coef_, self.intercept_ = linear.plane.weights[None], np.array([linear.plane.intercept])
         self.deletions_, self.feature_values_ = linear.threat.budget, linear.threat.values
@@ -198,5 +200,7 @@ def hardened_of(model: DeletionRobustClassifier) -> Hardened:
     return model._fitted
 
 
-def classifier_of(model: Hardened) -> DeletionRobustClassifier:
-    return DeletionRobustClassifier(**vars(model.settings))._adopt(model)
+def classifier_of(model: Hardened, command_line: State) -> DeletionRobustClassifier:
+    classifier = DeletionRobustClassifier(**vars(model.settings))._adopt(model)
+    classifier._command_line = command_line
+    return classifier

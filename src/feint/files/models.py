@@ -18,6 +18,7 @@ def load(
     A policy on a model that a file cannot hold needs that fitted model back, as `estimator`.
     """
     with container.reading(path) as state:
+        kept = {"command_line": state["command_line"]} if "command_line" in state else {}
         if state.get("kind") == KIND:
-            return classifier_of(Hardened.restore(state))
-        return policy_of(Fitted.restore(state, estimator))
+            return classifier_of(Hardened.restore(state), kept)
+        return policy_of(Fitted.restore(state, estimator), kept)

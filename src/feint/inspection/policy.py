@@ -12,6 +12,7 @@ from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
 from feint.core import container
+from feint.core.container import State
 from feint.core.draws import uniforms
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats
@@ -183,10 +184,11 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file for `feint.load`. It holds no code, and no estimator object."""
-        container.write(path, fitted_of(self).state())
+        container.write(path, fitted_of(self).state() | self._command_line)
 
     def _adopt(self, fitted: Fitted, estimator: Any) -> Self:
         self._fitted, self.estimator_ = fitted, estimator
+        self._command_line: State = {}  # it describes one fit, and no other
         self.certificate_ = fitted.certificate
         self.budget_price_ = fitted.budget_price
         self.sufficient_budget_ = fitted.sufficient_budget
@@ -223,5 +225,7 @@ def fitted_of(policy: object) -> Fitted:
     return policy._fitted
 
 
-def policy_of(fitted: Fitted) -> InspectionPolicy:
-    return InspectionPolicy(**vars(fitted.settings))._adopt(fitted, None)
+def policy_of(fitted: Fitted, command_line: State) -> InspectionPolicy:
+    policy = InspectionPolicy(**vars(fitted.settings))._adopt(fitted, None)
+    policy._command_line = command_line
+    return policy

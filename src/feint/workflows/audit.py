@@ -15,7 +15,8 @@ from feint.evaluation.hardened_audit import Labelled, audit_hardened
 from feint.evaluation.policy_audit import Other, audit_policy
 from feint.evaluation.records import Figures
 from feint.evaluation.segments import Segments
-from feint.files.tables import FileOptions, blaming
+from feint.files.options import FileOptions
+from feint.files.tables import blaming
 from feint.inspection import arguments
 from feint.inspection.rule import Trial
 from feint.report import phrases, summary

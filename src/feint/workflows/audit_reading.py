@@ -10,8 +10,9 @@ from feint.columns.stacking import stacked
 from feint.core.errors import InputError
 from feint.core.progress import task
 from feint.core.types import Rows
-from feint.files.parquet import parquet_frames
-from feint.files.tables import FileOptions, Table, blaming, joined, parquet_parts, read_table
+from feint.files.options import FileOptions
+from feint.files.parquet import parquet_frames, parquet_parts
+from feint.files.tables import Table, blaming, joined, read_table
 from feint.scores.protocol import Decider
 from feint.workflows.cluster import Cluster
 from feint.workflows.options import Reading

@@ -9,7 +9,9 @@ import polars as pl
 from feint.columns.cells import as_numbers, as_text, holds_numbers
 from feint.core.errors import CellError, InputError
 from feint.core.types import Floats
-from feint.files.tables import FileOptions, Table, blaming, parquet_parts, read_batches
+from feint.files.options import FileOptions
+from feint.files.parquet import parquet_parts
+from feint.files.tables import Table, blaming, read_batches
 from feint.runtime.digests import unnamed
 from feint.scores.protocol import Decider
 from feint.scores.reasons import reasons

@@ -8,7 +8,8 @@ import polars as pl
 
 from feint.columns.cells import as_text
 from feint.core.errors import CellError, InputError, listed, warn
-from feint.files.tables import FileOptions, Table, blaming, read_table
+from feint.files.options import FileOptions
+from feint.files.tables import Table, blaming, read_table
 from feint.files.writing import as_typed
 from feint.workflows.labels import LabelValue, read_labels
 from feint.workflows.options import Reading

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.decomposition import PCA, TruncatedSVD
 
+from feint.columns.categories import UNSEEN
 from feint.columns.levels import Levels
-from feint.columns.schema import UNSEEN, Kind, Schema
+from feint.columns.schema import Kind, Schema
 from feint.core.container import State
 from feint.core.types import Floats, Ints, Rows
 from feint.scores.additive import AdditiveScore

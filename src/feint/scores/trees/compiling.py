@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feint.columns.schema import UNSEEN, Schema
+from feint.columns.categories import UNSEEN
+from feint.columns.schema import Schema
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.scores.trees.features import Feature, uncast
 from feint.scores.trees.score import TreeScore

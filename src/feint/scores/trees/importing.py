@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from feint.columns.schema import UNSEEN, Schema
+from feint.columns.categories import UNSEEN
+from feint.columns.schema import Schema
 from feint.core.errors import InputError
 from feint.core.extras import needing
 from feint.core.types import Floats, Rows
