@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from benchmarks.harness import report, side_by_side, status_bytes
 from experiments.data import enron_words
 from feint import FeintWarning, InspectionPolicy, load
-from feint.report.audit import audit
+from feint.api.audit import audit
 
 BUDGET, MEGABYTE = 0.3, 1e6
 Labels = NDArray[np.int64]

@@ -16,8 +16,8 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.harness import report, side_by_side, status_bytes
 from experiments.data import enron_words
 from feint import InspectionPolicy, Threat
+from feint.api.policy import fitted_of
 from feint.attacks.additive import AdditiveAttacker
-from feint.inspection.policy import fitted_of
 
 BUDGET, DEPTH, MEGABYTE = 0.287, 7, 1e6
 Labels = NDArray[np.int64]

@@ -10,8 +10,8 @@ from sklearn.frozen import FrozenEstimator
 from benchmarks.harness import report, side_by_side
 from experiments.data import enron_words, spambase
 from feint import InspectionPolicy, Threat
+from feint.api.policy import fitted_of
 from feint.attacks.choice import attacker_for
-from feint.inspection.policy import fitted_of
 
 
 def speed_up(name: str, policy: InspectionPolicy, attacks: object, depth: float | None) -> bool:

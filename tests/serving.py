@@ -19,7 +19,7 @@ _processes = multiprocessing.get_context("forkserver")
 _processes.set_forkserver_preload(
     [
         "feint.cli.app",
-        "feint.workflows.saved",
+        "feint.model_file.policy",
         "feint.runtime.service.routes",
         "feint.runtime.service.server",
         "httpx",

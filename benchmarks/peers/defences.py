@@ -15,11 +15,11 @@ from sklearn.model_selection import TunedThresholdClassifierCV, train_test_split
 from benchmarks.peers.rules import from_cut, score_of
 from experiments.data import enron_words, spambase
 from feint import InspectionPolicy, Threat
+from feint.api.policy import fitted_of
 from feint.attacks.choice import frontiers_of
 from feint.attacks.stakes import Stakes
 from feint.baselines.curves import top_scores
 from feint.inspection.game import Game, Standing
-from feint.inspection.policy import fitted_of
 from feint.inspection.rule import StepRule, Trial
 from feint.threat.moves import Moves
 

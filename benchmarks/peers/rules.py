@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from feint import InspectionPolicy, Threat
-from feint.inspection.policy import fitted_of
+from feint.api.policy import fitted_of
 from feint.inspection.rule import StepRule
 from feint.scores.curve import Curve
 

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from experiments.data import enron_mail, enron_words
 from feint import InspectionPolicy, Threat
+from feint.api.policy import fitted_of
 from feint.attacks.stakes import Stakes
 from feint.baselines.curves import at_random
 from feint.baselines.rivals import Rivals
@@ -19,7 +20,6 @@ from feint.inspection.master import Master
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.construction import choose_parities
 from feint.inspection.parity.solver import ParitySolver
-from feint.inspection.policy import fitted_of
 from feint.inspection.rule import StepRule, Trial
 from feint.threat.moves import Moves
 

@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from feint.api.audit import audit
+    from feint.api.classifier import DeletionRobustClassifier
+    from feint.api.load import load
+    from feint.api.measure import best_response, evaluate
+    from feint.api.policy import InspectionPolicy
     from feint.core.errors import FeintWarning, InputError
-    from feint.deletion.classifier import DeletionRobustClassifier
-    from feint.evaluation.measure import best_response, evaluate
-    from feint.files.models import load
     from feint.inspection.parity.basis import ParityBasis
-    from feint.inspection.policy import InspectionPolicy
-    from feint.report.audit import audit
     from feint.threat.threat import Threat
 
 __version__ = "0.1.0"
@@ -31,16 +31,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "DeletionRobustClassifier": "deletion.classifier",
+    "DeletionRobustClassifier": "api.classifier",
     "FeintWarning": "core.errors",
     "InputError": "core.errors",
-    "InspectionPolicy": "inspection.policy",
+    "InspectionPolicy": "api.policy",
     "ParityBasis": "inspection.parity.basis",
     "Threat": "threat.threat",
-    "audit": "report.audit",
-    "best_response": "evaluation.measure",
-    "evaluate": "evaluation.measure",
-    "load": "files.models",
+    "audit": "api.audit",
+    "best_response": "api.measure",
+    "evaluate": "api.measure",
+    "load": "api.load",
 }
 
 

@@ -10,9 +10,9 @@ from sklearn.naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, Gaussi
 from sklearn.svm import LinearSVC
 
 import feint
+from feint.api.policy import fitted_of
 from feint.attacks.additive import AdditiveAttacker
 from feint.attacks.frontiers import Frontiers
-from feint.inspection.policy import fitted_of
 from feint.scores.curve import Curve
 from games import (
     TIE,

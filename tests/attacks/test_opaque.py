@@ -7,8 +7,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.neural_network import MLPClassifier
 
 import feint
+from feint.api.policy import fitted_of
 from feint.attacks.choice import attacker_for
-from feint.inspection.policy import fitted_of
 from games import enumerate_attacks, every_row, flags
 
 

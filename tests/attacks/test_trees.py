@@ -12,8 +12,8 @@ from feint.attacks import proofs
 from feint.attacks.frontiers import Frontiers
 from feint.attacks.trees.attacker import TreeAttacker
 from feint.core.errors import InputError
+from feint.model_file.scores import read_score, score_state
 from feint.scores.curve import Curve
-from feint.scores.trees.score import TreeScore
 from feint.threat.moves import Moves
 from games import change_costs, decay, enumerate_attacks, every_row, mixed_table, random_threat
 from tree_models import MODELS, WITH_CATEGORIES, imported, lightgbm, own_score, split_points
@@ -160,15 +160,15 @@ def test_damaged_trees_are_refused_or_stay_within_their_arrays():
     score, X, *_ = small_game(5)
     rows, moves = score.schema.rows(X), Moves.resolve(feint.Threat(), score.schema)
     rng, outcomes = np.random.default_rng(0), set()
-    parts = [part for part, value in score.state().items() if isinstance(value, np.ndarray)]
+    parts = [part for part, value in score_state(score).items() if isinstance(value, np.ndarray)]
     for _ in range(400):
-        state, part = score.state(), rng.choice(parts)
+        state, part = score_state(score), rng.choice(parts)
         values = state[part] = state[part].copy()
         at = rng.integers(len(values))
         odd = [np.nan, np.inf, -np.inf] if values.dtype.kind == "f" else [2**31 - 1, -(2**31)]
         values[at] = rng.choice([*odd, -1, 0, values[at] + 1.0, values[at - 1], rng.choice(values)])
         try:
-            damaged = TreeScore.restore(state, score.schema)
+            damaged = read_score(state, score.schema)
             frontiers = Frontiers(rows, moves, [TreeAttacker(damaged, moves)])
         except ValueError as error:
             refused = "malformed" in str(error) or isinstance(error, InputError)

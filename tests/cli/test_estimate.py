@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 import feint
+from feint.model_file.file import read_model
 from feint.runtime.digests import table_digests
 from feint.runtime.log import DecisionLog, Outcomes
-from feint.workflows.saved import read_model
 from games import payments
 
 FEATURES = ["amount", "abroad", "channel", "age"]
@@ -31,11 +31,11 @@ def saved(tmp_path_factory):
 
 def record(log, saved, rows, time=MONDAY):
     """Logs the rows, and gives them with their decisions."""
-    scores = saved.rule.score(saved.rule.schema.rows(rows))
-    q = saved.rule.curve(scores)
+    scores = saved.model.rule.score(saved.model.rule.schema.rows(rows))
+    q = saved.model.rule.curve(scores)
     inspect = np.random.default_rng(0).random(len(q)) < q
     with DecisionLog(log) as opened:
-        opened.register(saved.fingerprint, saved.rule.schema, saved.profile)
+        opened.register(saved.fingerprint, saved.model.rule.schema, saved.model.profile)
         ids, outcomes = rows["ref"].to_list(), Outcomes(scores, q, q, inspect)
         digests = partial(table_digests, rows)
         opened.settle(saved.fingerprint, ids, None, digests, lambda _: outcomes, time)

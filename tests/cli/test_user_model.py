@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from feint.workflows.saved import read_model
+from feint.model_file.file import read_model
 from games import payments
 
 CODE = """
@@ -102,8 +102,10 @@ def test_a_fitted_pipeline_gets_the_cells_that_it_knows(run, tmp_path):
     expected = filters.linear.decision_function(filters.pd.read_csv("new.csv"))
     assert scores(run) == pytest.approx(expected, abs=1e-5)
     saved = read_model(tmp_path / "p.feint")
-    assert saved.profile.inspected == pytest.approx(saved.rule.curve(expected).mean())
-    assert all(rule.score is saved.rule.score for rule in saved.tuned[0].values())
+    assert saved.model.profile.inspected == pytest.approx(saved.model.rule.curve(expected).mean())
+    assert all(
+        rule.score is saved.model.rule.score for rule in saved.command_line.baselines[0].values()
+    )
 
 
 def test_the_labels_say_which_class_is_malicious(run):

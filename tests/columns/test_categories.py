@@ -5,6 +5,7 @@ import polars as pl
 
 from feint.columns import inputs
 from feint.columns.inference import infer
+from feint.model_file.common import read_schema, schema_state
 
 
 def fitted(cells, kinds=None):
@@ -36,8 +37,8 @@ def test_yes_true_and_one_agree():
 
 def test_a_version_1_schema_matches_exactly():
     schema, _ = fitted(["tcp", "udp"])
-    state = {**schema.state(), "names": ["a"], "left_out": []}
+    state = {**schema_state(schema), "names": ["a"], "left_out": []}
     state["categories"] = [{"column": 0, "labels": ["tcp", "udp"]}]
     del state["lenient"]
-    assert read(schema.restore(state), ["TCP", "?", "udp"]).tolist() == [-1, -1, 1]
+    assert read(read_schema(state), ["TCP", "?", "udp"]).tolist() == [-1, -1, 1]
     assert read(replace(schema, lenient=True), ["TCP"]) == [0]

@@ -3,6 +3,7 @@ import pytest
 import scipy.sparse as sp
 
 from feint.columns.sketch import Sketch
+from feint.model_file.common import read_row_hashes, row_hashes_state
 
 
 def numbers(count, seed):
@@ -16,7 +17,7 @@ def numbers(count, seed):
 def test_the_share_of_rows_in_common_is_estimated(fitted, share):
     fit, common = numbers(fitted, 0), int(3000 * share)
     audit = sp.vstack([numbers(3000 - common, 1), fit[:common]], format="csr")
-    sketch = Sketch.restore(Sketch.of(fit).state())
+    sketch = read_row_hashes(row_hashes_state(Sketch.of(fit)))
     assert sketch.shared(audit) == pytest.approx(share, abs=0.05 if share else 0)
     assert sketch.bits.nbytes <= 32 << 10
 

@@ -9,10 +9,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 import feint
+from feint.api.audit import audit
+from feint.api.policy import fitted_of
 from feint.evaluation.halves import Halves, sampled
 from feint.inspection.arguments import RowValues
-from feint.inspection.policy import fitted_of
-from feint.report.audit import audit
 from games import flags, payments
 
 THREAT = feint.Threat(delta=0.5, costs={1: 2}, immutable=[0])

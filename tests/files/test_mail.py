@@ -8,12 +8,12 @@ from email.message import EmailMessage
 import pytest
 
 from feint import InputError
+from feint.columns.table_options import Reading
 from feint.core.errors import FeintWarning
 from feint.files import limits
 from feint.files.messages import read_message
 from feint.files.tables import read_table
 from feint.workflows.labels import read_labels
-from feint.workflows.options import Reading
 from feint.workflows.sample import completed
 from packing import archived
 

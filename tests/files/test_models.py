@@ -9,7 +9,7 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import feint
-from feint.core import container
+from feint.model_file import container
 from games import flags, payments
 
 FIXTURES = Path(__file__).parent.parent / "fixtures"

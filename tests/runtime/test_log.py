@@ -11,9 +11,9 @@ import pytest
 
 from feint import InspectionPolicy
 from feint.core.errors import CellError, InputError
+from feint.model_file.file import read_model
 from feint.runtime.digests import Layout, table_digests
 from feint.runtime.log import DecisionLog, IdError, Outcomes
-from feint.workflows.saved import read_model
 from games import payments
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "log-format-1.sqlite"
@@ -27,7 +27,7 @@ def models(tmp_path_factory):
     path, table, found = tmp_path_factory.mktemp("models") / "policy.feint", payments(), []
     for columns in ["amount", "channel"], ["amount", "abroad"]:
         InspectionPolicy(pos_label="yes").fit(table[columns], table["fraud"]).save(path)
-        found.append(read_model(path))
+        found.append(read_model(path).model)
     return found
 
 

@@ -24,8 +24,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import feint
+from feint.api.policy import fitted_of
 from feint.attacks.choice import attacker_for
-from feint.inspection.policy import fitted_of
 
 THREAT = feint.Threat(delta=0.3, max_changes=2)
 NUMBERS = ["amount", "age"]

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 
 import feint
-from feint.inspection.policy import fitted_of
+from feint.api.policy import fitted_of
 from feint.scores.reasons import reasons
 
 

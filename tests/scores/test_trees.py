@@ -8,11 +8,11 @@ import scipy.sparse as sp
 from sklearn import ensemble
 from sklearn.linear_model import LogisticRegression
 
-from feint.core import container
 from feint.core.errors import CellError, InputError
+from feint.model_file import container
+from feint.model_file.scores import read_score, score_state
 from feint.scores.trees.boosters import read_booster
 from feint.scores.trees.features import Feature
-from feint.scores.trees.score import TreeScore
 from feint.scores.trees.sources import input_names, is_tree_model
 from tree_models import (
     MODELS,
@@ -204,9 +204,9 @@ def saved():
 
 def test_saved_trees_score_as_before(saved, tmp_path):
     score, X = saved
-    container.write(tmp_path / "trees", score.state())
+    container.write(tmp_path / "trees", score_state(score))
     with container.reading(tmp_path / "trees") as state:
-        restored = TreeScore.restore(state, score.schema)
+        restored = read_score(state, score.schema)
     assert_same(restored, X, score(score.schema.rows(X)))
 
 

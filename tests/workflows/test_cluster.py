@@ -11,8 +11,8 @@ from distributed import Client, LocalCluster
 
 import feint
 from feint.files import writing
+from feint.model_file.file import read_model
 from feint.workflows.cluster import Cluster, on_threads
-from feint.workflows.saved import read_model
 from feint.workflows.spread import SpreadRule
 from games import payments
 
@@ -75,9 +75,10 @@ def test_a_bad_cell_on_a_worker_names_its_file(run, model, folder, client, table
 
 def test_an_attack_spread_over_workers_is_the_same_attack(model, client):
     saved = read_model(model)
-    rows, moves = saved.rule.schema.rows(payments(1200, seed=2)), saved.fitted.moves()
+    rows, moves = saved.model.rule.schema.rows(payments(1200, seed=2)), saved.model.moves()
     alone, found = (
-        rule.attack(rows, moves) for rule in (saved.rule, SpreadRule(saved.rule, Cluster(client)))
+        rule.attack(rows, moves)
+        for rule in (saved.model.rule, SpreadRule(saved.model.rule, Cluster(client)))
     )
     for part in "decay", "probability", "least_probability", "exact":
         np.testing.assert_array_equal(getattr(found, part), getattr(alone, part))

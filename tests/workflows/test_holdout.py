@@ -4,9 +4,9 @@ import pytest
 import scipy.sparse as sp
 
 from feint import InputError
+from feint.columns.table_options import Reading
 from feint.files.tables import Table
 from feint.workflows.holdout import hold_out
-from feint.workflows.options import Reading
 from games import flags
 
 X, y = flags(2000, 9)

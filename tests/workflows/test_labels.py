@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 
 from feint import FeintWarning, InputError
+from feint.columns.table_options import Reading
 from feint.workflows.labels import read_labels
-from feint.workflows.options import Reading
 
 
 def read(cells, **options):

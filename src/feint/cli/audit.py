@@ -55,18 +55,17 @@ def audit(
     """Measure a saved model under attack, on labelled rows that it has not seen."""
     with terminal.working() as notes:
         from feint.cli import audit_wording
+        from feint.columns.table_options import Reading
         from feint.files.options import FileOptions
         from feint.report.plots import Audit, drawing
         from feint.workflows.audit import Request, audit_file
         from feint.workflows.cluster import connected
-        from feint.workflows.options import Reading
-        from feint.workflows.saved import read_model
         from feint.workflows.threats import ThreatOptions
 
         terminal.require_output(html, model, data, threat, against)
         if html:
             drawing("page")  # an extra that is missing should show before the work
-        saved = read_model(model, user_model)
+        saved = shared.open_model_file(model, user_model)
         given = Reading(
             label=label,
             positive=tuple(positive or ()),
@@ -79,7 +78,7 @@ def audit(
             ThreatOptions(threat, shared.deltas(delta)),
             deletions,
             by,
-            read_model(against, against_model) if against else None,
+            shared.open_model_file(against, against_model) if against else None,
             detailed=bool(html or as_json),
         )
         options = FileOptions(encoding, separator, decimal, sheet)

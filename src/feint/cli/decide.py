@@ -72,7 +72,6 @@ def decide(
         from feint.files.writing import csv_bytes
         from feint.workflows.cluster import connected, on_threads
         from feint.workflows.decide import decisions
-        from feint.workflows.saved import read_model
         from feint.workflows.scoring import Scorer
 
         terminal.require_output(output, model, data, log)
@@ -82,9 +81,9 @@ def decide(
         if key == "":
             raise InputError("FEINT_KEY is set but empty. Give it a secret, or unset it.")
         most = _count("--capacity", capacity)
-        saved = read_model(model, user_model)
+        saved = shared.open_model_file(model, user_model)
         scorer = Scorer(
-            rule=saved.rule,
+            rule=saved.model.rule,
             options=FileOptions(encoding, separator, decimal, sheet),
             id_column=id_column,
             unit_column=unit,

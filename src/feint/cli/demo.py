@@ -10,17 +10,18 @@ _NOTICE = "This table of mail is synthetic: it shows what feint does, not how we
 def demo(output: Output = None, seed: shared.Seed = 0, as_json: shared.Json = False) -> None:
     """Run `fit` on a synthetic table of mail. It needs no file."""
     with terminal.working() as notes:
+        from feint.columns.table_options import Reading
         from feint.inspection.settings import Settings
+        from feint.model_file.file import write_model
         from feint.threat.threat import Threat
         from feint.workflows.fit import fit_table
-        from feint.workflows.options import Reading
         from feint.workflows.synthetic import synthetic_mail
 
         terminal.require_output(output)
         settings = Settings(budget=0.1, threat=Threat(), random_state=seed)
-        result = fit_table(synthetic_mail(seed), Reading(label="label"), settings)
+        saved, result = fit_table(synthetic_mail(seed), Reading(label="label"), settings)
         if output:
-            result.saved.write(output)
+            write_model(output, saved)
     terminal.say([_NOTICE], error=as_json)
     show(result, "label", output, notes, as_json)
     if not as_json:

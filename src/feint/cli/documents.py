@@ -1,14 +1,18 @@
 """Results as JSON."""
 
-from dataclasses import asdict
 from typing import Any
 
-from feint.evaluation.records import plain
+from feint.columns.table_options import LabelValue
+from feint.evaluation.figures import (
+    certificate_figures,
+    evaluation_figures,
+    label_figures,
+    threat_figures,
+)
 from feint.inspection.fitted import Fitted
 from feint.report.phrases import mutable_columns
 from feint.threat.moves import Moves
 from feint.workflows.comparison import Comparison
-from feint.workflows.labels import LabelValue
 
 
 def report(
@@ -19,16 +23,19 @@ def report(
         "budget": fitted.settings.budget,
         "base_rate": fitted.settings.base_rate,
         "floor": fitted.settings.floor,
-        "threat": asdict(moves.threat),
+        "threat": threat_figures(moves.threat),
         "mutable_columns": mutable_columns(moves, schema),
-        "labels": [asdict(entry) for entry in labels],
+        "labels": label_figures(labels),
         "rows": result.rows,
         "attacks": result.attacks,
         "results": {
-            name: {"before": plain(outcome.before), "after": plain(outcome.after)}
+            name: {
+                "before": evaluation_figures(outcome.before),
+                "after": evaluation_figures(outcome.after),
+            }
             for name, outcome in result.outcomes.items()
         },
-        "certificate": asdict(fitted.certificate),
+        "certificate": certificate_figures(fitted.certificate),
         "budget_price": fitted.budget_price,
         "sufficient_budget": fitted.sufficient_budget,
         "warnings": notes,

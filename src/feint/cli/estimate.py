@@ -1,7 +1,6 @@
 """`feint estimate`."""
 
 import math
-from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -51,10 +50,11 @@ def estimate(
     """Estimate the attacks that got through, from the verdicts on those inspected."""
     with terminal.working() as notes:
         from feint.cli import wording
+        from feint.columns.table_options import Reading
+        from feint.evaluation.figures import label_figures
         from feint.files.options import FileOptions
         from feint.files.writing import csv_bytes
         from feint.workflows.estimate import estimate_log
-        from feint.workflows.options import Reading
         from feint.workflows.verdicts import read_verdicts
 
         terminal.require_output(export, log, verdicts_file)
@@ -78,7 +78,7 @@ def estimate(
             terminal.save(csv_bytes(rows), export)
 
     if as_json:
-        labels = [asdict(entry) for entry in verdicts.label_values] if verdicts else []
+        labels = label_figures(verdicts.label_values if verdicts else [])
         terminal.say_json(_document(result) | {"labels": labels, "warnings": notes})
         return
     if verdicts and verdicts.label_values:
@@ -99,18 +99,38 @@ def _time(option: str, text: str | None) -> datetime | None:
 
 
 def _document(result: "EstimateResult") -> dict[str, Any]:
-    def without_nan(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        return {name: None if value != value else value for name, value in pairs}
+    def interval(figure: "Interval") -> dict[str, float | None]:
+        ends = {"estimate": figure.estimate, "low": figure.low, "high": figure.high}
+        return {key: None if math.isnan(value) else value for key, value in ends.items()}
 
+    figures = result.estimate
     return {
         "first": result.first.isoformat(),
         "last": result.last.isoformat(),
-        **asdict(result.estimate, dict_factory=without_nan),
+        "events": figures.events,
+        "unseen": figures.unseen,
+        "inspected": figures.inspected,
+        "pending": figures.pending,
+        "unanswered": figures.unanswered,
+        "found": figures.found,
+        "caught": interval(figures.caught),
+        "missed": interval(figures.missed),
+        "recall": interval(figures.recall),
+        "base_rate": interval(figures.base_rate),
         "units": result.units,
         "rationed": result.rationed,
         "alarm": any(one.drift.alarm for one in result.watched),
         "drift": [
-            {"model": one.model, "period": one.period, **asdict(one.drift)}
+            {
+                "model": one.model,
+                "period": one.period,
+                "events": one.drift.events,
+                "shift": one.drift.shift,
+                "inspected": one.drift.inspected,
+                "fit_inspected": one.drift.fit_inspected,
+                "scores_alarm": one.drift.scores_alarm,
+                "rate_alarm": one.drift.rate_alarm,
+            }
             for one in result.watched
         ],
     }
@@ -133,7 +153,8 @@ def _figures(result: "EstimateResult") -> list[str]:
 def _table(figures: "Estimate") -> str:
     def line(name: str, figure: "Interval", form: str) -> str:
         estimate, low, high = (
-            "?" if math.isnan(value) else format(value, form) for value in asdict(figure).values()
+            "?" if math.isnan(value) else format(value, form)
+            for value in (figure.estimate, figure.low, figure.high)
         )
         return f"{name:16}{estimate:>10}   {low} to {high}\n"
 

@@ -84,12 +84,13 @@ def fit(
 ) -> None:
     """Fit an inspection policy to a labelled table, and judge it on held-out rows."""
     with terminal.working() as notes:
+        from feint.columns.table_options import Reading
         from feint.files.options import FileOptions
         from feint.files.tables import read_table
         from feint.inspection.settings import Settings
+        from feint.model_file.file import write_model
         from feint.threat.threat import Threat
         from feint.workflows.fit import fit_table
-        from feint.workflows.options import Reading
         from feint.workflows.threats import ThreatOptions
         from feint.workflows.user_model import names_used, open_model, require_reusable
 
@@ -135,10 +136,10 @@ def fit(
         wanted = [*reading.columns, *names_used(estimator)]
         table = read_table(data, FileOptions(encoding, separator, decimal, sheet), wanted)
         with redirect_stdout(sys.stderr):  # a model may print as it trains
-            result = fit_table(table, reading, settings, threat, target, estimator)
+            saved, result = fit_table(table, reading, settings, threat, target, estimator)
         if output:
-            require_reusable(estimator, result.saved.rule.score)
-            result.saved.write(output)
+            require_reusable(estimator, result.fitted.rule.score)
+            write_model(output, saved)
     show(result, label, output, notes, as_json, target)
 
 
@@ -153,7 +154,7 @@ def show(
     from feint.cli import documents, wording
     from feint.report import phrases
 
-    fitted = result.saved.fitted
+    fitted = result.fitted
     settings, schema = fitted.settings, fitted.rule.schema
     trials = list(zip(map(fitted.moves, settings.threats), result.held_out, strict=True))
     if as_json:

@@ -58,11 +58,12 @@ def harden(
     """Train a classifier that withstands deleted features, and judge it on held-out rows."""
     with terminal.working() as notes:
         from feint.cli import hardened
+        from feint.columns.table_options import Reading
         from feint.deletion.settings import Settings
         from feint.files.options import FileOptions
         from feint.files.tables import read_table
+        from feint.model_file.file import write_model
         from feint.workflows.harden import harden_table
-        from feint.workflows.options import Reading
 
         terminal.require_output(output, data)
         settings = Settings(
@@ -87,9 +88,9 @@ def harden(
             time_format=time_format,
         )
         table = read_table(data, FileOptions(encoding, separator, decimal, sheet), reading.columns)
-        result = harden_table(table, reading, settings)
+        saved, result = harden_table(table, reading, settings)
         if output:
-            result.saved.write(output)
+            write_model(output, saved)
     if as_json:
         terminal.say_json(hardened.fit_document(result, notes))
     else:

@@ -1,19 +1,18 @@
 """A hardened model's results, in plain words and as JSON."""
 
-import math
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from feint.cli import wording
+from feint.columns.table_options import LabelValue
 from feint.deletion.fitted import Hardened
 from feint.evaluation.contest import Contest
-from feint.evaluation.deletions import error_against
+from feint.evaluation.deletions import DeletionEvaluation, error_against
+from feint.evaluation.figures import certificate_figures, known, label_figures
 from feint.report.phrases import deleter, percent
 from feint.workflows.harden import HardenResult
-from feint.workflows.labels import LabelValue
 
 _METHODS = {
     "hardened": "feint's hardened model",
@@ -24,7 +23,7 @@ _CLASSES = ("malicious", "benign")
 
 
 def fit_paragraphs(result: HardenResult, label: str, output: Path | None) -> list[str]:
-    fitted, held = result.saved.fitted, len(result.held_out.malicious)
+    fitted, held = result.fitted, len(result.held_out.malicious)
     done = f"Saved to {output}." if output else "Add -o FILE to save it."
     return [
         wording.labels(label, result.label_values),
@@ -37,7 +36,7 @@ def fit_paragraphs(result: HardenResult, label: str, output: Path | None) -> lis
 
 def fit_document(result: HardenResult, notes: list[str]) -> dict[str, Any]:
     extras = {"held_out": result.held_out_by, "svm_C": result.svm_penalty}
-    return document(result.saved.fitted, result.held_out, result.label_values, notes) | extras
+    return document(result.fitted, result.held_out, result.label_values, notes) | extras
 
 
 def paragraphs(contest: Contest, rows: str = "rows") -> list[str]:
@@ -74,21 +73,27 @@ def document(
         "noise": threat.noise,
         "attacked": threat.attacked,
         "C": fitted.settings.C,
-        "labels": [asdict(entry) for entry in labels],
+        "labels": label_figures(labels),
         "rows": len(contest.malicious),
         "attacks": int(contest.malicious.sum()),
-        "results": {name: _plain(asdict(outcome)) for name, outcome in contest.outcomes.items()},
+        "results": {name: _errors(outcome) for name, outcome in contest.outcomes.items()},
         "error_against_deletions": {"deletions": steps.tolist()}
         | {
             name: error_against(steps, breaking, contest.weight).tolist()
             for name, breaking in contest.breaking.items()
         },
-        "certificate": asdict(fitted.certificate),
+        "certificate": certificate_figures(fitted.certificate),
         "warnings": notes,
     }
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _plain(inner) for key, inner in value.items()}
-    return None if math.isnan(value) else value
+def _errors(outcome: DeletionEvaluation) -> dict[str, Any]:
+    before, after = outcome.class_error, outcome.class_attacked_error
+    return {
+        "error": known(outcome.error),
+        "attacked_error": known(outcome.attacked_error),
+        "random_error": known(outcome.random_error),
+        "class_error": {name: known(share) for name, share in before.items()},
+        "class_attacked_error": {name: known(share) for name, share in after.items()},
+        "exact": outcome.exact,
+    }

@@ -2,11 +2,14 @@
 
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from feint.core.errors import InputError
+from feint.core.errors import InputError, warn
+
+if TYPE_CHECKING:
+    from feint.model_file.file import ModelFile
 
 LABELS, COLUMNS, THREAT, STAKES = "Labels", "Columns and held-out rows", "Threat", "Stakes"
 FILES = "Reading the file"
@@ -73,6 +76,21 @@ UserModel = Annotated[
     option("--model", "FILE|MODULE:NAME", "Your own model: a LightGBM or XGBoost file, or code."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")]
+
+
+def open_model_file(path: Path, user_model: str | None) -> "ModelFile":
+    """MODEL, with the user's own model if `--model` names one."""
+    from feint.model_file.file import read_model
+    from feint.scores.protocol import needs_model
+
+    if user_model is None:
+        return read_model(path)
+    from feint.workflows.user_model import open_model  # scikit-learn is slow to import
+
+    file = read_model(path, open_model(user_model))
+    if not needs_model(file.model.rule.score):
+        warn(f"{path} holds its own score, so the model {user_model} is not used.")
+    return file
 
 
 def share(name: str, text: str) -> float:

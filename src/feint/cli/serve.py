@@ -44,10 +44,9 @@ def serve(
             from feint.runtime.log import DecisionLog
             from feint.runtime.pacing import Capacity
             from feint.runtime.service.desk import Desk, Model
-            from feint.workflows.saved import read_model
 
             cap = None if capacity is None else Capacity.parse(capacity)
-            load = partial(read_model, model, user_model)
+            load = partial(shared.open_model_file, model, user_model)
             first = Model(load())
             listener = resources.enter_context(server.listen(host, port))
             opened = resources.enter_context(DecisionLog(log)) if log else None

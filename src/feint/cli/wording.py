@@ -4,12 +4,12 @@ import math
 from pathlib import Path
 
 from feint.attacks.utility import Evaluation
+from feint.columns.table_options import LabelValue
 from feint.core.errors import listed
 from feint.report.phrases import METHODS, percent, setting
-from feint.scores.stored import needs_model
+from feint.scores.protocol import needs_model
 from feint.workflows.comparison import Comparison
 from feint.workflows.fit import FitResult
-from feint.workflows.labels import LabelValue
 
 _HEADINGS = ("caught", "forfeited", "stopped", "inspected", "precision")
 
@@ -51,7 +51,7 @@ def _line(name: str, figures: Evaluation) -> str:
 
 
 def budget(result: FitResult) -> str:
-    fitted = result.saved.fitted
+    fitted = result.fitted
     settings, price = fitted.settings, fitted.budget_price
     if price > 0:
         gain = f"{price:,.4g} in attack value"
@@ -72,7 +72,7 @@ def budget(result: FitResult) -> str:
 
 
 def unknowns(result: FitResult, target: float | None) -> list[str]:
-    fitted, sentences = result.saved.fitted, []
+    fitted, sentences = result.fitted, []
     settings = fitted.settings
     if target is not None:
         sentences.append(
@@ -98,7 +98,7 @@ def unknowns(result: FitResult, target: float | None) -> list[str]:
 
 
 def fitting(result: FitResult, output: Path | None) -> str:
-    total, fitted = sum(entry.rows for entry in result.label_values), result.saved.fitted
+    total, fitted = sum(entry.rows for entry in result.label_values), result.fitted
     done = f"Saved to {output}." if output else "Add -o FILE to save it."
     if output and needs_model(fitted.rule.score):
         done += " The file cannot hold your model, so give --model to decide, audit and serve too."

@@ -9,7 +9,7 @@ import polars as pl
 from feint.columns.categories import extended_labels, merged_labels
 from feint.columns.cells import as_categories, as_text, holds_dates, holds_numbers
 from feint.columns.inputs import Source
-from feint.columns.schema import Kind, Schema, encode, with_words
+from feint.columns.schema import KINDS, Kind, Schema, encode, with_words
 from feint.columns.selection import Selector
 from feint.columns.texts import Text, all_words, common_words
 from feint.core.errors import InputError, listed, warn
@@ -146,11 +146,11 @@ def _without_dates(source: Source) -> Source:
 def _forced_kinds(overrides: Mapping[str | int, str] | None, selector: Selector) -> dict[int, Kind]:
     forced: dict[int, Kind] = {}
     for key, kind in (overrides or {}).items():
-        if kind not in ("flag", "number", "category", "text"):
+        if kind not in tuple(KINDS):
             raise InputError(
                 f"A column's kind is 'flag', 'number', 'category' or 'text', not {kind!r}."
             )
-        forced |= dict.fromkeys(selector.find(key, "columns"), Kind[kind.upper()])
+        forced |= dict.fromkeys(selector.find(key, "columns"), KINDS[kind])
     return forced
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feint.columns.schema import Kind, Schema
-from feint.core.container import State, array, require
 from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints
 
@@ -87,23 +86,6 @@ class Levels:
         )
         at_one = look_up(np.arange(width, dtype=np.int32), np.ones(width), at_one=table[:0])
         return partial(look_up, at_one=at_one)
-
-    def state(self) -> State:
-        return {"start": self.start, "top": self.top, "typical": self.typical}
-
-    @classmethod
-    def restore(cls, state: State, schema: Schema) -> "Levels":
-        start = array(state, "start", np.int32, schema.width + 1)
-        require(start[0] == 0 and (np.diff(start.astype(np.int64)) >= 2).all(), "start")
-        top, typical = (array(state, part, np.float64, start[-1]) for part in ("top", "typical"))
-        levels = cls(schema, start, top, typical)
-        require((top[levels.of_missing - 1] == np.inf).all(), "top")
-        require(((top[1:] >= top[:-1]) | (np.diff(levels.column) > 0)).all(), "top")
-        require(not np.isinf(typical).any(), "typical")
-        for j, labels in schema.labels.items():
-            codes = np.append(np.arange(len(labels)), [np.nan, np.nan])
-            require(np.array_equal(typical[start[j] : start[j + 1]], codes, True), "typical")
-        return levels
 
 
 _CATEGORY = int(Kind.CATEGORY)

@@ -15,11 +15,8 @@ from feint.columns.cells import as_categories, as_numbers, as_text
 from feint.columns.compression import compressed
 from feint.columns.texts import Text
 from feint.columns.verbatim import with_strings
-from feint.core.container import State, array, require
 from feint.core.errors import CellError, InputError
 from feint.core.types import Bools, Floats, Ints, Rows
-
-__all__ = ["UNSEEN", "Kind", "Schema", "encode", "refuse_cells", "with_words"]
 
 
 class Kind(IntEnum):
@@ -27,6 +24,9 @@ class Kind(IntEnum):
     NUMBER = 1
     CATEGORY = 2
     TEXT = 3  # never changes, and has no weight: its words do
+
+
+KINDS = {"flag": Kind.FLAG, "number": Kind.NUMBER, "category": Kind.CATEGORY, "text": Kind.TEXT}
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,53 +82,6 @@ class Schema:
                 f"{self.input_width} features as input."
             )
         return encode(source, self.labels, self.names, self.texts, self.lenient, self.verbatim)
-
-    def state(self) -> State:
-        return {
-            "names": self.inputs,
-            "kinds": self.kinds,
-            "low": self.low,
-            "high": self.high,
-            "missing": self.missing,
-            "categories": [
-                {"column": column, "labels": self.labels[column]}
-                if column in self.labels
-                else {"column": column, "values": values}
-                for column, values in self.categories.items()
-            ],
-            "left_out": self.left_out,
-            "texts": [text.state() for text in self.texts],
-            "lenient": self.lenient,
-            "verbatim": self.verbatim,
-            "usual": self.usual,
-        }
-
-    @classmethod
-    def restore(cls, state: State) -> "Schema":
-        kinds = array(state, "kinds", np.int8)
-        width = len(kinds)
-        require(width and np.isin(kinds, list(Kind)).all(), "kinds")
-        names = None if state["names"] is None else _distinct_texts(state, "names")
-        texts = _restore_texts(state.get("texts", []), kinds)
-        names = with_words(names, texts)
-        require(names is None or len(names) == width, "names")
-        categories, labels = {}, {}
-        for entry in state["categories"]:
-            column = entry["column"]
-            require(type(column) is int, "categories")
-            if "labels" in entry:
-                labels[column] = _distinct_texts(entry, "labels")
-                categories[column] = np.arange(len(labels[column]), dtype=np.float64)
-            else:
-                categories[column] = array(entry, "values", np.float64)
-        require(list(categories) == np.flatnonzero(kinds == Kind.CATEGORY).tolist(), "categories")
-        low, high = (array(state, end, np.float64, width) for end in ("low", "high"))
-        missing = array(state, "missing", np.bool_, width)
-        left_out = _distinct_texts(state, "left_out")
-        usual = None if state.get("usual") is None else array(state, "usual", np.float64, width)
-        require(usual is None or not np.isinf(usual).any(), "usual")
-        ways = bool(state.get("lenient")), bool(state.get("verbatim")), usual
-        return cls(names, kinds, low, high, missing, categories, labels, left_out, texts, *ways)
 
 
 def encode(
@@ -188,21 +141,3 @@ def refuse_cells(rows: Rows, bad: Bools, names: Sequence[str] | None, problem: s
         cell = int(bad.argmax())
         row, column = int(np.searchsorted(rows.indptr, cell, "right")) - 1, int(rows.indices[cell])
         raise CellError(row, column if names is None else names[column], problem)
-
-
-def _restore_texts(states: list[State], kinds: Ints) -> tuple[Text, ...]:
-    first = own = len(kinds) - sum(len(state["words"]) for state in states)
-    require(own > 0 and (kinds[own:] == Kind.FLAG).all(), "texts")
-    texts = []
-    for state in states:
-        texts.append(Text.restore(state, first))
-        first = texts[-1].span.stop
-    require([text.column for text in texts] == np.flatnonzero(kinds == Kind.TEXT).tolist(), "texts")
-    return tuple(texts)
-
-
-def _distinct_texts(state: State, part: str) -> tuple[str, ...]:
-    texts = state[part]
-    require(isinstance(texts, list) and all(isinstance(text, str) for text in texts), part)
-    require(len(set(texts)) == len(texts), part)
-    return tuple(texts)

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feint.columns.schema import Schema
-from feint.core.container import State, array, require
 from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints, Rows
 
@@ -35,7 +34,7 @@ class Sketch:
         count = rows.shape[0]
         skipped = np.array([text.column for text in schema.texts] if schema else [], np.int64)
         places, copies = _places(rows, count, skipped)
-        bits = np.zeros(min(_span(count), _MOST_BITS), bool)
+        bits = np.zeros(bit_count(count), bool)
         bits[places[copies == 1]] = True
         once, twice = (float(copies[copies == k].sum() / max(copies.sum(), 1)) for k in (1, 2))
         return cls(count, once, twice, np.packbits(bits), skipped)
@@ -59,16 +58,10 @@ class Sketch:
             return None
         return min((matches - by_chance) / whole, 1.0) if matches - by_chance > noise else 0.0
 
-    def state(self) -> State:
-        return dict(vars(self))
 
-    @classmethod
-    def restore(cls, state: State) -> "Sketch":
-        count, once, twice = state["rows"], float(state["once"]), float(state["twice"])
-        require(type(count) is int and 0 < count < 2**60, "rows")
-        require(0 <= once <= 1 and 0 <= twice <= 1, "once")
-        bits = array(state, "bits", np.uint8, min(_span(count), _MOST_BITS) // 8)
-        return cls(count, once, twice, bits, array(state, "skipped", np.int64))
+def bit_count(rows: int) -> int:
+    """How many bits are kept for a fit to so many rows."""
+    return min(_span(rows), _MOST_BITS)
 
 
 def _span(count: int) -> int:

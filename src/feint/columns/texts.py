@@ -10,7 +10,6 @@ import polars as pl
 import scipy.sparse as sp
 
 from feint.columns.words import SPLITTERS, Splitter
-from feint.core.container import State, require
 from feint.core.types import Rows
 
 MOST_WORDS = 30_000
@@ -55,17 +54,6 @@ class Text:
         if not self.splitter.counts:
             rows.data[:] = 1.0
         return rows
-
-    def state(self) -> State:
-        return {"column": self.column, "splitting": self.splitting, "words": self.words}
-
-    @classmethod
-    def restore(cls, state: State, first: int) -> "Text":
-        column, splitting, words = state["column"], state["splitting"], state["words"]
-        require(type(column) is int and splitting in SPLITTERS, "texts")
-        require(type(words) is list and all(type(word) is str for word in words), "words")
-        require(len(set(words)) == len(words), "words")
-        return cls(column, first, tuple(words), splitting)
 
 
 def common_words(texts: pl.Series) -> Sequence[str]:

@@ -63,3 +63,9 @@ def number_in(name: str, value: object, low: float, high: float, ends: str = "[]
         wanted = f"in {ends[0]}{low:g}, {high:g}{ends[1]}"
     finite = "finite " if value == high == math.inf else ""
     raise InputError(f"{name} must be a {finite}number {wanted}, not {value!r}.")
+
+
+def require(condition: object, part: str) -> None:
+    """For a part of a stored file. The file's reader reports the error as damage."""
+    if not condition:
+        raise ValueError(f"{part!r} is malformed")

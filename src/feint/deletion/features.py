@@ -9,7 +9,6 @@ import scipy.sparse as sp
 
 from feint.columns.edits import Edits
 from feint.columns.schema import Kind, Schema
-from feint.core.container import State, array, require
 from feint.core.types import Floats, Ints, Rows
 
 
@@ -64,16 +63,6 @@ class Features:
         value = of_features.value * (1.0 if self.scale is None else self.scale[column])
         is_category = self.schema.kinds[column] == Kind.CATEGORY
         return Edits(of_features.row, column, np.where(is_category, np.nan, value))
-
-    def state(self) -> State:
-        return {"schema": self.schema.state(), "scale": self.scale}
-
-    @classmethod
-    def restore(cls, state: State) -> "Features":
-        schema = Schema.restore(state["schema"])
-        scale = None if state["scale"] is None else array(state, "scale", np.float64, schema.width)
-        require(scale is None or (np.isfinite(scale) & (scale > 0)).all(), "scale")
-        return cls(schema, scale)
 
     def _with_categories(self, matrix: Rows, rows: Rows) -> Rows:
         first, cells = np.searchsorted(self.column, np.arange(rows.shape[1])), matrix.tocoo()

@@ -1,16 +1,14 @@
-"""All that a fit leaves, and its form in a model file."""
+"""What a classifier's fit leaves behind."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from feint.columns.sketch import Sketch
 from feint.core.certificate import Certificate
-from feint.core.container import State, require
+from feint.core.errors import InputError, listed
 from feint.deletion.linear import Linear
 from feint.deletion.settings import Settings
 from feint.scores.profile import Profile
-
-KIND = "deletion_robust_classifier"
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,35 +23,12 @@ class Hardened:
     profile: Profile
     seen: Sketch
 
-    def state(self) -> State:
-        return {
-            "kind": KIND,
-            "settings": self.settings.state(),
-            "model": self.linear.state(),
-            "classes": self.classes,
-            "solver": self.solver,
-            "passes": self.passes,
-            "rows": self.rows,
-            "certificate": asdict(self.certificate),
-            "profile": asdict(self.profile),
-            "seen": self.seen.state(),
-        }
-
-    @classmethod
-    def restore(cls, state: State) -> "Hardened":
-        classes, rows, proof = state["classes"], float(state["rows"]), state["certificate"]
-        require(type(classes) is list and len(classes) == 2 and classes[0] < classes[1], "classes")
-        require(0 < rows < 2**60, "rows")
-        bounds = float(proof["lower"]), float(proof["upper"])
-        require(0 <= bounds[0] <= bounds[1] < float("inf"), "certificate")
-        return cls(
-            Settings.restore(state["settings"]),
-            Linear.restore(state["model"]),
-            classes,
-            str(state["solver"]),
-            int(state["passes"]),
-            rows,
-            Certificate(*bounds, bool(proof["exact"]), str(proof["reason"])),
-            Profile.restore(state["profile"]),
-            Sketch.restore(state["seen"]),
-        )
+    @property
+    def rule(self) -> Linear:
+        """For deciding, which must know the malicious class."""
+        if self.settings.pos_label is None and self.classes not in ([0, 1], [-1, 1]):
+            raise InputError(
+                f"The model does not say which of {listed(self.classes)} is malicious. Fit it with "
+                "pos_label, and save it again."
+            )
+        return self.linear

@@ -7,7 +7,6 @@ import numpy as np
 from feint.attacks.deletion.attacker import Cases, Hyperplane
 from feint.attacks.deletion.threat import DeletionThreat
 from feint.columns.schema import Schema
-from feint.core.container import State, array, require
 from feint.core.types import Bools, Floats, Rows
 from feint.deletion.features import Features
 from feint.deletion.values import threat_for
@@ -45,24 +44,3 @@ class Linear:
         noise = self.threat.noise if noise is None else noise
         threat = threat_for(self.features, self.values, deletions, noise, self.threat.attacked)
         return replace(self, threat=threat)
-
-    def state(self) -> State:
-        return {
-            **self.features.state(),
-            **self.plane.state(),
-            "positive": self.positive,
-            "values": self.values,
-            "deletions": self.threat.budget,
-            "noise": self.threat.noise,
-            "attacked": self.threat.attacked,
-        }
-
-    @classmethod
-    def restore(cls, state: State) -> "Linear":
-        features, positive = Features.restore(state), state["positive"]
-        require(type(positive) is int and positive in (0, 1), "positive")
-        values = array(state, "values", np.float64, features.schema.width)
-        require((np.isfinite(values) & (values >= 0)).all(), "values")
-        threat = threat_for(features, values, state["deletions"], state["noise"], state["attacked"])
-        plane = Hyperplane.restore(state, len(features.column))
-        return cls(features, plane, positive, values, threat)

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from feint.core.container import State
 from feint.core.errors import InputError, number_in, suggestion
 
 _CHOICES = {"solver": ("auto", "dual", "highs", "online"), "step": ("adagrad", "constant")}
@@ -53,22 +52,3 @@ class Settings:
             raise InputError(
                 "The 'dual' solver cannot train against noise. Use 'highs' or 'online'."
             )
-
-    def state(self) -> State:
-        """A mapping is kept as pairs, since JSON's keys cannot be numbers."""
-        state = dict(vars(self))
-        if not isinstance(self.feature_values, str | Mapping | None):
-            state["feature_values"] = np.asarray(self.feature_values, dtype=np.float64)
-        if not isinstance(self.random_state, Integral):
-            state["random_state"] = None
-        return {
-            name: list(value.items()) if isinstance(value, Mapping) else value
-            for name, value in state.items()
-        }
-
-    @classmethod
-    def restore(cls, state: State) -> "Settings":
-        values: State = {
-            name: dict(value) if isinstance(value, list) else value for name, value in state.items()
-        }
-        return cls(**values)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from feint.attacks.stakes import Stakes
-from feint.columns.schema import Kind
+from feint.columns.schema import KINDS, Kind
 from feint.core.types import Floats, Ints, Rows
 from feint.evaluation.records import Figures
 from feint.inspection.rule import Rule, StepRule
@@ -67,7 +67,7 @@ def leading_columns(score: AdditiveScore, rows: Rows) -> list[Figures]:
         found.append(
             {
                 "column": schema.name(j),
-                "kind": Kind(schema.kinds[j]).name.lower(),
+                "kind": next(name for name, kind in KINDS.items() if kind == schema.kinds[j]),
                 "spread": float(spread[j]),
                 "levels": [{"level": n, "weight": w} for n, w in zip(names, weights, strict=True)],
             }

@@ -26,14 +26,18 @@ class Contest:
 
 
 def contest(
-    linear: Linear, svm: Linear | None, rows: Rows, malicious: Bools, weight: Floats | None = None
+    linear: Linear,
+    svm: Hyperplane | None,
+    rows: Rows,
+    malicious: Bools,
+    weight: Floats | None = None,
 ) -> Contest:
     """All meet the threat of `linear`. It warns if that answers all but always the same."""
     cases = linear.cases(rows, malicious, weight)
     larger = 1.0 if np.average(cases.upper, weights=cases.weight) > 0.5 else -1.0
     planes = {
         "hardened": linear.plane,
-        "svm": svm and svm.plane,
+        "svm": svm,
         "larger_class": Hyperplane(np.zeros_like(linear.plane.weights), larger),
     }
     models = {name: replace(linear, plane=plane) for name, plane in planes.items() if plane}

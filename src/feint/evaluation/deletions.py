@@ -8,17 +8,9 @@ import numpy as np
 
 from feint.attacks.deletion.attacker import Cases, attack, certify, scores_after
 from feint.attacks.deletion.threat import ROUNDING
-from feint.columns import targets
 from feint.columns.edits import Edits
-from feint.core.errors import InputError
 from feint.core.types import Bools, Floats, Rows
-from feint.deletion.classifier import DeletionRobustClassifier, hardened_of
-from feint.deletion.features import Features
 from feint.deletion.linear import Linear
-from feint.deletion.own_model import read_linear
-from feint.deletion.training import positive_class
-from feint.deletion.values import column_values, threat_for
-from feint.scores.models.anatomy import unwrap
 
 
 @dataclass(frozen=True)
@@ -43,60 +35,6 @@ class DeletionEvaluation:
     class_error: dict[Any, float]
     class_attacked_error: dict[Any, float]
     exact: bool
-
-
-@dataclass(frozen=True)
-class Attacker:
-    """What a caller says of the attacker. None leaves a hardened model's own choice."""
-
-    deletions: float | None = None
-    noise: float | None = None
-    feature_values: Any = None
-    attacked: str | None = None
-    pos_label: Any = None
-
-
-@dataclass(frozen=True)
-class Scene:
-    """A model, and rows for it."""
-
-    linear: Linear
-    classes: list[Any]
-    rows: Rows
-    malicious: Bools | None
-
-    @classmethod
-    def of(cls, model: Any, X: Any, y: Any, given: Attacker) -> "Scene":
-        model, fitted = unwrap(model), None
-        if isinstance(model, DeletionRobustClassifier):
-            fitted = hardened_of(model)
-            features, plane, classes = fitted.linear.features, fitted.linear.plane, fitted.classes
-            threat = fitted.linear.threat
-            own = Attacker(threat.budget, threat.noise, None, threat.attacked, model.pos_label)
-        else:
-            schema, plane, classes = read_linear(model, X)
-            features, own = Features(schema), Attacker(None, 0.0, None, "both")
-        given = replace(own, **{name: v for name, v in vars(given).items() if v is not None})
-        if given.deletions is None:
-            raise InputError(
-                f"Say how much the attacker may delete from the {type(model).__name__}'s rows, as "
-                "in deletions=3. For other attacks, fit InspectionPolicy(FrozenEstimator(model))."
-            )
-        assert given.noise is not None
-        assert given.attacked is not None
-
-        rows = features.schema.rows(X)
-        count, upper = rows.shape[0], None
-        if y is not None:
-            upper = targets.malicious_rows(targets.as_labels(y, count), classes, 1) == 1
-        if fitted and given.feature_values is None:
-            values = fitted.linear.values
-        else:
-            values = column_values(given.feature_values, features, rows, upper, np.ones(count))
-        threat = threat_for(features, values, given.deletions, given.noise, given.attacked)
-        positive = positive_class(classes, given.pos_label, given.attacked)
-        malicious = None if upper is None else upper == bool(positive)
-        return cls(Linear(features, plane, positive, values, threat), classes, rows, malicious)
 
 
 def respond(

@@ -1,6 +1,6 @@
 """A hardened model's whole audit. Nearly all of it follows from each row's breaking point."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +16,7 @@ from feint.deletion.linear import Linear
 from feint.evaluation.changes import Changes, unchanged
 from feint.evaluation.contest import Contest, contest
 from feint.evaluation.deletions import breaking_points, certificates, mistakes, respond
+from feint.evaluation.figures import certificate_figures
 from feint.evaluation.halves import FEWEST
 from feint.evaluation.intervals import share_and_interval
 from feint.evaluation.records import Figures
@@ -50,7 +51,7 @@ class _Record:
 
 def audit_hardened(
     fitted: Hardened,
-    svm: Linear | None,
+    svm: Hyperplane | None,
     sample: Labelled,
     deletions: float | None,
     segments: Segments | None,
@@ -69,7 +70,7 @@ def audit_hardened(
         theirs = replace(theirs, threat=replace(theirs.threat, attacked=threat.attacked))
         records["against"] = _Record.of(theirs, theirs.cases(other[1], sample.malicious, weight))
     if svm is not None:
-        records["svm"] = _Record.of(replace(linear, plane=svm.plane), cases)
+        records["svm"] = _Record.of(replace(linear, plane=svm), cases)
     elif detailed and (crossed := _crossed_svm(linear, cases)):
         records["svm"] = crossed
     grid = _grid(linear)
@@ -98,7 +99,7 @@ def audit_hardened(
         "attacks": study["attacks"],
         "results": study["results"],
         "fitted_deletions": fitted.linear.threat.budget,
-        "certificate": asdict(fitted.certificate),
+        "certificate": certificate_figures(fitted.certificate),
         "overlap": fitted.seen.shared(rows),
         "against_overlap": other and other[0].seen.shared(other[1]),
         "baselines_saved": svm is not None,

@@ -1,7 +1,7 @@
 """A policy's whole audit, against each of its threats."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from feint.columns.schema import Schema
 from feint.core.errors import InputError
 from feint.core.types import Ints, Rows
 from feint.evaluation import anatomy
+from feint.evaluation.figures import certificate_figures
 from feint.evaluation.records import Figures, Spread
 from feint.evaluation.segments import Segments
 from feint.evaluation.study import Study
@@ -56,7 +57,7 @@ def audit_policy(
         "rows": (rows if trials[0].traffic is None else trials[0].traffic).shape[0],
         "attacks": int(stakes.malicious.sum()),
         "counts_attacks": bool(np.ptp(stakes.attack_value[stakes.attacking]) == 0),
-        "certificate": asdict(fitted.certificate),
+        "certificate": certificate_figures(fitted.certificate),
         "budget_price": fitted.budget_price,
         "sufficient_budget": fitted.sufficient_budget,
         "overlap": fitted.seen and fitted.seen.shared(rows),

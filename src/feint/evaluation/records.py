@@ -1,8 +1,7 @@
 """What a rule does to each row, and the table of figures that follows from it."""
 
-import math
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -12,6 +11,7 @@ from feint.attacks.evasions import Evasions
 from feint.attacks.stakes import Stakes
 from feint.attacks.utility import Evaluation, assess
 from feint.core.types import Floats, Ints
+from feint.evaluation.figures import evaluation_figures
 from feint.evaluation.intervals import share_and_interval
 from feint.inspection.rule import Rule, StepRule, Trial
 
@@ -87,10 +87,6 @@ class Record:
         return {k: v[0] for k, v in found.items()}, {k: v[1] for k, v in found.items()}
 
 
-def plain(evaluation: Evaluation) -> Figures:
-    return {key: None if math.isnan(value) else value for key, value in asdict(evaluation).items()}
-
-
 def table(records: Mapping[str, Record], rows: Ints | None = None) -> Figures:
     """Each method's figures and intervals, before and after attackers adapt."""
     results: Figures = {name: {} for name in records}
@@ -98,7 +94,9 @@ def table(records: Mapping[str, Record], rows: Ints | None = None) -> Figures:
     for name, both in records.items():
         for moment, record in both.moments.items():
             figures, intervals[name][moment] = record.estimates(rows)
-            results[name][moment] = plain(record.evaluation) if rows is None else figures
+            results[name][moment] = (
+                evaluation_figures(record.evaluation) if rows is None else figures
+            )
     return {"results": results, "intervals": intervals}
 
 

@@ -1,7 +1,7 @@
 """Every figure of a policy's audit against one threat."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from feint.core.progress import track
 from feint.core.types import Bools, Ints
 from feint.evaluation import sweeps
 from feint.evaluation.changes import Changes, unchanged
+from feint.evaluation.figures import threat_figures
 from feint.evaluation.halves import Halves, sampled
 from feint.evaluation.records import Figures, Record, Spread, difference, table
 from feint.evaluation.segments import Segments
@@ -53,7 +54,7 @@ class Study:
         moves, records = self.trial.moves, self.records
         value, split = self.trial.stakes.value, self.segments
         return {
-            "threat": asdict(moves.threat),
+            "threat": threat_figures(moves.threat),
             **table(records),
             "against": self.against and difference(records["policy"], records["against"]),
             "segments": split and split.figures(value, self._segment),

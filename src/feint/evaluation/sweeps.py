@@ -8,8 +8,9 @@ import numpy as np
 
 from feint.baselines.curves import top_scores
 from feint.core.progress import track
+from feint.evaluation.figures import EvaluationFigures, evaluation_figures
 from feint.evaluation.halves import Halves, best_curve
-from feint.evaluation.records import Figures, Record, difference, plain
+from feint.evaluation.records import Figures, Record, difference
 from feint.inspection.bounded import train_bounded_score
 from feint.inspection.game import Standing
 from feint.inspection.rule import Rule, StepRule, Trial
@@ -44,9 +45,12 @@ def locked(moves: Moves, column: int) -> Moves:
     return replace(moves, cost=np.where(np.arange(len(moves.cost)) == column, np.inf, moves.cost))
 
 
-def as_saved(rule: Rule, trial: Trial, attackers: Sequence[Moves]) -> list[Figures]:
+def as_saved(rule: Rule, trial: Trial, attackers: Sequence[Moves]) -> list[EvaluationFigures]:
     """The rule's figures against each of the attackers, with nothing refitted."""
-    return [plain(Record.of(rule, replace(trial, moves=own)).evaluation) for own in attackers]
+    return [
+        evaluation_figures(Record.of(rule, replace(trial, moves=own)).evaluation)
+        for own in attackers
+    ]
 
 
 def limited(
@@ -61,7 +65,7 @@ def limited(
             paid = free = altered(trial.moves, adaptive_share=0.0)
         point = dict(zip(("policy", "free"), as_saved(rule, trial, [paid, free]), strict=True))
         if usual is not None:
-            point["top_scores"] = plain(usual(paid).evaluation)
+            point["top_scores"] = evaluation_figures(usual(paid).evaluation)
         points.append({"changes": limit, **point})
     return points
 
@@ -124,7 +128,7 @@ class Refits:
             points.append({"delta": halves.trial.moves.threat.delta, **both})
         return points
 
-    def saved_against_truths(self) -> list[Figures]:
+    def saved_against_truths(self) -> list[EvaluationFigures]:
         return list(self._against_truths(self._standings, [self.rule.curve] * 2))
 
     def wrong_guesses(self) -> list[Figures]:
@@ -157,11 +161,11 @@ class Refits:
 
     def _against_truths(
         self, standings: Sequence[Standing], curves: Sequence[Curve]
-    ) -> Iterator[Figures]:
+    ) -> Iterator[EvaluationFigures]:
         for moves in truths(self.halves.trial.moves):
             halves = self.halves.facing(moves)
             standings = halves.reusing(standings)
-            yield plain(halves.record(standings, curves).evaluation)
+            yield evaluation_figures(halves.record(standings, curves).evaluation)
 
 
 def _retrained(halves: Halves) -> tuple[list[Standing], list[Curve]]:
@@ -181,7 +185,7 @@ def gain(after: Record, before: Record) -> Figures:
 
 def _beside(ours: Record, usual: Record) -> Figures:
     return {
-        "policy": plain(ours.evaluation),
+        "policy": evaluation_figures(ours.evaluation),
         "intervals": ours.estimates()[1],
-        "top_scores": plain(usual.evaluation),
+        "top_scores": evaluation_figures(usual.evaluation),
     }

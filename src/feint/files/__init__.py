@@ -1,1 +1,1 @@
-"""Reading tables, mail and model files."""
+"""Reading tables and mail."""

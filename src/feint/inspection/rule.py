@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 from feint.attacks.choice import evasions_of
 from feint.attacks.evasions import Evasions
@@ -10,13 +10,11 @@ from feint.attacks.stakes import Stakes
 from feint.attacks.utility import Evaluation, assess
 from feint.columns.schema import Schema
 from feint.core.certificate import Certificate
-from feint.core.container import State
 from feint.core.types import Rows
 from feint.inspection.game import Standing
 from feint.scores.curve import Curve
 from feint.scores.profile import Profile
 from feint.scores.protocol import Decider, Score
-from feint.scores.stored import restore_score
 from feint.threat.moves import Moves
 
 
@@ -24,8 +22,6 @@ class Rule(Decider, Protocol):
     """A policy of any basis."""
 
     def attack(self, rows: Rows, moves: Moves, n_jobs: int | None = None) -> Evasions: ...
-
-    def state(self) -> State: ...
 
 
 @dataclass(frozen=True)
@@ -41,13 +37,6 @@ class StepRule:
 
     def attack(self, rows: Rows, moves: Moves, n_jobs: int | None = None) -> Evasions:
         return evasions_of(self.score, self.curve, rows, moves, n_jobs)
-
-    def state(self) -> State:
-        return {"score": self.score.state(), "curve": self.curve.state()}
-
-    @classmethod
-    def restore(cls, state: State, schema: Schema, estimator: Any = None) -> "StepRule":
-        return cls(restore_score(state["score"], schema, estimator), Curve.restore(state["curve"]))
 
 
 @dataclass(frozen=True)

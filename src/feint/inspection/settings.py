@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from feint.core.container import State
 from feint.core.errors import InputError, number_in
 from feint.inspection.parity.basis import ParityBasis
-from feint.threat.threat import Threat, restore_threat, threat_state
+from feint.threat.threat import Threat
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,21 +75,6 @@ class Settings:
     @property
     def threats(self) -> tuple[Threat, ...]:
         return (self.threat,) if isinstance(self.threat, Threat) else tuple(self.threat)
-
-    def state(self) -> State:
-        columns = None if self.columns is None else list(self.columns.items())
-        basis = self.basis.state() if isinstance(self.basis, ParityBasis) else self.basis
-        threats = list(map(threat_state, self.threats))
-        return vars(self) | {"threat": threats, "basis": basis, "columns": columns}
-
-    @classmethod
-    def restore(cls, state: State) -> "Settings":
-        columns = None if state["columns"] is None else dict(state["columns"])
-        stored = state["threat"] if isinstance(state["threat"], list) else [state["threat"]]
-        values: State = {**state, "threat": list(map(restore_threat, stored)), "columns": columns}
-        if isinstance(state["basis"], dict):
-            values["basis"] = ParityBasis.restore(state["basis"])
-        return cls(**values)
 
 
 def as_threat(threat: object) -> Threat:

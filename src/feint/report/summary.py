@@ -4,7 +4,9 @@ import math
 
 from feint.core.errors import listed
 from feint.evaluation.records import Figures
-from feint.report.phrases import METHODS, percent, setting
+from feint.inspection.fitted import Fitted
+from feint.inspection.rule import Trial
+from feint.report.phrases import METHODS, mutable_columns, percent, setting, threat
 
 _NOTICEABLE = 0.005
 _SELDOM = 0.25  # of the share that is caught overall
@@ -136,3 +138,12 @@ def why_absent(figures: Figures, part: str) -> str:
         "These rows are too few to refit a curve to one half and score it on the other. That "
         "takes about ten distinct rows of each class."
     )
+
+
+def described(figures: Figures, fitted: Fitted, trials: list[Trial]) -> Figures:
+    """With each threat in words, and the first one's table at the top."""
+    for study, trial in zip(figures["threats"], trials, strict=True):
+        study["description"] = threat(trial.moves, fitted.rule.schema)
+        study["mutable_columns"] = mutable_columns(trial.moves, fitted.rule.schema)
+    first = figures["threats"][0]
+    return {key: first[key] for key in ("threat", "mutable_columns", "results")} | figures

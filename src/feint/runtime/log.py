@@ -5,7 +5,6 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import asdict
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -16,31 +15,26 @@ import polars as pl
 from feint.columns.schema import Schema
 from feint.core.errors import CellError
 from feint.core.types import Bools, Floats
-from feint.runtime.database import FORMAT_VERSION, Database
+from feint.model_file.common import read_histogram
 from feint.runtime.digests import Layout
+from feint.runtime.log_format import (
+    ALLOW,
+    DECISION_COLUMNS,
+    FORMAT_VERSION,
+    FRAME,
+    INSPECT,
+    Database,
+    Decision,
+    model_row,
+    read_layout,
+)
 from feint.scores.profile import Profile
 
-ALLOW, INSPECT = "allow", "inspect"
 _IDS_AT_ONCE, _ROWS_AT_ONCE = 900, 50_000
-_FRAME = pl.Schema(
-    dict.fromkeys(("id", "unit"), pl.String())
-    | {"time": pl.Float64(), "model": pl.String(), "features": pl.Binary()}
-    | dict.fromkeys(("score", "policy_probability", "probability"), pl.Float64())
-    | {"action": pl.String(), "verdict": pl.Int8()}
-)
 
 
 class IdError(CellError):
     """An id that does not agree with the log."""
-
-
-class Decision(NamedTuple):
-    model: str
-    features: bytes
-    score: float
-    policy_probability: float
-    probability: float
-    action: str
 
 
 class Outcomes(NamedTuple):
@@ -75,12 +69,9 @@ class DecisionLog:
 
     def register(self, fingerprint: str, schema: Schema, profile: Profile | None) -> None:
         """Before a model's first decision."""
-        columns = json.dumps(asdict(Layout.of(schema)))
+        row = model_row(fingerprint, Layout.of(schema), profile)
         with self._writing() as sql:
-            sql.execute(
-                "INSERT OR IGNORE INTO models VALUES (?, ?, ?)",
-                (fingerprint, columns, profile and json.dumps(asdict(profile))),
-            )
+            sql.execute("INSERT OR IGNORE INTO models VALUES (?, ?, ?)", row)
 
     def settle(
         self,
@@ -99,7 +90,7 @@ class DecisionLog:
         other features raises `IdError`. After any error, nothing has been logged.
         """
         with self._writing() as sql:
-            known = {row[0]: Decision(*row[1:]) for row in _having(sql, Decision._fields, ids)}
+            known = {row[0]: Decision(*row[1:]) for row in _having(sql, DECISION_COLUMNS, ids)}
             hashes = {name: decision.features for name, decision in known.items()}
             firsts: dict[str, int] = {}
             repeats = defaultdict(list)
@@ -154,13 +145,13 @@ class DecisionLog:
 
     def frame(self) -> pl.DataFrame:
         """Every decision in order, with `inspect` and its `verdict`: true, false or null."""
-        query = f"""SELECT {", ".join(_FRAME.names()[:-1])}, (SELECT malicious FROM verdicts
+        query = f"""SELECT {", ".join(FRAME.names()[:-1])}, (SELECT malicious FROM verdicts
             WHERE id = decisions.id ORDER BY number DESC LIMIT 1) FROM decisions ORDER BY number"""
-        parts = [_FRAME.to_frame()]
+        parts = [FRAME.to_frame()]
         with self._reading() as sql:
             cursor = sql.execute(query)
             while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-                parts.append(pl.DataFrame(list(zip(*rows, strict=True)), _FRAME, orient="col"))
+                parts.append(pl.DataFrame(list(zip(*rows, strict=True)), FRAME, orient="col"))
         return pl.concat(parts, rechunk=True).with_columns(
             time=(pl.col("time") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC")),
             verdict=pl.col("verdict").cast(pl.Boolean),
@@ -171,7 +162,7 @@ class DecisionLog:
         """By fingerprint, in the order of the models' first use."""
         with self._reading() as sql:
             found = sql.execute("SELECT fingerprint, profile FROM models ORDER BY rowid").fetchall()
-        return {name: Profile.restore(json.loads(text)) if text else None for name, text in found}
+        return {name: read_histogram(json.loads(text)) if text else None for name, text in found}
 
     def columns(self) -> list[str]:
         """Those that any model here has read, on which its decisions' repeats are compared."""
@@ -201,8 +192,8 @@ class DecisionLog:
     def _layout(self, model: str) -> Layout:
         if model not in self._layouts:
             query = "SELECT columns FROM models WHERE fingerprint = ?"
-            columns = json.loads(self._database.connection.execute(query, (model,)).fetchone()[0])
-            self._layouts[model] = Layout(tuple(columns["numbers"]), tuple(columns["texts"]))
+            (stored,) = self._database.connection.execute(query, (model,)).fetchone()
+            self._layouts[model] = read_layout(stored)
         return self._layouts[model]
 
     def _writing(self) -> AbstractContextManager[sqlite3.Connection]:

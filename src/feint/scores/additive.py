@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from feint.columns.levels import Levels
 from feint.columns.schema import Schema, refuse_cells
-from feint.core.container import State, array, require
 from feint.core.errors import CellError
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
@@ -28,6 +28,8 @@ class AdditiveScore:
     value and in either direction, a column's least term within its range is at that value or at
     a level's typical value. That is what makes the attacker exact.
     """
+
+    kind: ClassVar[str] = "additive"
 
     levels: Levels
     weights: Floats
@@ -96,28 +98,6 @@ class AdditiveScore:
     @cached_property
     def _of_zeros(self) -> float:
         return self.intercept + float(self.weights[self.levels.of_zero].sum())
-
-    def state(self) -> State:
-        state = {"levels": self.levels.state(), "weights": self.weights}
-        if self.polynomial is not None:
-            state["slope"], state["curvature"] = self.polynomial
-        if self.scorable is not None:
-            state["scorable"] = self.scorable
-        return {"kind": "additive", "intercept": self.intercept, **state}
-
-    @classmethod
-    def restore(cls, state: State, schema: Schema) -> "AdditiveScore":
-        require(state["kind"] == "additive", "score")
-        levels = Levels.restore(state["levels"], schema)
-        weights, intercept = array(state, "weights", np.float64, levels.count), state["intercept"]
-        polynomial = None
-        if "slope" in state:
-            slope = array(state, "slope", np.float64, schema.width)
-            polynomial = slope, array(state, "curvature", np.float64, schema.width)
-        parts = weights, intercept, *(polynomial or ())
-        require(all(np.isfinite(part).all() for part in parts), "weights")
-        scorable = array(state, "scorable", np.bool_, levels.count) if "scorable" in state else None
-        return cls(levels, weights, float(intercept), polynomial, scorable)
 
 
 def refuse_missing(rows: Rows, schema: Schema) -> None:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feint.core.container import State, array, require
 from feint.core.types import Floats
 
 
@@ -25,14 +24,3 @@ class Curve:
 
     def __call__(self, scores: Floats) -> Floats:
         return self.heights[np.searchsorted(self.thresholds, scores, "right")]
-
-    def state(self) -> State:
-        return {"thresholds": self.thresholds, "heights": self.heights}
-
-    @classmethod
-    def restore(cls, state: State) -> "Curve":
-        thresholds = array(state, "thresholds", np.float64)
-        heights = array(state, "heights", np.float64, len(thresholds) + 1)
-        require(np.isfinite(thresholds).all() and (np.diff(thresholds) > 0).all(), "thresholds")
-        require((np.diff(heights, prepend=0, append=1) >= 0).all(), "heights")
-        return cls(thresholds, heights)

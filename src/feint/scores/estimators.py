@@ -11,13 +11,12 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import get_tags
 
 from feint.columns.schema import Kind, Schema
-from feint.core.container import State
 from feint.core.errors import InputError
 from feint.core.types import Floats, Rows
 from feint.scores.additive import refuse_missing
 from feint.scores.models import linear
 from feint.scores.models.anatomy import gap_of, names_read, parts_of, takes_bare_text, unwrap
-from feint.scores.models.composed import CurvedScore, compose, recompose
+from feint.scores.models.composed import CurvedScore, compose
 from feint.scores.models.forms import Form, ask
 from feint.scores.models.opaque import Asked, OpaqueScore
 from feint.scores.models.wires import OpaqueError, trace
@@ -80,14 +79,6 @@ def import_score(model: Any, positive: int, schema: Schema, rows: Rows, form: Fo
     except OpaqueError:
         return OpaqueScore.of(_asked(model, positive, schema, form), rows)
     return replace(score, opaque=OpaqueScore.of(_asked(model, positive, schema, form), rows))
-
-
-def restore_with_model(state: State, schema: Schema, estimator: Any) -> Score:
-    score = OpaqueScore.restore(state, schema, unwrap(estimator))
-    try:
-        return recompose(score) if state.get("additive") else score
-    except OpaqueError:  # it scores alike, but is wrapped otherwise
-        return score
 
 
 def probability(model: Any, positive: int, schema: Schema, rows: Rows, form: Form) -> Floats:

@@ -14,8 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from feint.columns.levels import Levels
-from feint.columns.schema import Kind, Schema
-from feint.core.container import State, array, require
+from feint.columns.schema import Kind
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.scores.additive import chunk
@@ -124,19 +123,6 @@ class Parities:
         own = np.zeros(self.levels.count, np.int32)
         own[self.own_levels] = np.arange(len(self.own_levels))
         return place, own[self.levels.of_zero[self.columns]], self.levels.reader(own)
-
-    def state(self) -> State:
-        return self.__getstate__() | {"levels": self.levels.state()}
-
-    @classmethod
-    def restore(cls, state: State, schema: Schema) -> "Parities":
-        levels = Levels.restore(state["levels"], schema)
-        odd, bits = array(state, "odd", np.bool_), array(state, "bits", np.int32)
-        start = array(state, "start", np.int32, len(odd) + 1)
-        rising = (np.diff(start.astype(np.int64)) > 0).all()
-        require(start[0] == 0 and rising and start[-1] == len(bits), "start")
-        require(((bits >= 0) & (bits < levels.count)).all(), "bits")
-        return cls(levels, start, bits, odd)
 
 
 def distinct(cells: Cells) -> tuple[Cells, Ints]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feint.core.container import State, require
 from feint.core.types import Floats
 
 _BINS = 20
@@ -30,13 +29,3 @@ class Profile:
         in_bins = np.diff(below[last], prepend=0.0, append=below[-1])
         inspected, rows = float(shares @ probability), float(1 / (shares @ shares))
         return cls(tuple(edges.tolist()), tuple(in_bins.tolist()), inspected, rows)
-
-    @classmethod
-    def restore(cls, state: State) -> "Profile":
-        """From `dataclasses.asdict`, which is plain JSON."""
-        edges, shares = (tuple(map(float, state[part])) for part in ("edges", "shares"))
-        profile = cls(edges, shares, float(state["inspected"]), float(state["rows"]))
-        require(len(shares) == len(edges) + 1 and (np.diff(edges) > 0).all(), "profile")
-        require(np.isfinite([*edges, *shares, profile.inspected, profile.rows]).all(), "profile")
-        require(min(*shares, profile.inspected) >= 0 and profile.rows > 0, "profile")
-        return profile

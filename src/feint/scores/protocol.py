@@ -1,10 +1,9 @@
 """What the other layers may ask of a score, and of a model that decides."""
 
-from typing import Protocol, runtime_checkable
+from typing import ClassVar, Protocol, runtime_checkable
 
 from feint.columns.levels import Levels
 from feint.columns.schema import Schema
-from feint.core.container import State
 from feint.core.types import Floats, Rows
 
 
@@ -15,6 +14,8 @@ class Scorer(Protocol):
 class Score(Protocol):
     """Higher means more likely malicious."""
 
+    kind: ClassVar[str]  # its entry among the attackers, and among the stored forms
+
     @property
     def schema(self) -> Schema: ...
 
@@ -22,9 +23,6 @@ class Score(Protocol):
 
     def require_scorable(self, rows: Rows) -> None:
         """Raise a `CellError` for the first cell that has no score."""
-
-    def state(self) -> State:
-        """Its "kind" tells `restore_score` which class to rebuild."""
 
 
 @runtime_checkable
@@ -56,3 +54,8 @@ class Decider(Protocol):
     def score(self, rows: Rows, n_jobs: int | None = None, /) -> Floats: ...
 
     def curve(self, scores: Floats, /) -> Floats: ...
+
+
+def needs_model(score: Scorer) -> bool:
+    """Whether a file holds too little of the score to do without the user's model."""
+    return isinstance(getattr(score, "opaque", score), Opaque)

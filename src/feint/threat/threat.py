@@ -4,12 +4,16 @@ import math
 import os
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from feint.core.errors import InputError, number_in, suggestion
+
+# A threat file's keys are the public arguments of `Threat`.
+_FILE_KEYS = ["delta", "decay", "adaptive_share", "costs", "immutable", "mutable"]
+_FILE_KEYS += ["increase_only", "decrease_only", "max_changes", "time_limit"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,9 +94,8 @@ class Threat:
             if not text.strip():
                 raise InputError("The file is empty. `feint threat` writes a template.")
             settings = tomllib.loads(text)
-            known = [entry.name for entry in fields(cls)]
-            for name in settings.keys() - known:
-                raise InputError(f"A threat has no field {name!r}. {suggestion(name, known)}")
+            for name in settings.keys() - _FILE_KEYS:
+                raise InputError(f"A threat has no field {name!r}. {suggestion(name, _FILE_KEYS)}")
             return cls(**settings)
         except UnicodeDecodeError:
             raise InputError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from None
@@ -100,16 +103,6 @@ class Threat:
             raise InputError(f"{path} is not valid TOML: {error}.") from None
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
-
-
-def threat_state(threat: Threat) -> dict[str, Any]:
-    # Pairs, because JSON would turn an index into a name.
-    return asdict(threat) | {"costs": list(threat.costs.items())}
-
-
-def restore_threat(state: dict[str, Any]) -> Threat:
-    values: dict[str, Any] = {**state, "costs": dict(state["costs"])}
-    return Threat(**values)
 
 
 def _is_whole(value: object) -> bool:

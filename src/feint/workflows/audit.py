@@ -1,16 +1,18 @@
 """A saved model under attack, on a labelled table."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
+from feint.columns.table_options import LabelValue, Reading
 from feint.columns.targets import as_weights
 from feint.core.errors import InputError, warn
 from feint.core.types import Bools, Rows
+from feint.deletion.fitted import Hardened
 from feint.evaluation.contest import Contest
+from feint.evaluation.figures import label_figures
 from feint.evaluation.hardened_audit import Labelled, audit_hardened
 from feint.evaluation.policy_audit import Other, audit_policy
 from feint.evaluation.records import Figures
@@ -18,22 +20,20 @@ from feint.evaluation.segments import Segments
 from feint.files.options import FileOptions
 from feint.files.tables import blaming
 from feint.inspection import arguments
+from feint.inspection.fitted import Fitted
 from feint.inspection.rule import Trial
+from feint.model_file.common import CommandLine
+from feint.model_file.file import ModelFile
 from feint.report import phrases, summary
-from feint.report.audit import described
+from feint.report.summary import described
 from feint.threat.threat import Threat
 from feint.workflows.audit_reading import Reader
 from feint.workflows.cluster import Cluster
 from feint.workflows.comparison import digest
-from feint.workflows.hardened import SavedHardened
-from feint.workflows.labels import LabelValue, read_labels, require_classes
-from feint.workflows.options import Reading
+from feint.workflows.labels import read_labels, require_classes
 from feint.workflows.sample import Sample, row_values
-from feint.workflows.saved import Saved
 from feint.workflows.spread import SpreadRule
 from feint.workflows.threats import ThreatOptions, suited
-
-Model: TypeAlias = Saved | SavedHardened
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Request:
     threats: ThreatOptions
     deletions: float | None = None
     by: str | None = None
-    against: Model | None = None
+    against: ModelFile | None = None
     detailed: bool = True  # or else only the tables
 
 
@@ -66,21 +66,21 @@ class _Read:
 
 
 def audit_file(
-    saved: Model, path: Path, options: FileOptions, request: Request, cluster: Cluster | None
+    saved: ModelFile, path: Path, options: FileOptions, request: Request, cluster: Cluster | None
 ) -> AuditResult:
     _require_fitting_options(saved, request)
     reading = _merged(saved, request.reading)
     models = [saved, request.against] if request.against else [saved]
-    reader = Reader([model.rule for model in models], options, reading, request.by)
+    reader = Reader([file.model.rule for file in models], options, reading, request.by)
     encoded = reader.read(path, cluster)
     table = encoded.table
     if not request.reading.weight and reading.weight not in (None, *table.frame.columns):
         warn(f"The fit's weight column {reading.weight!r} is absent, so all rows count equally.")
         reading = replace(reading, weight=None)
     threats = []
-    if isinstance(saved, Saved):
-        chosen = request.threats.threats(saved.fitted.settings.threats)
-        threats = [suited(own, saved.rule.schema, reading, request.threats.file) for own in chosen]
+    if isinstance(model := saved.model, Fitted):
+        chosen = request.threats.threats(model.settings.threats)
+        threats = [suited(own, model.rule.schema, reading, request.threats.file) for own in chosen]
 
     with blaming(table.name):
         labels, label_values = read_labels(table.column(reading.label), reading)
@@ -92,36 +92,41 @@ def audit_file(
         read = _Read(sample, encoded.rows, segments)
         for unseen in encoded.unseen:
             unseen.warn()
-        if isinstance(saved, Saved):
-            figures = _of_policy(saved, threats, read, request, cluster)
-    if isinstance(saved, SavedHardened):
-        figures, contest = _of_hardened(saved, read, request)
-
-    for key, model, rows in zip(("overlap", "against_overlap"), models, read.rows, strict=False):
-        if (
-            isinstance(model, Saved)
-            and model.data_digest
-            and model.data_digest == digest(rows, labels)
+        if isinstance(model, Fitted):
+            figures = _of_policy(model, saved.command_line, threats, read, request, cluster)
+    if isinstance(model, Hardened):
+        figures, contest = _of_hardened(model, saved.command_line, read, request)
+    for key, file, rows in zip(("overlap", "against_overlap"), models, read.rows, strict=False):
+        if (own := file.command_line and file.command_line.data_digest) and own == digest(
+            rows, labels
         ):
             figures[key] = 1.0
     for message in summary.overlaps(figures):
         warn(message)
-    figures["labels"] = [asdict(entry) for entry in label_values]
+    figures["labels"] = label_figures(label_values)
     return AuditResult(reading.label, label_values, figures, contest)
 
 
 def _of_policy(
-    saved: Saved, threats: list[Threat], read: _Read, request: Request, cluster: Cluster | None
+    fitted: Fitted,
+    kept: CommandLine | None,
+    threats: list[Threat],
+    read: _Read,
+    request: Request,
+    cluster: Cluster | None,
 ) -> Figures:
-    fitted, known, sample, other = saved.fitted, read.known, read.sample.labelled, None
+    known, sample, other = read.known, read.sample.labelled, None
     stakes = arguments.as_stakes(fitted.settings, sample.labels, sample.values)
     labelled, traffic = _split(read.rows[0], known)
     trials = [Trial(labelled, stakes, fitted.moves(threat), traffic) for threat in threats]
-    if isinstance(request.against, Saved):
-        other = Other(request.against.fitted, *_split(read.rows[1], known))
+    if request.against and isinstance(request.against.model, Fitted):
+        other = Other(request.against.model, *_split(read.rows[1], known))
+    # A threat that the fit did not meet gets the baselines that were tuned against its first.
+    tuned = kept.baselines if kept else ({},) * len(fitted.settings.threats)
+    own = fitted.settings.threats
     figures = audit_policy(
         fitted,
-        [saved.tuned_against(threat) for threat in threats],
+        [tuned[own.index(threat) if threat in own else 0] for threat in threats],
         trials,
         np.flatnonzero(known) + 1,
         read.segments,
@@ -132,28 +137,36 @@ def _of_policy(
     return described(figures, fitted, trials)
 
 
-def _of_hardened(saved: SavedHardened, read: _Read, request: Request) -> tuple[Figures, Contest]:
+def _of_hardened(
+    fitted: Hardened, kept: CommandLine | None, read: _Read, request: Request
+) -> tuple[Figures, Contest]:
     known, sample, other = read.known, read.sample.labelled, None
     weight = as_weights(sample.values.sample_weight, len(sample.labels))
     rows = Labelled(read.rows[0][known], sample.labels == 1, weight, np.flatnonzero(known) + 1)
-    if isinstance(request.against, SavedHardened):
-        other = request.against.fitted, read.rows[1][known]
+    if request.against and isinstance(request.against.model, Hardened):
+        other = request.against.model, read.rows[1][known]
     figures, contest = audit_hardened(
-        saved.fitted, saved.svm, rows, request.deletions, read.segments, other, request.detailed
+        fitted,
+        kept.svm if kept else None,
+        rows,
+        request.deletions,
+        read.segments,
+        other,
+        request.detailed,
     )
     figures["threats"][0]["description"] = phrases.deleter(contest.threat)
     return figures, contest
 
 
-def _require_fitting_options(saved: Model, request: Request) -> None:
-    if request.against and type(request.against) is not type(saved):
+def _require_fitting_options(saved: ModelFile, request: Request) -> None:
+    if request.against and type(request.against.model) is not type(saved.model):
         raise InputError(
             "One model is a policy and the other is hardened, so they meet different attackers. "
             "Give --against a model of the same kind."
         )
-    if isinstance(saved, Saved) and request.deletions is not None:
+    if isinstance(saved.model, Fitted) and request.deletions is not None:
         raise InputError("--deletions is for a hardened model. A policy takes --delta or --threat.")
-    if isinstance(saved, SavedHardened) and request.threats != ThreatOptions():
+    if isinstance(saved.model, Hardened) and request.threats != ThreatOptions():
         raise InputError("--delta and --threat are for a policy. This model takes --deletions.")
 
 
@@ -162,8 +175,8 @@ def _split(rows: Rows, known: Bools) -> tuple[Rows, Rows | None]:
     return (rows, None) if known.all() else (rows[known], rows)
 
 
-def _merged(saved: Model, given: Reading) -> Reading:
-    kept = saved.reading or Reading(label="", positive=_positive_class(saved))
+def _merged(saved: ModelFile, given: Reading) -> Reading:
+    kept = saved.command_line.table_options if saved.command_line else _implied(saved.model)
     label = given.label or kept.label
     if not label:
         raise InputError("The model file names no label column. Give it with --label.")
@@ -178,7 +191,8 @@ def _merged(saved: Model, given: Reading) -> Reading:
     )
 
 
-def _positive_class(saved: Model) -> tuple[str, ...]:
-    positive = saved.fitted.positive if isinstance(saved, Saved) else saved.rule.positive
-    fitted = saved.fitted
-    return () if fitted.settings.pos_label is None else (str(fitted.classes[positive]),)
+def _implied(model: Fitted | Hardened) -> Reading:
+    """For a model fitted in Python, which knows at most its malicious class."""
+    positive = model.positive if isinstance(model, Fitted) else model.rule.positive
+    named = model.settings.pos_label is not None
+    return Reading(label="", positive=(str(model.classes[positive]),) if named else ())

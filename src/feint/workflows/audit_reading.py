@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from feint.columns.stacking import stacked
+from feint.columns.table_options import Reading
 from feint.core.errors import InputError
 from feint.core.progress import task
 from feint.core.types import Rows
@@ -15,7 +16,6 @@ from feint.files.parquet import parquet_frames, parquet_parts
 from feint.files.tables import Table, blaming, joined, read_table
 from feint.scores.protocol import Decider
 from feint.workflows.cluster import Cluster
-from feint.workflows.options import Reading
 from feint.workflows.sample import Unseen, model_columns
 
 

@@ -17,13 +17,13 @@ from feint.core.draws import uniforms
 from feint.core.errors import InputError, warn
 from feint.core.types import Bools, Floats
 from feint.files.tables import blaming
+from feint.model_file.file import ModelFile
 from feint.runtime.digests import table_digests
-from feint.runtime.log import INSPECT, DecisionLog, Outcomes
+from feint.runtime.log import DecisionLog, Outcomes
+from feint.runtime.log_format import INSPECT
 from feint.runtime.priority import Shortlist
 from feint.workflows.cluster import Cluster
-from feint.workflows.hardened import SavedHardened
 from feint.workflows.sample import Unseen
-from feint.workflows.saved import Saved
 from feint.workflows.scoring import Scored, Scorer
 
 _IDS_COMPARED = 1_000_000  # repeats are looked for in runs of this many rows, to bound memory
@@ -39,7 +39,7 @@ class _Drawn:
 
 
 def decisions(
-    saved: Saved | SavedHardened,
+    saved: ModelFile,
     scorer: Scorer,
     data: Path,
     key: str | None = None,
@@ -69,7 +69,7 @@ def decisions(
         if capacity is not None:
             drawn = _rationed(drawn, capacity, key, log)
         if log:
-            log.register(saved.fingerprint, scorer.rule.schema, saved.profile)
+            log.register(saved.fingerprint, scorer.rule.schema, saved.model.profile)
             drawn = (_settled(one, log, saved.fingerprint) for one in drawn)
         yield from map(_frame, drawn)
 

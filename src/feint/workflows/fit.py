@@ -11,25 +11,27 @@ from feint.baselines.curves import TUNED, at_random
 from feint.baselines.tuning import fit_baselines
 from feint.columns import inputs
 from feint.columns.inference import infer
+from feint.columns.table_options import LabelValue, Reading
 from feint.core.progress import task
 from feint.files.tables import Table, blaming
+from feint.inspection.fitted import Fitted
 from feint.inspection.game import Game, Standing
 from feint.inspection.rule import Rule, StepRule
 from feint.inspection.settings import Settings
 from feint.inspection.training import Training, train
+from feint.model_file.common import CommandLine
+from feint.model_file.file import ModelFile
 from feint.workflows import pitfalls, user_model
 from feint.workflows.comparison import Comparison, compare, digest
 from feint.workflows.holdout import hold_out
-from feint.workflows.labels import LabelValue, read_labels, require_classes
-from feint.workflows.options import Reading
+from feint.workflows.labels import read_labels, require_classes
 from feint.workflows.sample import Sample, completed, feature_columns, row_values
-from feint.workflows.saved import Baselines, Saved
 from feint.workflows.threats import suited
 
 
 @dataclass(frozen=True)
 class FitResult:
-    saved: Saved  # fitted to every row
+    fitted: Fitted  # to every row
     label_values: list[LabelValue]
     held_out: list[Comparison]  # of a fit to the other rows, under each threat
     held_out_budget: float
@@ -47,13 +49,13 @@ def fit_table(
     threat_file: Path | None = None,
     target_stopped: float | None = None,
     estimator: Any = None,
-) -> FitResult:
+) -> tuple[ModelFile, FitResult]:
     """With the user's `estimator`, the baselines too are curves over its score."""
     reading = completed(reading, table)
     table = table.spelling(reading.columns)
     frozen, classes = user_model.frozen(estimator), [False, True]
 
-    def fit(sample: Sample) -> tuple[Training, tuple[Baselines, ...]]:
+    def fit(sample: Sample) -> tuple[Training, tuple[dict[str, StepRule], ...]]:
         known = sample.labelled
         X, y = known.features, np.array(classes)[known.labels.astype(int)]
         done = train(settings, estimator, X, y, known.values, sample.traffic, None, target_stopped)
@@ -100,8 +102,9 @@ def fit_table(
     if frozen is not None:
         pitfalls.warn_of_reversal(final.learnt.standings[0].scores, game.stakes.malicious)
     assert final.fitted.profile is not None
-    return FitResult(
-        Saved(final.fitted, reading, tuned, digest(game.schema.rows(features), labels)),
+    command_line = CommandLine(reading, tuned, digest(game.schema.rows(features), labels))
+    return ModelFile(final.fitted, command_line), FitResult(
+        final.fitted,
         label_values,
         comparisons,
         trial.game.budget,
@@ -113,7 +116,7 @@ def fit_table(
     )
 
 
-def _usual_curves(policy: Rule, game: Game, standing: Standing) -> Baselines:
+def _usual_curves(policy: Rule, game: Game, standing: Standing) -> dict[str, StepRule]:
     assert isinstance(policy, StepRule)
     curves = {name: fit_curve(game, standing) for name, fit_curve in TUNED.items()}
     curves["at_random"] = at_random(game.budget)

@@ -6,32 +6,36 @@ from feint.baselines.svm import PENALTIES, linear_svm
 from feint.columns import inputs
 from feint.columns.inference import infer
 from feint.columns.schema import Schema
+from feint.columns.table_options import LabelValue, Reading
 from feint.columns.targets import as_weights
 from feint.core.progress import task
 from feint.core.types import Bools, Floats, Rows
+from feint.deletion.fitted import Hardened
 from feint.deletion.settings import Settings
 from feint.deletion.training import Task
 from feint.deletion.tuning import LIMITS, TUNING_TOL, tune
 from feint.evaluation.contest import Contest, contest
 from feint.files.tables import Table, blaming
+from feint.model_file.common import CommandLine
+from feint.model_file.file import ModelFile
 from feint.workflows import pitfalls
-from feint.workflows.hardened import SavedHardened
 from feint.workflows.holdout import hold_out
-from feint.workflows.labels import LabelValue, read_labels, require_classes
-from feint.workflows.options import Reading
+from feint.workflows.labels import read_labels, require_classes
 from feint.workflows.sample import Sample, completed, feature_columns, row_values
 
 
 @dataclass(frozen=True)
 class HardenResult:
-    saved: SavedHardened  # fitted to every labelled row
+    fitted: Hardened  # to every labelled row
     label_values: list[LabelValue]
     held_out: Contest  # of fits to the other rows
     held_out_by: str
     svm_penalty: float
 
 
-def harden_table(table: Table, reading: Reading, settings: Settings) -> HardenResult:
+def harden_table(
+    table: Table, reading: Reading, settings: Settings
+) -> tuple[ModelFile, HardenResult]:
     """`settings.C` is tuned, on a part of the rows that are not held out."""
     table = table.spelling(reading.columns)
     reading = completed(reading, table)
@@ -54,14 +58,14 @@ def harden_table(table: Table, reading: Reading, settings: Settings) -> HardenRe
         settings = replace(settings, C=limit)
         advance()
 
-        def fit(task: Task) -> SavedHardened:
-            svm = replace(task.linear, plane=linear_svm(task.cases, penalty))
-            return SavedHardened(task.train(settings), reading, svm)
-
-        trial = fit(_task(settings, sample.take(~held)))
-        result = contest(trial.rule, trial.svm, *_known(trial.rule.schema, sample.take(held)))
+        part = _task(settings, sample.take(~held))
+        svm, linear = linear_svm(part.cases, penalty), part.train(settings).linear
+        result = contest(linear, svm, *_known(linear.schema, sample.take(held)))
         advance()
-        return HardenResult(fit(whole), label_values, result, held_out_by, penalty)
+        command_line = CommandLine(reading, svm=linear_svm(whole.cases, penalty))
+        fitted = whole.train(settings)
+    summary = HardenResult(fitted, label_values, result, held_out_by, penalty)
+    return ModelFile(fitted, command_line), summary
 
 
 def _tuned(settings: Settings, sample: Sample, validating: Bools) -> tuple[float, float]:

@@ -1,29 +1,21 @@
 """Reading a label column as malicious, benign or unlabelled."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from feint.columns.cells import GAPS, as_text
+from feint.columns.table_options import LabelValue, Reading
 from feint.core.errors import InputError, listed, suggestion, warn
 from feint.core.types import Floats
 from feint.files.header import folded
-from feint.workflows.options import Reading
 
 _PLAIN = {
     "malicious": {"1", "true", "yes", "y", "spam", "fraud", "malicious", "malware", "attack"},
     "benign": {"0", "-1", "false", "no", "n", "ham", "benign", "normal", "legit", "legitimate"},
 }
 _TARGETS = {"malicious": 1.0, "benign": 0.0, "unlabelled": np.nan}
-
-
-@dataclass(frozen=True)
-class LabelValue:
-    value: str
-    meaning: str
-    rows: int
 
 
 def read_labels(cells: pl.Series, reading: Reading) -> tuple[Floats, list[LabelValue]]:

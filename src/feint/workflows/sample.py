@@ -9,6 +9,7 @@ import polars as pl
 from feint.columns.cells import as_text
 from feint.columns.inputs import positions
 from feint.columns.schema import Kind, Schema
+from feint.columns.table_options import Reading
 from feint.columns.targets import per_row
 from feint.core.errors import InputError, listed, warn
 from feint.core.types import Bools, Floats, Rows
@@ -16,7 +17,6 @@ from feint.files import mail
 from feint.files.cell_types import typed_columns
 from feint.files.tables import Table
 from feint.inspection.arguments import RowValues
-from feint.workflows.options import Reading
 
 _EXAMPLES = 3
 

@@ -15,7 +15,6 @@ from feint.attacks.evasions import Evasions
 from feint.columns.edits import Edits
 from feint.columns.schema import Schema
 from feint.columns.stacking import stacked
-from feint.core.container import State
 from feint.core.types import Floats, Rows
 from feint.inspection.rule import Rule
 from feint.threat.moves import Moves
@@ -42,9 +41,6 @@ class SpreadRule:
 
     def curve(self, scores: Floats, /) -> Floats:
         return self.rule.curve(scores)
-
-    def state(self) -> State:
-        return self.rule.state()
 
     def attack(self, rows: Rows, moves: Moves, n_jobs: int | None = None) -> Evasions:
         count, cluster = rows.shape[0], self.cluster

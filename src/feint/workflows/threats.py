@@ -8,11 +8,11 @@ from typing import Any
 from feint.columns import inputs
 from feint.columns.inference import infer
 from feint.columns.schema import Kind, Schema
+from feint.columns.table_options import Reading
 from feint.core.errors import listed
 from feint.files.tables import Table, blaming
 from feint.threat.moves import Moves
 from feint.threat.threat import Threat
-from feint.workflows.options import Reading
 from feint.workflows.sample import completed, feature_columns
 
 _LISTS = ("immutable", "mutable", "increase_only", "decrease_only")

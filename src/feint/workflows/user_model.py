@@ -14,17 +14,16 @@ from sklearn.frozen import FrozenEstimator
 
 from feint.columns.cells import as_text
 from feint.columns.inference import Known
+from feint.columns.table_options import LabelValue, Reading
 from feint.core.errors import InputError, listed
 from feint.files.cell_types import typed_columns
 from feint.files.tables import Table
 from feint.inspection import wrapped
 from feint.scores.estimators import require_classifier
 from feint.scores.models import anatomy
-from feint.scores.protocol import Scorer
-from feint.scores.stored import needs_model
+from feint.scores.protocol import Scorer, needs_model
 from feint.scores.trees.boosters import read_booster
-from feint.workflows.labels import LabelValue, meaning_of
-from feint.workflows.options import Reading
+from feint.workflows.labels import meaning_of
 from feint.workflows.sample import feature_names
 
 _IN_CODE = re.compile(r"[\w.]+:[\w.]+")

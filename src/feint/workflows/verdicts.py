@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from feint.columns.cells import as_text
+from feint.columns.table_options import LabelValue, Reading
 from feint.core.errors import CellError, InputError, listed, warn
 from feint.files.options import FileOptions
 from feint.files.tables import Table, blaming, read_table
 from feint.files.writing import as_typed
-from feint.workflows.labels import LabelValue, read_labels
-from feint.workflows.options import Reading
+from feint.workflows.labels import read_labels
 from feint.workflows.sample import row_values
 
 _USUAL_LABELS = "label", "verdict", "malicious"

@@ -7,13 +7,13 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import BernoulliNB
 
 import feint
-from feint.core import container
 from feint.core.errors import InputError
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.construction import choose_parities
-from feint.inspection.parity.rule import ParityRule
 from feint.inspection.parity.solver import ParitySolver, fit_parity
 from feint.inspection.rule import Trial
+from feint.model_file import container
+from feint.model_file.scores import read_parity_rule, rule_state
 from games import every_row, flags, full_lp, mixed_table, random_threat
 from parity_games import game_of, random_rule
 
@@ -96,9 +96,9 @@ def mixed():
 def test_a_rule_survives_its_file_and_pickle(mixed, tmp_path):
     game, rule = mixed
     q = rule.score(game.rows)
-    container.write(tmp_path / "rule", rule.state())
+    container.write(tmp_path / "rule", rule_state(rule))
     with container.reading(tmp_path / "rule") as state:
-        assert np.array_equal(ParityRule.restore(state, game.schema).score(game.rows), q)
+        assert np.array_equal(read_parity_rule(state, game.schema).score(game.rows), q)
     assert np.array_equal(pickle.loads(pickle.dumps(rule)).score(game.rows), q)
 
 
@@ -118,11 +118,11 @@ def test_a_rule_survives_its_file_and_pickle(mixed, tmp_path):
 )
 def test_a_damaged_rule_is_refused(mixed, part, damage):
     game, rule = mixed
-    state = rule.state()
+    state = rule_state(rule)
     owner = state if part == "alpha" else state["parities"]
     owner[part] = damage(owner[part])
     with pytest.raises(ValueError, match=f"'{part}' is malformed"):
-        ParityRule.restore(state, game.schema)
+        read_parity_rule(state, game.schema)
 
 
 @pytest.mark.parametrize(
@@ -147,6 +147,7 @@ def test_a_bad_option_is_named(option):
         ParityBasis(**option)
 
 
-def test_the_literal_basis_survives_its_state():
-    basis = ParityBasis.literal(size=np.int64(5))
-    assert ParityBasis.restore(basis.state()) == basis != ParityBasis(size=5)
+def test_the_literal_basis_survives_its_file(tmp_path):
+    basis = ParityBasis.literal(size=np.int64(5), sample_size=20)
+    feint.InspectionPolicy(basis=basis).fit(*flags(60, 3)).save(tmp_path / "policy.feint")
+    assert feint.load(tmp_path / "policy.feint").basis == basis != ParityBasis(size=5)

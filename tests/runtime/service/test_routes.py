@@ -14,8 +14,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 import feint
+from feint.model_file.file import read_model
 from feint.runtime.log import DecisionLog
-from feint.workflows.saved import read_model
 from games import payments
 from serving import KEY, serving
 

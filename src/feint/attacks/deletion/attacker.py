@@ -10,7 +10,6 @@ import numpy as np
 from feint.attacks.deletion.search import Target, attack_rows, certify_rows
 from feint.attacks.deletion.threat import ROUNDING, DeletionThreat
 from feint.columns.edits import Edits
-from feint.core.container import State, array, require
 from feint.core.kernels import map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
 
@@ -29,15 +28,6 @@ class Hyperplane:
     def __call__(self, rows: Rows) -> Floats:
         scores = rows @ self.weights + self.intercept
         return np.where(np.abs(scores) <= TIE, 0.0, scores)
-
-    def state(self) -> State:
-        return dict(vars(self))
-
-    @classmethod
-    def restore(cls, state: State, width: int) -> "Hyperplane":
-        plane = cls(array(state, "weights", np.float64, width), float(state["intercept"]))
-        require(np.isfinite(plane.weights).all() and np.isfinite(plane.intercept), "weights")
-        return plane
 
 
 @dataclass(frozen=True)

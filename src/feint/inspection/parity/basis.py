@@ -1,11 +1,10 @@
 """The options of the parity basis."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from feint.core.container import State
 from feint.core.errors import InputError, number_in
 
 _CHOICES = {
@@ -93,13 +92,6 @@ class ParityBasis:
             "attacker": "greedy",
         }
         return cls(**paper | options)
-
-    def state(self) -> State:
-        return asdict(self)
-
-    @classmethod
-    def restore(cls, state: State) -> "ParityBasis":
-        return cls(**state)
 
 
 def _switch(name: str, value: object) -> bool:

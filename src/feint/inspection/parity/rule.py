@@ -10,7 +10,6 @@ from feint.attacks.parity.board import Position
 from feint.attacks.parity.branch import branch_and_bound, break_ties, seconds_for
 from feint.columns.edits import Edits
 from feint.columns.schema import Schema
-from feint.core.container import State, array, require
 from feint.core.types import Floats, Rows
 from feint.scores.parities import Parities, distinct
 from feint.threat.moves import Moves
@@ -51,14 +50,3 @@ class ParityRule:
         probability, least = np.clip([sent.probability, least], 0, 1)[:, which]
         exact = best.exact and complete
         return Evasions(moves.decay(sent.cost)[which], probability, least, exact, edits)
-
-    def state(self) -> State:
-        return {"kind": "parity", "parities": self.parities.state(), "alpha": self.alpha}
-
-    @classmethod
-    def restore(cls, state: State, schema: Schema) -> "ParityRule":
-        require(state["kind"] == "parity", "rule")
-        parities = Parities.restore(state["parities"], schema)
-        alpha = array(state, "alpha", np.float64, len(parities) + 1)
-        require((alpha >= 0).all() and alpha.sum() <= 1 + 1e-9, "alpha")
-        return cls(parities, alpha)

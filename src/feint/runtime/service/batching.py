@@ -11,8 +11,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from feint.runtime.database import LogBusyError, LogError
-from feint.runtime.log import Decision
+from feint.runtime.log_format import Decision, LogBusyError, LogError
 from feint.runtime.service.desk import Desk, Event
 
 Result = TypeVar("Result")

@@ -3,30 +3,20 @@
 import time
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from feint.core.draws import uniforms
 from feint.core.errors import CellError
 from feint.core.types import Floats
+from feint.model_file.file import ModelFile
 from feint.runtime.digests import Layout, digests
-from feint.runtime.log import Decision, DecisionLog, Outcomes
+from feint.runtime.log import DecisionLog, Outcomes
+from feint.runtime.log_format import Decision
 from feint.runtime.pacing import Capacity, Paced, Pacer
 from feint.runtime.service.events import Cells, Encoder, Features, read_cells
-from feint.scores.profile import Profile
 from feint.scores.protocol import Decider
-
-
-class ModelFile(Protocol):
-    @property
-    def rule(self) -> Decider: ...
-
-    @property
-    def profile(self) -> Profile | None: ...
-
-    @property
-    def fingerprint(self) -> str: ...
 
 
 class Event(NamedTuple):
@@ -39,7 +29,8 @@ class Model:
     """A model file that has scored an event, so it works and its kernels are compiled."""
 
     def __init__(self, file: ModelFile) -> None:
-        self.rule, self.profile, self.fingerprint = file.rule, file.profile, file.fingerprint
+        self.rule: Decider = file.model.rule
+        self.profile, self.fingerprint = file.model.profile, file.fingerprint
         self.encoder = Encoder(self.rule.schema)
         self.rule.curve(self.scores(read_cells([self.encoder.example()], self.encoder.layout)))
 

@@ -6,7 +6,8 @@ import time
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
 
-from feint.runtime.log import ALLOW, INSPECT, Outcomes
+from feint.runtime.log import Outcomes
+from feint.runtime.log_format import ALLOW, INSPECT
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 _QUIET_SECONDS = 60

@@ -10,12 +10,13 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from feint.core.errors import CellError
-from feint.runtime.database import LogError
-from feint.runtime.log import INSPECT, IdError
+from feint.model_file.file import ModelFile
+from feint.runtime.log import IdError
+from feint.runtime.log_format import INSPECT, LogError
 from feint.runtime.service import messages
 from feint.runtime.service.access import objection
 from feint.runtime.service.batching import Batcher, patiently
-from feint.runtime.service.desk import Desk, Event, Model, ModelFile
+from feint.runtime.service.desk import Desk, Event, Model
 from feint.runtime.service.messages import RefusalError, answer, bad_item, read_body
 from feint.runtime.service.metrics import Metrics, logger
 from feint.runtime.service.openapi import describe

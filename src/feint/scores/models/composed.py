@@ -12,7 +12,6 @@ from sklearn.decomposition import PCA, TruncatedSVD
 from feint.columns.categories import UNSEEN
 from feint.columns.levels import Levels
 from feint.columns.schema import Kind, Schema
-from feint.core.container import State
 from feint.core.types import Floats, Ints, Rows
 from feint.scores.additive import AdditiveScore
 from feint.scores.models.anatomy import parts_of
@@ -45,10 +44,6 @@ class CurvedScore(AdditiveScore):
             own = np.flatnonzero((columns == j) & ~np.isnan(values))
             terms[own] += np.nan_to_num(curve(values[own]), posinf=0, neginf=0)
         return terms
-
-    def state(self) -> State:
-        assert self.opaque is not None
-        return self.opaque.state() | {"additive": True}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return recompose, (self.opaque,)

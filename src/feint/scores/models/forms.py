@@ -1,7 +1,7 @@
 """Rows, turned back into the table that a user's model takes."""
 
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,9 @@ from feint.columns.edits import Edits
 from feint.columns.schema import Schema
 from feint.columns.texts import Text
 from feint.columns.verbatim import strings_of
-from feint.core.container import State, require
 from feint.core.types import Floats, Rows
 
 GAPS = {"nan": np.nan, "none": None, "empty": ""}
-_CONTAINERS = "array", "sparse", "pandas", "polars", "texts"
-_TYPES = "plain", "whole", "truth", "category"
 
 
 @dataclass(frozen=True)
@@ -63,18 +60,6 @@ class Form:
         for text in schema.texts:
             columns[text.column] = _texts(text, rows, cells[:, text.column], strings)
         return columns
-
-    def state(self) -> State:
-        return asdict(self)
-
-    @classmethod
-    def restore(cls, state: State, schema: Schema) -> "Form":
-        form = cls(state["container"], tuple(state["types"]), state["gap"])
-        require(form.container in _CONTAINERS and form.gap in GAPS, "form")
-        framed = form.container in ("pandas", "polars")
-        require(set(form.types) <= set(_TYPES), "form")
-        require(not framed or len(form.types) == schema.input_width, "form")
-        return form
 
 
 def ask(model: Any, method: str, table: Any) -> Any:

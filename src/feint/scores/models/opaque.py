@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -13,12 +13,11 @@ from sklearn.preprocessing import normalize
 
 from feint.columns.levels import Levels
 from feint.columns.schema import Kind, Schema
-from feint.core.container import ModelNeededError, State, array, require
 from feint.core.errors import CellError, InputError
 from feint.core.types import Floats, Rows
 from feint.scores.models.anatomy import parts_of, splitting_of
 from feint.scores.models.forms import Form, ask
-from feint.scores.models.probes import grid_levels, probe_rows, restore_probes
+from feint.scores.models.probes import grid_levels, probe_rows
 
 _CELLS_PER_CALL = 1 << 22
 _TOLERANCE = 1e-5  # float32 models round differently from one batch or machine to the next
@@ -101,6 +100,8 @@ def _vectorized(vectorizer: Any, places: Any, rows: Rows) -> Any:
 class OpaqueScore:
     """A file holds only its scores of some made-up rows, by which to know the model again."""
 
+    kind: ClassVar[str] = "estimator"
+
     asked: Asked
     levels: Levels  # the values that an attacker tries
     probes: Rows
@@ -111,7 +112,7 @@ class OpaqueScore:
         levels = grid_levels(asked.schema, rows)
         probes = probe_rows(levels, rows)
         score = cls(asked, levels, probes, asked(probes))
-        if not score._scores_as_before():
+        if not score.scores_as_before():
             raise InputError(
                 f"The {type(asked.model).__name__} gives the same rows other scores each time, so "
                 "no policy can hold on it. Turn off its randomness."
@@ -148,46 +149,6 @@ class OpaqueScore:
                 return CellError(row, schema.name(column[cell]), "t" + str(own)[1:])
         return error
 
-    def _scores_as_before(self) -> bool:
+    def scores_as_before(self) -> bool:
         now = self.asked(self.probes)
         return bool(np.allclose(now, self.probe_scores, rtol=_TOLERANCE, atol=_TOLERANCE))
-
-    def state(self) -> State:
-        asked, probes = self.asked, self.probes
-        return {
-            "kind": "estimator",
-            "name": type(asked.model).__name__,  # for messages; nothing is ever imported by it
-            "method": asked.method,
-            "positive": asked.positive,
-            "form": asked.form.state(),
-            "levels": self.levels.state(),
-            "probes": {
-                "ends": probes.indptr.astype(np.int32),
-                "columns": probes.indices.astype(np.int32),
-                "values": probes.data,
-            },
-            "scores": self.probe_scores,
-        }
-
-    @classmethod
-    def restore(cls, state: State, schema: Schema, model: Any) -> "OpaqueScore":
-        name, method, positive = str(state["name"])[:80], state["method"], state["positive"]
-        require(method in ("decision_function", "predict_proba") and positive in (0, 1), "method")
-        asked = Asked(model, int(positive), schema, Form.restore(state["form"], schema), method)
-        levels, probes = Levels.restore(state["levels"], schema), restore_probes(state, schema)
-        score = cls(asked, levels, probes, array(state, "scores", np.float64, probes.shape[0]))
-        if model is None:
-            raise ModelNeededError(
-                f"This policy is a curve over your own {name}, which a model file cannot hold. "
-                "Give that model too: --model module:object, or load(path, estimator=model)."
-            )
-        try:
-            problem = None if score._scores_as_before() else "Its scores differ."
-        except Exception as error:  # it may not even be fitted
-            problem = str(error)
-        if problem is not None:
-            raise ModelNeededError(
-                f"This {type(model).__name__} is not the {name} that the policy was fitted to. "
-                f"{problem} Give that model, or fit the policy again."
-            )
-        return score

@@ -5,7 +5,6 @@ import scipy.sparse as sp
 
 from feint.columns.levels import Levels
 from feint.columns.schema import Kind, Schema
-from feint.core.container import State, array, require
 from feint.core.types import Floats, Rows
 
 _QUANTILES = np.linspace(0, 1, 7)
@@ -48,15 +47,3 @@ def probe_rows(levels: Levels, rows: Rows) -> Rows:
         row[columns] = levels.typical[open_levels[drawn]]
         probes.append(sp.csr_array(row[None]))
     return sp.vstack(probes, format="csr")
-
-
-def restore_probes(state: State, schema: Schema) -> Rows:
-    stored = state["probes"]
-    ends, columns = array(stored, "ends", np.int32), array(stored, "columns", np.int32)
-    values = array(stored, "values", np.float64, len(columns))
-    probes = sp.csr_array((values, columns, ends), (len(ends) - 1, schema.width))
-    probes.check_format(full_check=True)
-    require(
-        probes.shape[0] and probes.has_canonical_format and not np.isinf(values).any(), "probes"
-    )
-    return probes

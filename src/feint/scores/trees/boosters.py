@@ -11,11 +11,11 @@ import numpy as np
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from feint.core.container import MAX_UNPACKED_BYTES
 from feint.core.errors import InputError
 from feint.core.types import Floats, Ints
 from feint.scores.trees.damage import check_lightgbm, check_xgboost
 
+_MOST_BYTES = 1 << 30
 _BINARY = "binary", "cross_entropy", "custom", "binary:logistic", "binary:logitraw", "reg:logistic"
 
 
@@ -73,8 +73,8 @@ class BoosterClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def read_booster(path: str | os.PathLike[str]) -> BoosterClassifier:
     """The model in LightGBM's text file, or in XGBoost's JSON or UBJSON. No code is run."""
-    if Path(path).stat().st_size > MAX_UNPACKED_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_UNPACKED_BYTES >> 30} GiB for a model.")
+    if Path(path).stat().st_size > _MOST_BYTES:
+        raise InputError(f"{path} is over the limit of {_MOST_BYTES >> 30} GiB for a model.")
     content = Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf").lstrip()
     if not content.startswith((b"tree", b"{")):
         raise InputError(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from feint.core.container import require
+from feint.core.errors import require
 from feint.core.types import Ints
 
 _UBJSON_NUMBERS = {"i": "i1", "U": "u1", "I": ">i2", "l": ">i4", "L": ">i8", "d": ">f4", "D": ">f8"}

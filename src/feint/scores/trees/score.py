@@ -3,12 +3,11 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from feint.columns.schema import Schema, refuse_cells
-from feint.core.container import State, array, require
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.scores.additive import chunk
@@ -41,6 +40,8 @@ class TreeScore:
     and `trees + 2k + 1`. A level goes to the first if an even number of the node's ascending
     edges are at or under it. So a threshold is one edge, and a set of categories is several.
     """
+
+    kind: ClassVar[str] = "trees"
 
     schema: Schema
     columns: Ints  # of each slot
@@ -94,7 +95,7 @@ class TreeScore:
         nodes = np.column_stack(
             [
                 np.maximum(self.slot, 0),
-                np.where(inner, _first_children(self.slot, self.trees), 0),
+                np.where(inner, first_children(self.slot, self.trees), 0),
                 np.where(count > 0, padded[first], NO_EDGE),
                 np.select([count < 2, count == 2], [NO_EDGE, padded[first + 1]], 0),
             ]
@@ -117,50 +118,8 @@ class TreeScore:
     def _of_cells(self, columns: Ints, values: Floats) -> Ints:
         return _look_up(self._slot_of[columns], values, self.start, self.top)
 
-    def state(self) -> State:
-        parts = "columns decimals start top scorable trees slot edge_start edges leaf intercept"
-        return {"kind": "trees"} | {part: getattr(self, part) for part in parts.split()}
 
-    @classmethod
-    def restore(cls, state: State, schema: Schema) -> "TreeScore":
-        require(state["kind"] == "trees", "score")
-        columns = array(state, "columns", np.int32)
-        require(
-            (np.diff(columns.astype(np.int64), prepend=-1, append=schema.width) > 0).all(),
-            "columns",
-        )
-        decimals = array(state, "decimals", np.int32, len(columns))
-        require(((decimals >= 0) & (decimals <= 300)).all(), "decimals")
-        start = array(state, "start", np.int32, len(columns) + 1)
-        require(start[0] == 0 and (np.diff(start.astype(np.int64)) >= 2).all(), "start")
-        top = array(state, "top", np.float64, start[-1])
-        scorable = array(state, "scorable", np.bool_, start[-1])
-        owner = np.repeat(np.arange(len(columns)), np.diff(start))
-        cut = np.ones(len(top), bool)
-        cut[start[1:] - 1] = cut[start[1:] - 2] = False
-        require((top[~cut] == np.inf).all() and (top[1:] > top[:-1])[cut[:-1]].all(), "top")
-
-        trees, slot = state["trees"], array(state, "slot", np.int32)
-        inner = slot >= 0
-        require(type(trees) is int and len(slot) == trees + 2 * int(inner.sum()), "trees")
-        require(((slot >= -1) & (slot < len(columns))).all(), "slot")
-        # Every node has one parent, which comes before it. So there is no cycle.
-        require((_first_children(slot, trees) > np.arange(len(slot)))[inner].all(), "slot")
-        edges = array(state, "edges", np.int32)
-        edge_start = array(state, "edge_start", np.int32, len(slot) + 1)
-        require(edge_start[0] == 0 and edge_start[-1] == len(edges), "edge_start")
-        require((np.diff(edge_start.astype(np.int64)) >= 0).all(), "edge_start")
-        node = np.repeat(np.arange(len(slot)), np.diff(edge_start))
-        require(((edges > 0) & (edges < len(top))).all(), "edges")
-        require(((owner[edges] == slot[node]) & (owner[edges - 1] == slot[node])).all(), "edges")
-        require(((np.diff(edges) > 0) | (np.diff(node) > 0)).all(), "edges")
-        leaf, intercept = array(state, "leaf", np.float64, len(slot)), float(state["intercept"])
-        require((np.abs(np.append(leaf, intercept)) < 1e100).all(), "leaf")
-        levels = columns, decimals, start, top, scorable
-        return cls(schema, *levels, trees, slot, edge_start, edges, leaf, intercept)
-
-
-def _first_children(slot: Ints, trees: int) -> Ints:
+def first_children(slot: Ints, trees: int) -> Ints:
     return trees + 2 * (np.cumsum(slot >= 0) - 1)
 
 

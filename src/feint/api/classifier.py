@@ -13,8 +13,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from feint.attacks.deletion.attacker import Hyperplane, certify
-from feint.core import container
-from feint.core.container import State
 from feint.core.errors import InputError, listed
 from feint.core.types import Floats, Rows
 from feint.deletion import online
@@ -22,6 +20,8 @@ from feint.deletion.fitted import Hardened
 from feint.deletion.losses import Stream
 from feint.deletion.settings import Settings
 from feint.deletion.training import Task
+from feint.model_file.common import CommandLine
+from feint.model_file.file import ModelFile, write_model
 
 
 class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -152,7 +152,7 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file for `feint.load`. It holds no code."""
-        container.write(path, hardened_of(self).state() | self._command_line)
+        write_model(path, ModelFile(hardened_of(self), self._command_line))
 
     @property
     def coef_names_(self) -> list[str]:
@@ -169,7 +169,7 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         linear = model.linear
         self._fitted: Hardened = model
         self._stream: Stream | None = stream
-        self._command_line: State = {}  # it describes one fit, and no other
+        self._command_line: CommandLine | None = None  # it describes one fit, and no other
         self.classes_ = np.array(model.classes)
         self.coef_, self.intercept_ = linear.plane.weights[None], np.array([linear.plane.intercept])
         self.deletions_, self.feature_values_ = linear.threat.budget, linear.threat.values
@@ -200,7 +200,7 @@ def hardened_of(model: DeletionRobustClassifier) -> Hardened:
     return model._fitted
 
 
-def classifier_of(model: Hardened, command_line: State) -> DeletionRobustClassifier:
+def classifier_of(model: Hardened, command_line: CommandLine | None) -> DeletionRobustClassifier:
     classifier = DeletionRobustClassifier(**vars(model.settings))._adopt(model)
     classifier._command_line = command_line
     return classifier

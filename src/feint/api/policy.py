@@ -1,4 +1,4 @@
-"""The estimator that users meet."""
+"""The estimator of inspection policies."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -11,8 +11,6 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
-from feint.core import container
-from feint.core.container import State
 from feint.core.draws import uniforms
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats
@@ -21,6 +19,8 @@ from feint.inspection.fitted import Fitted
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.settings import Settings
 from feint.inspection.training import train
+from feint.model_file.common import CommandLine
+from feint.model_file.file import ModelFile, write_model
 from feint.scores.estimators import takes_sparse
 from feint.threat.threat import Threat
 
@@ -184,11 +184,11 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file for `feint.load`. It holds no code, and no estimator object."""
-        container.write(path, fitted_of(self).state() | self._command_line)
+        write_model(path, ModelFile(fitted_of(self), self._command_line))
 
     def _adopt(self, fitted: Fitted, estimator: Any) -> Self:
         self._fitted, self.estimator_ = fitted, estimator
-        self._command_line: State = {}  # it describes one fit, and no other
+        self._command_line: CommandLine | None = None  # it describes one fit, and no other
         self.certificate_ = fitted.certificate
         self.budget_price_ = fitted.budget_price
         self.sufficient_budget_ = fitted.sufficient_budget
@@ -225,7 +225,7 @@ def fitted_of(policy: object) -> Fitted:
     return policy._fitted
 
 
-def policy_of(fitted: Fitted, command_line: State) -> InspectionPolicy:
+def policy_of(fitted: Fitted, command_line: CommandLine | None) -> InspectionPolicy:
     policy = InspectionPolicy(**vars(fitted.settings))._adopt(fitted, None)
     policy._command_line = command_line
     return policy

@@ -1,4 +1,4 @@
-"""The model file: a zip of a JSON manifest and plain arrays. Reading one never runs code."""
+"""A zip of a JSON manifest and plain arrays. Reading one never runs code."""
 
 import hashlib
 import io
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from feint.core.atomic import replacing
-from feint.core.errors import InputError
+from feint.core.errors import InputError, require
 
 FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 1 << 30
@@ -77,11 +77,6 @@ def array(state: State, name: str, dtype: DTypeLike, length: int | None = None) 
     require(isinstance(found, np.ndarray) and found.dtype == dtype and found.ndim == 1, name)
     require(length is None or len(found) == length, name)
     return np.ascontiguousarray(found)
-
-
-def require(condition: object, part: str) -> None:
-    if not condition:
-        raise ValueError(f"{part!r} is malformed")
 
 
 class ModelNeededError(InputError):

@@ -1,8 +1,6 @@
 """How a table is read. A model file keeps these choices, so an audit need not repeat them."""
 
-from dataclasses import dataclass, fields
-
-from feint.core.container import State, require
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,14 +34,11 @@ class Reading:
             self.false_alarm_cost,
         ]
 
-    @classmethod
-    def restore(cls, state: State) -> "Reading":
-        values: State = {}
-        for entry in fields(cls):
-            if entry.name not in state and entry.name != "label":  # from an older format
-                continue
-            value, several = state[entry.name], entry.default == ()
-            texts = value if several else [] if value is entry.default else [value]
-            require(type(texts) is list and all(type(text) is str for text in texts), entry.name)
-            values[entry.name] = tuple(value) if several else value
-        return cls(**values)
+
+@dataclass(frozen=True)
+class LabelValue:
+    """How one value of the label column was read."""
+
+    value: str
+    meaning: str
+    rows: int

@@ -1,11 +1,18 @@
-"""The decision log's SQLite file: its tables, its format version and its transactions."""
+"""The decision log's SQLite file. Every stored name is spelt out here."""
 
+import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
 
 from feint.core.errors import InputError
+from feint.model_file.common import histogram_state
+from feint.runtime.digests import Layout
+from feint.scores.profile import Profile
 
 FORMAT_VERSION = 1
 _PATIENCE = 60.0  # seconds to wait for another program's write
@@ -23,6 +30,44 @@ _TABLES = (
     "CREATE INDEX decisions_by_time ON decisions (time)",
     "CREATE INDEX verdicts_by_id ON verdicts (id)",
 )
+
+
+ALLOW, INSPECT = "allow", "inspect"
+FRAME = pl.Schema(
+    dict.fromkeys(("id", "unit"), pl.String())
+    | {"time": pl.Float64(), "model": pl.String(), "features": pl.Binary()}
+    | dict.fromkeys(("score", "policy_probability", "probability"), pl.Float64())
+    | {"action": pl.String(), "verdict": pl.Int8()}
+)
+
+
+# The columns that hold a `Decision`, in its order.
+DECISION_COLUMNS = "model", "features", "score", "policy_probability", "probability", "action"
+
+
+class Decision(NamedTuple):
+    model: str
+    features: bytes
+    score: float
+    policy_probability: float
+    probability: float
+    action: str
+
+
+def model_row(
+    fingerprint: str, layout: Layout, histogram: Profile | None
+) -> tuple[str | None, ...]:
+    columns = json.dumps({"numbers": layout.numbers, "texts": layout.texts})
+    return (
+        fingerprint,
+        columns,
+        None if histogram is None else json.dumps(histogram_state(histogram)),
+    )
+
+
+def read_layout(stored: str) -> Layout:
+    columns = json.loads(stored)
+    return Layout(tuple(columns["numbers"]), tuple(columns["texts"]))
 
 
 class LogError(InputError):

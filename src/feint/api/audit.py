@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from feint.api.classifier import DeletionRobustClassifier, hardened_of
+from feint.api.policy import fitted_of
 from feint.columns import inputs, targets
 from feint.core.errors import InputError, warn
-from feint.deletion.classifier import DeletionRobustClassifier, hardened_of
 from feint.evaluation.hardened_audit import Labelled, audit_hardened
 from feint.evaluation.policy_audit import Other, audit_policy
 from feint.evaluation.records import Figures
 from feint.evaluation.segments import Segments
 from feint.inspection.arguments import RowValues, as_traffic
-from feint.inspection.fitted import Fitted
-from feint.inspection.policy import fitted_of
-from feint.inspection.rule import Trial
 from feint.report import phrases, summary
 from feint.report.plots import Audit
+from feint.report.summary import described
 
 
 def audit(
@@ -105,15 +104,6 @@ def _of_hardened(
     figures, held = audit_hardened(fitted, None, sample, deletions, _segments(by, X, count), other)
     figures["threats"][0]["description"] = phrases.deleter(held.threat)
     return figures
-
-
-def described(figures: Figures, fitted: Fitted, trials: list[Trial]) -> Figures:
-    """With each threat in words, and the first one's table at the top."""
-    for study, trial in zip(figures["threats"], trials, strict=True):
-        study["description"] = phrases.threat(trial.moves, fitted.rule.schema)
-        study["mutable_columns"] = phrases.mutable_columns(trial.moves, fitted.rule.schema)
-    first = figures["threats"][0]
-    return {key: first[key] for key in ("threat", "mutable_columns", "results")} | figures
 
 
 def _segments(by: Any, X: Any, count: int) -> Segments | None:

@@ -1,19 +1,26 @@
 """The public functions that attack a fitted policy, or a linear classifier."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from feint.api.classifier import DeletionRobustClassifier, hardened_of
+from feint.api.policy import InspectionPolicy, fitted_of
+from feint.columns import targets
 from feint.columns.targets import as_weights
 from feint.core.errors import InputError
-from feint.core.types import Floats
+from feint.core.types import Bools, Floats, Rows
+from feint.deletion.features import Features
+from feint.deletion.linear import Linear
+from feint.deletion.own_model import read_linear
+from feint.deletion.training import positive_class
+from feint.deletion.values import column_values, threat_for
 from feint.evaluation import deletions as deleting
-from feint.evaluation.deletions import Attacker, Scene
 from feint.inspection.arguments import RowValues
-from feint.inspection.policy import InspectionPolicy, fitted_of
+from feint.scores.models.anatomy import unwrap
 from feint.threat.threat import Threat
 
 
@@ -78,7 +85,7 @@ def best_response(
         edits, cost, wrong, exact = deleting.respond(scene.linear, rows, scene.malicious)
         payoff, certificate = wrong.astype(np.float64), deleting.certificates(scene.linear, rows)
     else:
-        _refuse(policy, y=y, **vars(attacker))
+        _refuse(policy, y=y, **attacker.by_argument())
         fitted = fitted_of(policy)
         rule, moves, schema = fitted.rule, fitted.moves(threat), fitted.rule.schema
         rows = schema.rows(X)
@@ -122,7 +129,7 @@ def evaluate(
     """
     attacker = Attacker(deletions, noise, feature_values, attacked, pos_label)
     if isinstance(policy, InspectionPolicy):
-        _refuse(policy, **vars(attacker))
+        _refuse(policy, **attacker.by_argument())
         fitted, values = fitted_of(policy), RowValues(sample_weight, attack_value, false_alarm_cost)
         return fitted.trial(X, y, values, traffic, threat, policy.n_jobs).run(fitted.rule)
     stakes = {"attack_value": attack_value, "false_alarm_cost": false_alarm_cost}
@@ -133,6 +140,69 @@ def evaluate(
     weight = as_weights(sample_weight, len(scene.malicious))
     cases = scene.linear.cases(scene.rows, scene.malicious, weight)
     return deleting.measure(scene.linear, scene.classes, cases, random_state)
+
+
+@dataclass(frozen=True)
+class Attacker:
+    """What a caller says of the attacker. None leaves a hardened model's own choice."""
+
+    deletions: float | None = None
+    noise: float | None = None
+    feature_values: Any = None
+    attacked: str | None = None
+    pos_label: Any = None
+
+    def by_argument(self) -> dict[str, Any]:
+        return {
+            "deletions": self.deletions,
+            "noise": self.noise,
+            "feature_values": self.feature_values,
+            "attacked": self.attacked,
+            "pos_label": self.pos_label,
+        }
+
+
+@dataclass(frozen=True)
+class Scene:
+    """A model, and rows for it."""
+
+    linear: Linear
+    classes: list[Any]
+    rows: Rows
+    malicious: Bools | None
+
+    @classmethod
+    def of(cls, model: Any, X: Any, y: Any, given: Attacker) -> "Scene":
+        model, fitted = unwrap(model), None
+        if isinstance(model, DeletionRobustClassifier):
+            fitted = hardened_of(model)
+            features, plane, classes = fitted.linear.features, fitted.linear.plane, fitted.classes
+            threat = fitted.linear.threat
+            own = Attacker(threat.budget, threat.noise, None, threat.attacked, model.pos_label)
+        else:
+            schema, plane, classes = read_linear(model, X)
+            features, own = Features(schema), Attacker(None, 0.0, None, "both")
+        given = replace(own, **{name: v for name, v in vars(given).items() if v is not None})
+        if given.deletions is None:
+            raise InputError(
+                f"Say how much the attacker may delete from the {type(model).__name__}'s rows, as "
+                "in deletions=3. For other attacks, fit InspectionPolicy(FrozenEstimator(model))."
+            )
+        assert given.noise is not None
+        assert given.attacked is not None
+
+        rows = features.schema.rows(X)
+        count, upper = rows.shape[0], None
+        if y is not None:
+            upper = targets.malicious_rows(targets.as_labels(y, count), classes, 1) == 1
+        if fitted and given.feature_values is None:
+            values = fitted.linear.values
+        else:
+            values = column_values(given.feature_values, features, rows, upper, np.ones(count))
+        threat = threat_for(features, values, given.deletions, given.noise, given.attacked)
+        positive = positive_class(classes, given.pos_label, given.attacked)
+        malicious = None if upper is None else upper == bool(positive)
+        return cls(Linear(features, plane, positive, values, threat), classes, rows, malicious)
 
 
 def _refuse(model: Any, **arguments: Any) -> None:

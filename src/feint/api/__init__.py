@@ -1,0 +1,1 @@
+"""The public estimators and functions. They check arguments and assemble the layers below."""

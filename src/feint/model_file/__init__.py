@@ -1,0 +1,1 @@
+"""Model files. Every stored key is spelt out here, so that no rename can change a file."""

@@ -1,0 +1,42 @@
+"""Reading and writing a whole model file. Only the code for its own kind is imported."""
+
+import os
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from feint.model_file import container
+from feint.model_file.common import CommandLine
+
+if TYPE_CHECKING:
+    from feint.deletion.fitted import Hardened
+    from feint.inspection.fitted import Fitted
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    model: "Fitted | Hardened"
+    command_line: CommandLine | None = None  # a model fitted in Python has none
+    fingerprint: str = ""  # the hash of the file that it was read from, by which a log knows it
+
+
+def read_model(path: str | os.PathLike[str], estimator: Any = None) -> ModelFile:
+    """`estimator` is the user's model, for a policy whose score a file cannot hold."""
+    with container.reading(path) as state:
+        if state["kind"] == "deletion_robust_classifier":
+            from feint.model_file.classifier import read_classifier
+
+            return ModelFile(*read_classifier(state), state["fingerprint"])
+        from feint.model_file.policy import read_policy
+
+        return ModelFile(*read_policy(state, estimator), state["fingerprint"])
+
+
+def write_model(path: str | os.PathLike[str], file: ModelFile) -> None:
+    from feint.inspection.fitted import Fitted
+    from feint.model_file.classifier import classifier_state
+    from feint.model_file.policy import policy_state
+
+    if isinstance(file.model, Fitted):
+        container.write(path, policy_state(file.model, file.command_line))
+    else:
+        container.write(path, classifier_state(file.model, file.command_line))

@@ -1,0 +1,214 @@
+"""The stored form of an inspection policy, and of the baselines that `feint fit` keeps with it."""
+
+from typing import Any
+
+from feint.core.errors import require
+from feint.inspection.fitted import Fitted
+from feint.inspection.parity.basis import ParityBasis
+from feint.inspection.rule import Rule, StepRule
+from feint.inspection.settings import Settings
+from feint.model_file.common import (
+    CommandLine,
+    as_pairs,
+    certificate_state,
+    from_pairs,
+    histogram_state,
+    read_certificate,
+    read_histogram,
+    read_row_hashes,
+    read_schema,
+    read_table_options,
+    row_hashes_state,
+    schema_state,
+    table_options_state,
+)
+from feint.model_file.container import State
+from feint.model_file.scores import (
+    curve_state,
+    read_curve,
+    read_parity_rule,
+    read_step_rule,
+    rule_state,
+)
+from feint.threat.threat import Threat
+
+_BASELINES = "top_scores", "constant_rate", "at_random"
+
+
+def policy_state(policy: Fitted, command_line: CommandLine | None) -> State:
+    state = {
+        "kind": "inspection_policy",
+        "settings": _settings_state(policy.settings),
+        "schema": schema_state(policy.rule.schema),
+        "rule": rule_state(policy.rule),
+        "certificate": certificate_state(policy.certificate),
+        "budget_price": policy.budget_price,
+        "sufficient_budget": policy.sufficient_budget,
+        "classes": policy.classes,
+        "positive": policy.positive,
+        "own_score": policy.own_score,
+        "profile": policy.profile and histogram_state(policy.profile),
+        "seen": policy.seen and row_hashes_state(policy.seen),
+        "override_cost": policy.override_cost,
+    }
+    if command_line is not None:
+        state["command_line"] = {
+            "reading": table_options_state(command_line.table_options),
+            "baselines": [
+                {name: _baseline_state(rules[name], policy.rule) for name in _BASELINES}
+                for rules in command_line.baselines
+            ],
+            "data_digest": command_line.data_digest,
+        }
+    return state
+
+
+def read_policy(state: State, estimator: Any) -> tuple[Fitted, CommandLine | None]:
+    """Version 1 ends at "positive"."""
+    require(state["kind"] == "inspection_policy", "kind")
+    classes, positive = state["classes"], state["positive"]
+    require(isinstance(classes, list) and len(set(classes)) == len(classes) == 2, "classes")
+    require(type(positive) is int and positive in (0, 1), "positive")
+    settings, schema = _read_settings(state["settings"]), read_schema(state["schema"])
+    rule = state["rule"]
+    policy = Fitted(
+        settings,
+        read_parity_rule(rule, schema)
+        if settings.parity
+        else read_step_rule(rule, schema, estimator),
+        read_certificate(state["certificate"]),
+        float(state["budget_price"]),
+        float(state["sufficient_budget"]),
+        classes,
+        positive,
+        # In version 1, only a user's model has a slope.
+        bool(state["own_score"] if "own_score" in state else "slope" not in rule["score"]),
+        None if state.get("profile") is None else read_histogram(state["profile"]),
+        None if state.get("seen") is None else read_row_hashes(state["seen"]),
+        float(state.get("override_cost", 0.0)),
+    )
+    for threat in settings.threats:
+        policy.moves(threat)  # it must name columns that exist
+    if (kept := state.get("command_line")) is None:
+        return policy, None
+    baselines = tuple(
+        {name: _read_baseline(rules[name], policy.rule) for name in _BASELINES}
+        for rules in _for_each_threat(kept["baselines"])
+    )
+    require(len(baselines) == len(settings.threats), "baselines")
+    return policy, CommandLine(read_table_options(kept["reading"]), baselines, kept["data_digest"])
+
+
+def _for_each_threat(stored: Any) -> list[State]:
+    return stored if isinstance(stored, list) else [stored]  # version 1 had one threat
+
+
+def _baseline_state(baseline: StepRule, policy: Rule) -> State:
+    """One without a score of its own is a curve over the policy's."""
+    shared = baseline.score is policy.score
+    return {"curve": curve_state(baseline.curve)} if shared else rule_state(baseline)
+
+
+def _read_baseline(state: State, policy: Rule) -> StepRule:
+    if "score" in state:
+        return read_step_rule(state, policy.schema)
+    assert isinstance(policy, StepRule)
+    return StepRule(policy.score, read_curve(state["curve"]))
+
+
+def _settings_state(settings: Settings) -> State:
+    basis = settings.basis
+    return {
+        "budget": settings.budget,
+        "threat": list(map(_threat_state, settings.threats)),
+        "basis": _basis_state(basis) if isinstance(basis, ParityBasis) else basis,
+        "attack_value": settings.attack_value,
+        "false_alarm_cost": settings.false_alarm_cost,
+        "base_rate": settings.base_rate,
+        "floor": settings.floor,
+        "budget_confidence": settings.budget_confidence,
+        "override": settings.override,
+        "columns": as_pairs(settings.columns),
+        "pos_label": settings.pos_label,
+        "random_state": settings.random_state,
+    }
+
+
+def _read_settings(state: State) -> Settings:
+    basis = state["basis"]
+    return Settings(
+        budget=state["budget"],
+        threat=list(map(_read_threat, _for_each_threat(state["threat"]))),
+        basis=_read_basis(basis) if isinstance(basis, dict) else basis,
+        attack_value=state["attack_value"],
+        false_alarm_cost=state["false_alarm_cost"],
+        base_rate=state["base_rate"],
+        floor=state["floor"],
+        budget_confidence=state.get("budget_confidence"),
+        override=state.get("override"),
+        columns=from_pairs(state["columns"]),
+        pos_label=state["pos_label"],
+        random_state=state["random_state"],
+    )
+
+
+def _threat_state(threat: Threat) -> State:
+    return {
+        "delta": threat.delta,
+        "decay": threat.decay,
+        "adaptive_share": threat.adaptive_share,
+        "costs": as_pairs(threat.costs),
+        "immutable": threat.immutable,
+        "mutable": threat.mutable,
+        "increase_only": threat.increase_only,
+        "decrease_only": threat.decrease_only,
+        "max_changes": threat.max_changes,
+        "time_limit": threat.time_limit,
+    }
+
+
+def _read_threat(state: State) -> Threat:
+    return Threat(
+        delta=state["delta"],
+        decay=state["decay"],
+        adaptive_share=state["adaptive_share"],
+        costs=dict(state["costs"]),
+        immutable=state["immutable"],
+        mutable=state["mutable"],
+        increase_only=state["increase_only"],
+        decrease_only=state["decrease_only"],
+        max_changes=state["max_changes"],
+        time_limit=state.get("time_limit"),
+    )
+
+
+def _basis_state(basis: ParityBasis) -> State:
+    return {
+        "size": basis.size,
+        "degree": basis.degree,
+        "sample": basis.sample,
+        "sample_size": basis.sample_size,
+        "signs": basis.signs,
+        "centre": basis.centre,
+        "residual": basis.residual,
+        "search": basis.search,
+        "search_time_limit": basis.search_time_limit,
+        "attacker": basis.attacker,
+        "epsilon": basis.epsilon,
+    }
+
+
+def _read_basis(state: State) -> ParityBasis:
+    return ParityBasis(
+        size=state["size"],
+        degree=state["degree"],
+        sample=state["sample"],
+        sample_size=state["sample_size"],
+        signs=state["signs"],
+        centre=state["centre"],
+        residual=state["residual"],
+        search=state["search"],
+        search_time_limit=state["search_time_limit"],
+        attacker=state["attacker"],
+        epsilon=state["epsilon"],
+    )
