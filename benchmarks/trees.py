@@ -10,10 +10,10 @@ from experiments.data import spambase
 from feint import Threat
 from feint.attacks.points import Points
 from feint.attacks.trees.attacker import WIDTH, TreeAttacker
-from feint.columns import inputs
-from feint.columns.inference import infer
+from feint.data import inputs
+from feint.data.inference import infer
+from feint.game.moves import Moves
 from feint.scores.trees.importing import import_trees
-from feint.threat.moves import Moves
 
 CHANGES = 3
 Floats = NDArray[np.float64]

@@ -4,7 +4,7 @@ import numpy as np
 
 import feint
 from feint.attacks.parity.board import Position
-from feint.columns.bins import quantile_levels
+from feint.data.bins import quantile_levels
 from feint.inspection.arguments import RowValues
 from feint.inspection.parity.rule import ParityRule
 from feint.inspection.preparation import prepare

@@ -10,8 +10,8 @@ from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
-from feint.columns import inputs
-from feint.columns.inference import Known, infer
+from feint.data import inputs
+from feint.data.inference import Known, infer
 from feint.scores.trees.importing import import_trees
 from feint.scores.trees.sources import known_categories
 

@@ -18,7 +18,7 @@ from benchmarks.harness import report
 from benchmarks.peers.rules import from_cut, score_of
 from experiments.data import enron_words
 from feint import Threat
-from feint.threat.moves import Moves
+from feint.game.moves import Moves
 
 with warnings.catch_warnings(action="ignore"):  # that PyTorch is not installed
     from art.attacks.evasion import DecisionTreeAttack, HopSkipJump, SaliencyMapMethod, ZooAttack

@@ -17,11 +17,11 @@ from experiments.data import enron_words, spambase
 from feint import InspectionPolicy, Threat
 from feint.api.policy import fitted_of
 from feint.attacks.choice import frontiers_of
-from feint.attacks.stakes import Stakes
-from feint.baselines.curves import top_scores
+from feint.game.moves import Moves
+from feint.game.weights import Stakes
+from feint.inspection.baselines import top_scores
 from feint.inspection.game import Game, Standing
 from feint.inspection.rule import StepRule, Trial
-from feint.threat.moves import Moves
 
 SETTINGS = (0.6, 1.0), (0.6, 0.2), (1.0, 5.0), (1.0, 1.0)  # the budget over the base rate, and δ
 ROUNDS = 8

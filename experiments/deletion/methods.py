@@ -3,8 +3,8 @@
 from dataclasses import replace
 from functools import cache, partial
 
-from feint.baselines.deletion_svm import deletion_svm
-from feint.baselines.svm import PENALTIES, linear_svm
+from experiments.deletion.deletion_svm import deletion_svm
+from feint.deletion.baseline import PENALTIES, linear_svm
 from feint.deletion.settings import Settings
 from feint.deletion.tuning import LIMITS, TUNING_TOL, tune
 from feint.evaluation.deletions import measure

@@ -8,20 +8,20 @@ import polars as pl
 from scipy.special import expit
 
 from experiments.data import enron_mail, enron_words
+from experiments.inspection.rivals import Rivals
 from feint import InspectionPolicy, Threat
 from feint.api.policy import fitted_of
-from feint.attacks.stakes import Stakes
-from feint.baselines.curves import at_random
-from feint.baselines.rivals import Rivals
-from feint.columns import inputs
-from feint.columns.inference import infer
+from feint.data import inputs
+from feint.data.inference import infer
+from feint.game.moves import Moves
+from feint.game.weights import Stakes
+from feint.inspection.baselines import at_random
 from feint.inspection.game import Game
 from feint.inspection.master import Master
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.construction import choose_parities
 from feint.inspection.parity.solver import ParitySolver
 from feint.inspection.rule import StepRule, Trial
-from feint.threat.moves import Moves
 
 CLASSIFIERS = {"NB": "naive_bayes", "SPG": "prediction_game"}
 PERIODS = ("70-80%", "80-90%", "90-100%")  # of each mailbox; the fit sees the first 70%

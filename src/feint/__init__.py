@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from feint.api.measure import best_response, evaluate
     from feint.api.policy import InspectionPolicy
     from feint.core.errors import FeintWarning, InputError
+    from feint.game.threat import Threat
     from feint.inspection.parity.basis import ParityBasis
-    from feint.threat.threat import Threat
 
 __version__ = "0.1.0"
 __all__ = [
@@ -36,7 +36,7 @@ _HOMES = {
     "InputError": "core.errors",
     "InspectionPolicy": "api.policy",
     "ParityBasis": "inspection.parity.basis",
-    "Threat": "threat.threat",
+    "Threat": "game.threat",
     "audit": "api.audit",
     "best_response": "api.measure",
     "evaluate": "api.measure",

@@ -24,7 +24,7 @@ def model(tmp_path_factory):
 def decide(run, model, tmp_path, monkeypatch):
     """Decides a frame's rows, as keyed and in batches of 64."""
     monkeypatch.setenv("FEINT_KEY", "secret")
-    monkeypatch.setattr("feint.files.parquet.BATCH_ROWS", 64)
+    monkeypatch.setattr("feint.io.parquet.BATCH_ROWS", 64)
 
     def invoke(rows, *options, code=0):
         rows.write_parquet(tmp_path / "rows.parquet")
@@ -51,8 +51,8 @@ def test_every_format_streams_to_the_librarys_decisions(run, model, tmp_path, mo
     expected = policy.decide(rows, ids=rows["ref"], key="secret")
     np.testing.assert_array_equal(pl.read_csv(whole.encode())["inspect"], expected)
 
-    monkeypatch.setattr("feint.files.parquet.BATCH_ROWS", 64)
-    monkeypatch.setattr("feint.files.streams.BLOCK", 2048)
+    monkeypatch.setattr("feint.io.parquet.BATCH_ROWS", 64)
+    monkeypatch.setattr("feint.io.streams.BLOCK", 2048)
     rows.write_ndjson(tmp_path / "t.jsonl")
     (tmp_path / "parts").mkdir()
     for k, part in enumerate(rows.iter_slices(250)):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from feint.attacks.stakes import Stakes
 from feint.evaluation.intervals import share_and_interval
 from feint.evaluation.records import Record
+from feint.game.weights import Stakes
 
 
 @pytest.mark.parametrize(("hits", "count"), [(0, 5), (3, 10), (40, 40), (170, 1000)])

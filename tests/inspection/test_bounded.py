@@ -6,12 +6,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 import feint
-from feint.columns import inputs
-from feint.columns.bins import quantile_levels
-from feint.columns.inference import infer
-from feint.inspection.box import build_box
-from feint.inspection.logistic import LevelRegression
-from feint.threat.moves import Moves
+from feint.data import inputs
+from feint.data.bins import quantile_levels
+from feint.data.inference import infer
+from feint.game.moves import Moves
+from feint.inspection.candidates.box import build_box
+from feint.inspection.candidates.logistic import LevelRegression
 from games import change_costs, every_row, flags, mixed_table, random_threat
 
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq
 
-from feint.attacks.stakes import Stakes
-from feint.inspection.own_loss import OwnLoss
+from feint.game.weights import Stakes
+from feint.inspection.candidates.own_loss import OwnLoss
 
 
 def missed_and_alarms(scores, y, spend, false_alarm_cost):

@@ -8,7 +8,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 import feint
-from feint.inspection.confidence import rows_needed, spendable
+from feint.game.budget import rows_needed, spendable
 from games import flags, full_lp, full_regret_lp, random_threat
 
 WEAK, STRONG = feint.Threat(delta=1.5), feint.Threat(delta=0.15)

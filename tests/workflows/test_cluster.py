@@ -10,7 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import feint
-from feint.files import writing
+from feint.io import writing
 from feint.model_file.file import read_model
 from feint.workflows.cluster import Cluster, on_threads
 from feint.workflows.spread import SpreadRule

@@ -4,8 +4,8 @@ import pytest
 import scipy.sparse as sp
 
 from feint import InputError
-from feint.columns.table_options import Reading
-from feint.files.tables import Table
+from feint.data.table_options import Reading
+from feint.io.tables import Table
 from feint.workflows.holdout import hold_out
 from games import flags
 

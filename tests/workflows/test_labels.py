@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from feint import FeintWarning, InputError
-from feint.columns.table_options import Reading
+from feint.data.table_options import Reading
 from feint.workflows.labels import read_labels
 
 

@@ -8,8 +8,8 @@ import polars as pl
 
 from feint.api.classifier import DeletionRobustClassifier, hardened_of
 from feint.api.policy import fitted_of
-from feint.columns import inputs, targets
 from feint.core.errors import InputError, warn
+from feint.data import inputs, targets
 from feint.evaluation.hardened_audit import Labelled, audit_hardened
 from feint.evaluation.policy_audit import Other, audit_policy
 from feint.evaluation.records import Figures

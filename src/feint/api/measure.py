@@ -9,19 +9,19 @@ import numpy as np
 
 from feint.api.classifier import DeletionRobustClassifier, hardened_of
 from feint.api.policy import InspectionPolicy, fitted_of
-from feint.columns import targets
-from feint.columns.targets import as_weights
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats, Rows
+from feint.data import targets
+from feint.data.targets import as_weights
 from feint.deletion.features import Features
 from feint.deletion.linear import Linear
 from feint.deletion.own_model import read_linear
 from feint.deletion.training import positive_class
 from feint.deletion.values import column_values, threat_for
 from feint.evaluation import deletions as deleting
+from feint.game.threat import Threat
 from feint.inspection.arguments import RowValues
 from feint.scores.models.anatomy import unwrap
-from feint.threat.threat import Threat
 
 
 @dataclass(frozen=True)

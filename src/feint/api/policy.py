@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from feint.core.draws import uniforms
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats
+from feint.game.threat import Threat
 from feint.inspection.arguments import RowValues
 from feint.inspection.fitted import Fitted
 from feint.inspection.parity.basis import ParityBasis
@@ -22,7 +23,6 @@ from feint.inspection.training import train
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile, write_model
 from feint.scores.estimators import takes_sparse
-from feint.threat.threat import Threat
 
 
 class InspectionPolicy(BaseEstimator):  # type: ignore[misc]

@@ -10,13 +10,13 @@ from feint.attacks import knapsack
 from feint.attacks.descent import descend
 from feint.attacks.evasions import Evasions
 from feint.attacks.points import Points
-from feint.columns.edits import Edits
 from feint.core.errors import warn
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
+from feint.data.edits import Edits
+from feint.game.moves import Moves
 from feint.scores.additive import AdditiveScore, chunk
 from feint.scores.curve import Curve
-from feint.threat.moves import Moves
 
 _COST_ROUNDING = 1 + 1e-12  # sums of costs depend on their order
 _MOST_SETS, _MOST_SETS_ROUNDED = 4096, 512  # undominated sets of changes, for one row

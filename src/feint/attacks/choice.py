@@ -6,11 +6,11 @@ from feint.attacks.frontiers import Attacker, Frontiers
 from feint.attacks.opaque.attacker import OpaqueAttacker
 from feint.attacks.trees.attacker import TreeAttacker
 from feint.core.types import Rows
+from feint.game.moves import Moves
 from feint.scores.additive import AdditiveScore
 from feint.scores.curve import Curve
 from feint.scores.protocol import Opaque, Score
 from feint.scores.trees.score import TreeScore
-from feint.threat.moves import Moves
 
 
 def attacker_for(score: Score, moves: Moves, n_jobs: int | None = None) -> Attacker:

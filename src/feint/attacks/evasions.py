@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from feint.columns.edits import Edits
 from feint.core.types import Floats
+from feint.data.edits import Edits
 
 TIE = 1e-6  # payoffs this close are equal to the attacker
 

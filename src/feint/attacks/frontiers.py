@@ -16,11 +16,11 @@ import numpy as np
 from feint.attacks.evasions import TIE, Evasions
 from feint.attacks.points import Points, spans
 from feint.attacks.proofs import Goals, Proofs, Prover
-from feint.columns.edits import Edits
 from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints, Rows
+from feint.data.edits import Edits
+from feint.game.moves import Moves
 from feint.scores.curve import Curve
-from feint.threat.moves import Moves
 
 _FIRST_DEPTH = 4  # in changes of the median cost
 

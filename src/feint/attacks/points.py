@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feint.columns.edits import Edits
 from feint.core.types import Floats, Ints
+from feint.data.edits import Edits
 
 
 class Points(NamedTuple):

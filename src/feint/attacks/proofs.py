@@ -14,8 +14,8 @@ import numpy as np
 from feint.attacks.evasions import TIE
 from feint.attacks.points import Points
 from feint.core.types import Bools, Floats, Ints, Rows
+from feint.game.moves import Moves
 from feint.scores.curve import Curve
-from feint.threat.moves import Moves
 
 # Effort is counted in a search's steps, not in seconds, so that results can be reproduced.
 _STEPS_IN_ALL = 200_000_000

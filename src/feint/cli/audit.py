@@ -55,8 +55,8 @@ def audit(
     """Measure a saved model under attack, on labelled rows that it has not seen."""
     with terminal.working() as notes:
         from feint.cli import audit_wording
-        from feint.columns.table_options import Reading
-        from feint.files.options import FileOptions
+        from feint.data.table_options import Reading
+        from feint.io.options import FileOptions
         from feint.report.plots import Audit, drawing
         from feint.workflows.audit import Request, audit_file
         from feint.workflows.cluster import connected

@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from feint.attacks.utility import Evaluation
+from feint.attacks.measure import Evaluation
 from feint.cli import hardened as hardened_wording
 from feint.cli import wording
 from feint.evaluation.contest import Contest

@@ -68,8 +68,8 @@ def decide(
 ) -> None:
     """Decide which rows to inspect. Writes CSV: id, score, probability, inspect."""
     with terminal.working():
-        from feint.files.options import FileOptions
-        from feint.files.writing import csv_bytes
+        from feint.io.options import FileOptions
+        from feint.io.writing import csv_bytes
         from feint.workflows.cluster import connected, on_threads
         from feint.workflows.decide import decisions
         from feint.workflows.scoring import Scorer

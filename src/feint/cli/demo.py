@@ -10,10 +10,10 @@ _NOTICE = "This table of mail is synthetic: it shows what feint does, not how we
 def demo(output: Output = None, seed: shared.Seed = 0, as_json: shared.Json = False) -> None:
     """Run `fit` on a synthetic table of mail. It needs no file."""
     with terminal.working() as notes:
-        from feint.columns.table_options import Reading
+        from feint.data.table_options import Reading
+        from feint.game.threat import Threat
         from feint.inspection.settings import Settings
         from feint.model_file.file import write_model
-        from feint.threat.threat import Threat
         from feint.workflows.fit import fit_table
         from feint.workflows.synthetic import synthetic_mail
 

@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from feint.columns.table_options import LabelValue
+from feint.data.table_options import LabelValue
 from feint.evaluation.figures import (
     certificate_figures,
     evaluation_figures,
     label_figures,
     threat_figures,
 )
+from feint.game.moves import Moves
 from feint.inspection.fitted import Fitted
 from feint.report.phrases import mutable_columns
-from feint.threat.moves import Moves
 from feint.workflows.comparison import Comparison
 
 

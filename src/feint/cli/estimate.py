@@ -50,10 +50,10 @@ def estimate(
     """Estimate the attacks that got through, from the verdicts on those inspected."""
     with terminal.working() as notes:
         from feint.cli import wording
-        from feint.columns.table_options import Reading
+        from feint.data.table_options import Reading
         from feint.evaluation.figures import label_figures
-        from feint.files.options import FileOptions
-        from feint.files.writing import csv_bytes
+        from feint.io.options import FileOptions
+        from feint.io.writing import csv_bytes
         from feint.workflows.estimate import estimate_log
         from feint.workflows.verdicts import read_verdicts
 

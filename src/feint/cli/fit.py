@@ -84,12 +84,12 @@ def fit(
 ) -> None:
     """Fit an inspection policy to a labelled table, and judge it on held-out rows."""
     with terminal.working() as notes:
-        from feint.columns.table_options import Reading
-        from feint.files.options import FileOptions
-        from feint.files.tables import read_table
+        from feint.data.table_options import Reading
+        from feint.game.threat import Threat
         from feint.inspection.settings import Settings
+        from feint.io.options import FileOptions
+        from feint.io.tables import read_table
         from feint.model_file.file import write_model
-        from feint.threat.threat import Threat
         from feint.workflows.fit import fit_table
         from feint.workflows.threats import ThreatOptions
         from feint.workflows.user_model import names_used, open_model, require_reusable

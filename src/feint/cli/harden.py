@@ -58,10 +58,10 @@ def harden(
     """Train a classifier that withstands deleted features, and judge it on held-out rows."""
     with terminal.working() as notes:
         from feint.cli import hardened
-        from feint.columns.table_options import Reading
+        from feint.data.table_options import Reading
         from feint.deletion.settings import Settings
-        from feint.files.options import FileOptions
-        from feint.files.tables import read_table
+        from feint.io.options import FileOptions
+        from feint.io.tables import read_table
         from feint.model_file.file import write_model
         from feint.workflows.harden import harden_table
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from feint.cli import wording
-from feint.columns.table_options import LabelValue
+from feint.data.table_options import LabelValue
 from feint.deletion.fitted import Hardened
 from feint.evaluation.contest import Contest
 from feint.evaluation.deletions import DeletionEvaluation, error_against

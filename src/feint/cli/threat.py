@@ -25,9 +25,9 @@ def threat(
 ) -> None:
     """Write a TOML template that says what the attacker may change, and at what cost."""
     with terminal.working():
-        from feint.columns.table_options import Reading
-        from feint.files.options import FileOptions
-        from feint.files.tables import read_table
+        from feint.data.table_options import Reading
+        from feint.io.options import FileOptions
+        from feint.io.tables import read_table
         from feint.workflows.threats import template
 
         terminal.require_output(output, data)

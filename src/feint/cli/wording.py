@@ -3,9 +3,9 @@
 import math
 from pathlib import Path
 
-from feint.attacks.utility import Evaluation
-from feint.columns.table_options import LabelValue
+from feint.attacks.measure import Evaluation
 from feint.core.errors import listed
+from feint.data.table_options import LabelValue
 from feint.report.phrases import METHODS, percent, setting
 from feint.scores.protocol import needs_model
 from feint.workflows.comparison import Comparison

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from feint.columns.edits import Edits
-from feint.columns.schema import Kind, Schema
 from feint.core.types import Floats, Ints, Rows
+from feint.data.edits import Edits
+from feint.data.schema import Kind, Schema
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from feint.columns.sketch import Sketch
 from feint.core.certificate import Certificate
 from feint.core.errors import InputError, listed
+from feint.data.sketch import Sketch
 from feint.deletion.linear import Linear
 from feint.deletion.settings import Settings
 from feint.scores.profile import Profile

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from feint.attacks.deletion.attacker import Cases, Hyperplane
-from feint.attacks.deletion.threat import DeletionThreat
-from feint.columns.schema import Schema
 from feint.core.types import Bools, Floats, Rows
+from feint.data.schema import Schema
 from feint.deletion.features import Features
 from feint.deletion.values import threat_for
+from feint.game.deletion import DeletionThreat
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,11 +9,11 @@ import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
 from feint.attacks.deletion.attacker import Hyperplane
-from feint.columns import inputs
-from feint.columns.inference import infer
-from feint.columns.schema import Schema
 from feint.core.errors import InputError, listed
 from feint.core.types import Floats, Rows
+from feint.data import inputs
+from feint.data.inference import infer
+from feint.data.schema import Schema
 
 _CELLS_ASKED = 1 << 22  # at a time
 

@@ -14,9 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from feint.attacks.deletion.attacker import Cases, Hyperplane
-from feint.attacks.deletion.threat import DeletionThreat
 from feint.core.certificate import Certificate
 from feint.core.types import Bools, Floats, Ints
+from feint.game.deletion import DeletionThreat
 
 _LEAST_OBJECTIVE = 1e-3  # wide data is often separable, and a gap relative to 0 never closes
 

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.utils import check_random_state, column_or_1d
 
 from feint.attacks.deletion.attacker import Cases, Hyperplane
-from feint.columns import inputs, targets
-from feint.columns.inference import infer
-from feint.columns.sketch import Sketch
 from feint.core.errors import warn
 from feint.core.kernels import one_blas_thread
 from feint.core.types import Rows
+from feint.data import inputs, targets
+from feint.data.inference import infer
+from feint.data.sketch import Sketch
 from feint.deletion import compact, dual, online
 from feint.deletion.features import Features
 from feint.deletion.fitted import Hardened

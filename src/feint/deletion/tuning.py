@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from feint.attacks.deletion.attacker import Cases, Hyperplane, attacked_error
-from feint.attacks.deletion.threat import DeletionThreat
 from feint.core.progress import track
+from feint.game.deletion import DeletionThreat
 
 LIMITS = (0.1, 0.3, 1.0, 3.0, 10.0)  # C
 TUNING_TOL = 1e-2  # enough to rank them

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from scipy.special import xlogy
 
-from feint.attacks.deletion.threat import DeletionThreat
-from feint.columns.schema import Kind, Schema
-from feint.columns.selection import Selector
 from feint.core.errors import InputError, listed, number_in
 from feint.core.types import Bools, Floats, Rows
+from feint.data.schema import Kind, Schema
+from feint.data.selection import Selector
 from feint.deletion.features import Features, number_columns
+from feint.game.deletion import DeletionThreat
 
 _DEFAULT_SHARE = 0.05
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from feint.attacks.stakes import Stakes
-from feint.columns.schema import KINDS, Kind
 from feint.core.types import Floats, Ints, Rows
+from feint.data.schema import KINDS, Kind
 from feint.evaluation.records import Figures
+from feint.game.weights import Stakes
 from feint.inspection.rule import Rule, StepRule
 from feint.scores.additive import AdditiveScore, chunk
 

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from feint.columns.edits import Edits
-from feint.columns.schema import Schema
-from feint.columns.wording import change_in_words
 from feint.core.types import Floats, Ints, Rows
+from feint.data.edits import Edits
+from feint.data.schema import Schema
+from feint.data.wording import change_in_words
 from feint.evaluation.records import Figures
 
 _COLUMNS = 12

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from feint.attacks.deletion.attacker import Cases, Hyperplane
-from feint.attacks.deletion.threat import DeletionThreat
 from feint.core.errors import warn
 from feint.core.types import Bools, Floats, Rows
 from feint.deletion.linear import Linear
 from feint.evaluation.deletions import DeletionEvaluation, breaking_points, measure
+from feint.game.deletion import DeletionThreat
 
 _COLLAPSE = 0.02  # a class is predicted for at most this share of the rows that it has
 

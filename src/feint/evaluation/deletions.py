@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from feint.attacks.deletion.attacker import Cases, attack, certify, scores_after
-from feint.attacks.deletion.threat import ROUNDING
-from feint.columns.edits import Edits
 from feint.core.types import Bools, Floats, Rows
+from feint.data.edits import Edits
 from feint.deletion.linear import Linear
+from feint.game.deletion import ROUNDING
 
 
 @dataclass(frozen=True)

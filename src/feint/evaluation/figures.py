@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable
 from typing import TypedDict
 
-from feint.attacks.utility import Evaluation
-from feint.columns.table_options import LabelValue
+from feint.attacks.measure import Evaluation
 from feint.core.certificate import Certificate
-from feint.threat.threat import Threat
+from feint.data.table_options import LabelValue
+from feint.game.threat import Threat
 
 
 class ThreatFigures(TypedDict):

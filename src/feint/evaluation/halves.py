@@ -7,9 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from feint.attacks.evasions import Evasions
-from feint.columns.edits import Edits
 from feint.core.types import Bools, Floats
+from feint.data.edits import Edits
 from feint.evaluation.records import Record
+from feint.game.moves import Moves
 from feint.inspection.fitted import Fitted
 from feint.inspection.folds import deal, identities
 from feint.inspection.game import Game, Standing
@@ -17,7 +18,6 @@ from feint.inspection.rule import Trial
 from feint.inspection.score_basis import CurveSolver
 from feint.scores.curve import Curve
 from feint.scores.protocol import Score
-from feint.threat.moves import Moves
 
 FEWEST = 5  # rows of each class, in each half
 _GAP = 1e-7  # a rougher curve moves the figures of unseen rows by more than a lock may gain

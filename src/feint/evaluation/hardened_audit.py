@@ -6,11 +6,10 @@ from functools import partial
 import numpy as np
 
 from feint.attacks.deletion.attacker import Cases, Hyperplane, attacked_error
-from feint.attacks.deletion.threat import ROUNDING
-from feint.baselines.svm import PENALTIES, linear_svm
 from feint.core.errors import InputError
 from feint.core.progress import track
 from feint.core.types import Bools, Floats, Ints, Rows
+from feint.deletion.baseline import PENALTIES, linear_svm
 from feint.deletion.fitted import Hardened
 from feint.deletion.linear import Linear
 from feint.evaluation.changes import Changes, unchanged
@@ -21,6 +20,7 @@ from feint.evaluation.halves import FEWEST
 from feint.evaluation.intervals import share_and_interval
 from feint.evaluation.records import Figures
 from feint.evaluation.segments import Segments
+from feint.game.deletion import ROUNDING
 from feint.inspection.folds import deal, identities
 
 _STEPS = 12  # at most, along N

@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from feint.columns.schema import Schema
 from feint.core.errors import InputError
 from feint.core.types import Ints, Rows
+from feint.data.schema import Schema
 from feint.evaluation import anatomy
 from feint.evaluation.figures import certificate_figures
 from feint.evaluation.records import Figures, Spread
 from feint.evaluation.segments import Segments
 from feint.evaluation.study import Study
+from feint.game.moves import Moves
+from feint.game.threat import Threat
 from feint.inspection.fitted import Fitted
 from feint.inspection.rule import Rule, StepRule, Trial
 from feint.scores.additive import AdditiveScore
-from feint.threat.moves import Moves
-from feint.threat.threat import Threat
 
 
 @dataclass(frozen=True)

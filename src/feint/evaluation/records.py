@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from feint.attacks.evasions import Evasions
-from feint.attacks.stakes import Stakes
-from feint.attacks.utility import Evaluation, assess
+from feint.attacks.measure import Evaluation, assess
 from feint.core.types import Floats, Ints
 from feint.evaluation.figures import evaluation_figures
 from feint.evaluation.intervals import share_and_interval
+from feint.game.weights import Stakes
 from feint.inspection.rule import Rule, StepRule, Trial
 
 # Plain values, as JSON holds them.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from feint.columns.cells import as_text
 from feint.core.types import Floats, Ints
+from feint.data.cells import as_text
 from feint.evaluation.records import Figures
 
 MOST_SEGMENTS = 60

@@ -6,7 +6,6 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from feint.baselines.curves import TUNED, at_random
 from feint.core.progress import track
 from feint.core.types import Bools, Ints
 from feint.evaluation import sweeps
@@ -15,10 +14,11 @@ from feint.evaluation.figures import threat_figures
 from feint.evaluation.halves import Halves, sampled
 from feint.evaluation.records import Figures, Record, Spread, difference, table
 from feint.evaluation.segments import Segments
+from feint.game.moves import Moves
+from feint.inspection.baselines import TUNED, at_random
 from feint.inspection.fitted import Fitted
 from feint.inspection.rule import Rule, StepRule, Trial
 from feint.scores.additive import AdditiveScore
-from feint.threat.moves import Moves
 
 # Attacks, and other rows, in the sweeps. Only an additive score is attacked in microseconds.
 _MANY, _FEW = (25_000, 100_000), (200, 20_000)

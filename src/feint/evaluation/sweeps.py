@@ -6,18 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from feint.baselines.curves import top_scores
 from feint.core.progress import track
 from feint.evaluation.figures import EvaluationFigures, evaluation_figures
 from feint.evaluation.halves import Halves, best_curve
 from feint.evaluation.records import Figures, Record, difference
-from feint.inspection.bounded import train_bounded_score
+from feint.game.moves import Moves
+from feint.inspection.baselines import top_scores
+from feint.inspection.candidates.bounded import train_bounded_score
 from feint.inspection.game import Standing
 from feint.inspection.rule import Rule, StepRule, Trial
 from feint.inspection.score_basis import CurveSolver
 from feint.scores.curve import Curve
 from feint.scores.protocol import Score
-from feint.threat.moves import Moves
 
 _BUDGETS = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4)  # all three are multiples of the audited one
 _DELTAS = (0.1, 0.2, 0.5, 1, 2, 5)

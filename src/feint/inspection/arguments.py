@@ -2,11 +2,11 @@
 
 from typing import Any, NamedTuple
 
-from feint.attacks.stakes import Stakes
-from feint.columns.schema import Schema
-from feint.columns.targets import as_weights, per_row
 from feint.core.errors import InputError
 from feint.core.types import Floats, Rows
+from feint.data.schema import Schema
+from feint.data.targets import as_weights, per_row
+from feint.game.weights import Stakes
 from feint.inspection.settings import Settings
 
 

@@ -3,19 +3,19 @@
 from dataclasses import dataclass
 from typing import Any
 
-from feint.attacks.stakes import Stakes
-from feint.columns import targets
-from feint.columns.sketch import Sketch
 from feint.core.certificate import Certificate
 from feint.core.errors import InputError
 from feint.core.types import Rows
+from feint.data import targets
+from feint.data.sketch import Sketch
+from feint.game.moves import Moves
+from feint.game.threat import Threat
+from feint.game.weights import Stakes
 from feint.inspection import arguments
 from feint.inspection.game import Game
 from feint.inspection.rule import Rule, Trial
 from feint.inspection.settings import Settings, as_threat
 from feint.scores.profile import Profile
-from feint.threat.moves import Moves
-from feint.threat.threat import Threat
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ import numpy as np
 
 from feint.attacks.choice import frontiers_of
 from feint.attacks.frontiers import Frontiers
-from feint.attacks.stakes import Stakes
-from feint.attacks.utility import Evaluation, assess
-from feint.columns.schema import Schema
+from feint.attacks.measure import Evaluation, assess
 from feint.core.types import Floats, Rows
-from feint.inspection import confidence
+from feint.data.schema import Schema
+from feint.game import budget as confidence
+from feint.game.moves import Moves
+from feint.game.weights import Stakes
 from feint.scores.curve import Curve
 from feint.scores.protocol import Score
-from feint.threat.moves import Moves
 
 _FEW_BENIGN_INSPECTED = 200
 

@@ -9,13 +9,16 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from feint.columns import inputs, targets
-from feint.columns.cells import holds_dates
-from feint.columns.inference import infer, with_usual
-from feint.columns.schema import Schema
 from feint.core.errors import CellError, InputError, listed
 from feint.core.types import Bools, Floats, Rows
-from feint.inspection import arguments, refitting, wrapped
+from feint.data import inputs, targets
+from feint.data.cells import holds_dates
+from feint.data.inference import infer, with_usual
+from feint.data.schema import Schema
+from feint.game.moves import Moves
+from feint.inspection import arguments
+from feint.inspection.candidates import refitting
+from feint.inspection.candidates import user_estimator as wrapped
 from feint.inspection.game import Game
 from feint.inspection.settings import Settings
 from feint.scores import estimators
@@ -23,7 +26,6 @@ from feint.scores.additive import refuse_missing
 from feint.scores.models import anatomy, linear
 from feint.scores.models.forms import Form
 from feint.scores.trees.sources import is_tree_model
-from feint.threat.moves import Moves
 
 
 @dataclass(frozen=True)

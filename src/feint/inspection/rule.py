@@ -6,16 +6,16 @@ from typing import Protocol
 
 from feint.attacks.choice import evasions_of
 from feint.attacks.evasions import Evasions
-from feint.attacks.stakes import Stakes
-from feint.attacks.utility import Evaluation, assess
-from feint.columns.schema import Schema
+from feint.attacks.measure import Evaluation, assess
 from feint.core.certificate import Certificate
 from feint.core.types import Rows
+from feint.data.schema import Schema
+from feint.game.moves import Moves
+from feint.game.weights import Stakes
 from feint.inspection.game import Standing
 from feint.scores.curve import Curve
 from feint.scores.profile import Profile
 from feint.scores.protocol import Decider, Score
-from feint.threat.moves import Moves
 
 
 class Rule(Decider, Protocol):

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from feint.core.errors import InputError, number_in
+from feint.game.threat import Threat
 from feint.inspection.parity.basis import ParityBasis
-from feint.threat.threat import Threat
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from feint.core.errors import InputError
 from feint.core.progress import task
-from feint.inspection import wrapped
-from feint.inspection.bounded import train_bounded_score
+from feint.inspection.candidates import user_estimator as wrapped
+from feint.inspection.candidates.bounded import train_bounded_score
 from feint.inspection.game import Game, Standing
 from feint.inspection.preparation import Prepared
 from feint.inspection.rule import Learnt, Solved, StepRule

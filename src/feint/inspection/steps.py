@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from feint.attacks.stakes import Stakes
 from feint.core.types import Floats, Ints
+from feint.game.weights import Stakes
 from feint.inspection.game import Standing
 
 _FEW = 128

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from feint.columns.sketch import Sketch
 from feint.core.errors import InputError
 from feint.core.progress import task
+from feint.data.sketch import Sketch
+from feint.game.budget import rows_needed
+from feint.game.moves import Moves
 from feint.inspection import arguments
-from feint.inspection.confidence import rows_needed
 from feint.inspection.fitted import Fitted
 from feint.inspection.game import Game
 from feint.inspection.parity_policy import ParityLearner, with_probabilities
@@ -16,7 +17,6 @@ from feint.inspection.rule import Learnt
 from feint.inspection.settings import Settings
 from feint.inspection.step_policy import StepLearner
 from feint.inspection.target import smallest_budget
-from feint.threat.moves import Moves
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from feint.attacks.deletion.attacker import Hyperplane
-from feint.columns.schema import Kind, Schema, with_words
-from feint.columns.sketch import Sketch, bit_count
-from feint.columns.table_options import Reading
-from feint.columns.texts import Text
-from feint.columns.words import SPLITTERS
 from feint.core.certificate import Certificate
 from feint.core.errors import require
 from feint.core.types import Ints
+from feint.data.schema import Kind, Schema, with_words
+from feint.data.sketch import Sketch, bit_count
+from feint.data.table_options import Reading
+from feint.data.texts import Text
+from feint.data.words import SPLITTERS
 from feint.inspection.rule import StepRule
 from feint.model_file.container import State, array
 from feint.scores.profile import Profile

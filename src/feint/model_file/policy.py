@@ -3,6 +3,7 @@
 from typing import Any
 
 from feint.core.errors import require
+from feint.game.threat import Threat
 from feint.inspection.fitted import Fitted
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.rule import Rule, StepRule
@@ -30,7 +31,6 @@ from feint.model_file.scores import (
     read_step_rule,
     rule_state,
 )
-from feint.threat.threat import Threat
 
 _BASELINES = "top_scores", "constant_rate", "at_random"
 

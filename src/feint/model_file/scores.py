@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from feint.columns.levels import Levels
-from feint.columns.schema import Schema
 from feint.core.errors import require
 from feint.core.types import Rows
+from feint.data.levels import Levels
+from feint.data.schema import Schema
 from feint.inspection.parity.rule import ParityRule
 from feint.inspection.rule import Rule, StepRule
 from feint.model_file.container import ModelNeededError, State, array

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from feint.attacks.deletion.threat import DeletionThreat
-from feint.columns.schema import Schema
 from feint.core.errors import listed
 from feint.core.types import Bools
-from feint.threat.moves import Moves
+from feint.data.schema import Schema
+from feint.game.deletion import DeletionThreat
+from feint.game.moves import Moves
 
 METHODS = {
     "policy": "feint's policy",

@@ -7,10 +7,10 @@ from hashlib import blake2b
 import numpy as np
 import polars as pl
 
-from feint.columns.cells import as_categories, as_numbers
-from feint.columns.schema import Schema
 from feint.core.errors import CellError
 from feint.core.types import Floats
+from feint.data.cells import as_categories, as_numbers
+from feint.data.schema import Schema
 
 _ROWS_AT_ONCE = 16_384
 

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from feint.columns.schema import Schema
 from feint.core.errors import CellError
 from feint.core.types import Bools, Floats
+from feint.data.schema import Schema
 from feint.model_file.common import read_histogram
 from feint.runtime.digests import Layout
 from feint.runtime.log_format import (

@@ -7,11 +7,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from feint.columns.levels import Levels
-from feint.columns.schema import Schema, refuse_cells
 from feint.core.errors import CellError
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
+from feint.data.levels import Levels
+from feint.data.schema import Schema, refuse_cells
 
 _MISSING = "the value is missing, and the estimator takes no NaN. Fill it in."
 _UNKNOWN = "the estimator takes no such value. Give one like those that it was fitted to."

@@ -10,9 +10,9 @@ import scipy.sparse as sp
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import get_tags
 
-from feint.columns.schema import Kind, Schema
 from feint.core.errors import InputError
 from feint.core.types import Floats, Rows
+from feint.data.schema import Kind, Schema
 from feint.scores.additive import refuse_missing
 from feint.scores.models import linear
 from feint.scores.models.anatomy import gap_of, names_read, parts_of, takes_bare_text, unwrap

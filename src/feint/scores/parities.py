@@ -13,10 +13,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from feint.columns.levels import Levels
-from feint.columns.schema import Kind
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
+from feint.data.levels import Levels
+from feint.data.schema import Kind
 from feint.scores.additive import chunk
 
 # A row for each event and a column for each of `Parities.columns`. It holds positions in

@@ -2,9 +2,9 @@
 
 from typing import ClassVar, Protocol, runtime_checkable
 
-from feint.columns.levels import Levels
-from feint.columns.schema import Schema
 from feint.core.types import Floats, Rows
+from feint.data.levels import Levels
+from feint.data.schema import Schema
 
 
 class Scorer(Protocol):

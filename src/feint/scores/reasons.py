@@ -5,10 +5,10 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from feint.columns.edits import Edits
-from feint.columns.schema import Kind, Schema
-from feint.columns.wording import column_in_words
 from feint.core.types import Floats, Ints, Rows
+from feint.data.edits import Edits
+from feint.data.schema import Kind, Schema
+from feint.data.wording import column_in_words
 from feint.scores.additive import AdditiveScore
 from feint.scores.protocol import Scorer
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from feint.columns.table_options import LabelValue, Reading
-from feint.columns.targets import as_weights
 from feint.core.errors import InputError, warn
 from feint.core.types import Bools, Rows
+from feint.data.table_options import LabelValue, Reading
+from feint.data.targets import as_weights
 from feint.deletion.fitted import Hardened
 from feint.evaluation.contest import Contest
 from feint.evaluation.figures import label_figures
@@ -17,16 +17,16 @@ from feint.evaluation.hardened_audit import Labelled, audit_hardened
 from feint.evaluation.policy_audit import Other, audit_policy
 from feint.evaluation.records import Figures
 from feint.evaluation.segments import Segments
-from feint.files.options import FileOptions
-from feint.files.tables import blaming
+from feint.game.threat import Threat
 from feint.inspection import arguments
 from feint.inspection.fitted import Fitted
 from feint.inspection.rule import Trial
+from feint.io.options import FileOptions
+from feint.io.tables import blaming
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile
 from feint.report import phrases, summary
 from feint.report.summary import described
-from feint.threat.threat import Threat
 from feint.workflows.audit_reading import Reader
 from feint.workflows.cluster import Cluster
 from feint.workflows.comparison import digest

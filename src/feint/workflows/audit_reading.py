@@ -6,14 +6,14 @@ from pathlib import Path
 
 import polars as pl
 
-from feint.columns.stacking import stacked
-from feint.columns.table_options import Reading
 from feint.core.errors import InputError
 from feint.core.progress import task
 from feint.core.types import Rows
-from feint.files.options import FileOptions
-from feint.files.parquet import parquet_frames, parquet_parts
-from feint.files.tables import Table, blaming, joined, read_table
+from feint.data.stacking import stacked
+from feint.data.table_options import Reading
+from feint.io.options import FileOptions
+from feint.io.parquet import parquet_frames, parquet_parts
+from feint.io.tables import Table, blaming, joined, read_table
 from feint.scores.protocol import Decider
 from feint.workflows.cluster import Cluster
 from feint.workflows.sample import Unseen, model_columns

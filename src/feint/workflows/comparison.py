@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feint.attacks.utility import Evaluation
+from feint.attacks.measure import Evaluation
 from feint.core.progress import track
 from feint.core.types import Floats, Rows
+from feint.game.moves import Moves
 from feint.inspection import arguments
 from feint.inspection.fitted import Fitted
 from feint.inspection.rule import Rule, Trial
-from feint.threat.moves import Moves
 from feint.workflows.sample import Sample
 
 

@@ -16,7 +16,7 @@ from feint.core import progress
 from feint.core.draws import uniforms
 from feint.core.errors import InputError, warn
 from feint.core.types import Bools, Floats
-from feint.files.tables import blaming
+from feint.io.tables import blaming
 from feint.model_file.file import ModelFile
 from feint.runtime.digests import table_digests
 from feint.runtime.log import DecisionLog, Outcomes

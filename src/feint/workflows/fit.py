@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from feint.baselines.curves import TUNED, at_random
-from feint.baselines.tuning import fit_baselines
-from feint.columns import inputs
-from feint.columns.inference import infer
-from feint.columns.table_options import LabelValue, Reading
 from feint.core.progress import task
-from feint.files.tables import Table, blaming
+from feint.data import inputs
+from feint.data.inference import infer
+from feint.data.table_options import LabelValue, Reading
+from feint.inspection.baseline_tuning import fit_baselines
+from feint.inspection.baselines import TUNED, at_random
 from feint.inspection.fitted import Fitted
 from feint.inspection.game import Game, Standing
 from feint.inspection.rule import Rule, StepRule
 from feint.inspection.settings import Settings
 from feint.inspection.training import Training, train
+from feint.io.tables import Table, blaming
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile
 from feint.workflows import pitfalls, user_model

@@ -2,20 +2,20 @@
 
 from dataclasses import dataclass, replace
 
-from feint.baselines.svm import PENALTIES, linear_svm
-from feint.columns import inputs
-from feint.columns.inference import infer
-from feint.columns.schema import Schema
-from feint.columns.table_options import LabelValue, Reading
-from feint.columns.targets import as_weights
 from feint.core.progress import task
 from feint.core.types import Bools, Floats, Rows
+from feint.data import inputs
+from feint.data.inference import infer
+from feint.data.schema import Schema
+from feint.data.table_options import LabelValue, Reading
+from feint.data.targets import as_weights
+from feint.deletion.baseline import PENALTIES, linear_svm
 from feint.deletion.fitted import Hardened
 from feint.deletion.settings import Settings
 from feint.deletion.training import Task
 from feint.deletion.tuning import LIMITS, TUNING_TOL, tune
 from feint.evaluation.contest import Contest, contest
-from feint.files.tables import Table, blaming
+from feint.io.tables import Table, blaming
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile
 from feint.workflows import pitfalls

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from feint.columns.cells import as_text
-from feint.columns.table_options import Reading
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats, Ints, Rows
-from feint.files.tables import Table
-from feint.files.times import as_times
+from feint.data.cells import as_text
+from feint.data.table_options import Reading
 from feint.inspection.folds import deal, identities
+from feint.io.tables import Table
+from feint.io.times import as_times
 
 _PARTS = 4  # about one part is held out
 

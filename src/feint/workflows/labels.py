@@ -5,11 +5,11 @@ import re
 import numpy as np
 import polars as pl
 
-from feint.columns.cells import GAPS, as_text
-from feint.columns.table_options import LabelValue, Reading
 from feint.core.errors import InputError, listed, suggestion, warn
 from feint.core.types import Floats
-from feint.files.header import folded
+from feint.data.cells import GAPS, as_text
+from feint.data.table_options import LabelValue, Reading
+from feint.io.header import folded
 
 _PLAIN = {
     "malicious": {"1", "true", "yes", "y", "spam", "fraud", "malicious", "malware", "attack"},

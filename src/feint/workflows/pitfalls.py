@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.stats import rankdata
 
-from feint.columns.schema import Kind, Schema
 from feint.core.errors import warn
 from feint.core.types import Floats, Rows
+from feint.data.schema import Kind, Schema
 
 _ENOUGH_ROWS = 50  # fewer can look like anything by chance
 _GIVEAWAY_AUC, _REVERSED_AUC = 0.995, 0.4

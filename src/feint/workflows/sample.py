@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from feint.columns.cells import as_text
-from feint.columns.inputs import positions
-from feint.columns.schema import Kind, Schema
-from feint.columns.table_options import Reading
-from feint.columns.targets import per_row
 from feint.core.errors import InputError, listed, warn
 from feint.core.types import Bools, Floats, Rows
-from feint.files import mail
-from feint.files.cell_types import typed_columns
-from feint.files.tables import Table
+from feint.data.cells import as_text
+from feint.data.inputs import positions
+from feint.data.schema import Kind, Schema
+from feint.data.table_options import Reading
+from feint.data.targets import per_row
 from feint.inspection.arguments import RowValues
+from feint.io import mail
+from feint.io.cell_types import typed_columns
+from feint.io.tables import Table
 
 _EXAMPLES = 3
 

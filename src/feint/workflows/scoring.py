@@ -6,12 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
-from feint.columns.cells import as_numbers, as_text, holds_numbers
 from feint.core.errors import CellError, InputError
 from feint.core.types import Floats
-from feint.files.options import FileOptions
-from feint.files.parquet import parquet_parts
-from feint.files.tables import Table, blaming, read_batches
+from feint.data.cells import as_numbers, as_text, holds_numbers
+from feint.io.options import FileOptions
+from feint.io.parquet import parquet_parts
+from feint.io.tables import Table, blaming, read_batches
 from feint.runtime.digests import unnamed
 from feint.scores.protocol import Decider
 from feint.scores.reasons import reasons

@@ -12,12 +12,12 @@ from typing import TypeVar
 import numpy as np
 
 from feint.attacks.evasions import Evasions
-from feint.columns.edits import Edits
-from feint.columns.schema import Schema
-from feint.columns.stacking import stacked
 from feint.core.types import Floats, Rows
+from feint.data.edits import Edits
+from feint.data.schema import Schema
+from feint.data.stacking import stacked
+from feint.game.moves import Moves
 from feint.inspection.rule import Rule
-from feint.threat.moves import Moves
 from feint.workflows.cluster import Cluster
 
 Result = TypeVar("Result")

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from feint.files.tables import Table
+from feint.io.tables import Table
 
 _ROWS, _SPAM_SHARE = 12_000, 0.15
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from feint.columns import inputs
-from feint.columns.inference import infer
-from feint.columns.schema import Kind, Schema
-from feint.columns.table_options import Reading
 from feint.core.errors import listed
-from feint.files.tables import Table, blaming
-from feint.threat.moves import Moves
-from feint.threat.threat import Threat
+from feint.data import inputs
+from feint.data.inference import infer
+from feint.data.schema import Kind, Schema
+from feint.data.table_options import Reading
+from feint.game.moves import Moves
+from feint.game.threat import Threat
+from feint.io.tables import Table, blaming
 from feint.workflows.sample import completed, feature_columns
 
 _LISTS = ("immutable", "mutable", "increase_only", "decrease_only")

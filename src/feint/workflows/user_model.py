@@ -12,13 +12,13 @@ from typing import Any
 import polars as pl
 from sklearn.frozen import FrozenEstimator
 
-from feint.columns.cells import as_text
-from feint.columns.inference import Known
-from feint.columns.table_options import LabelValue, Reading
 from feint.core.errors import InputError, listed
-from feint.files.cell_types import typed_columns
-from feint.files.tables import Table
-from feint.inspection import wrapped
+from feint.data.cells import as_text
+from feint.data.inference import Known
+from feint.data.table_options import LabelValue, Reading
+from feint.inspection.candidates import user_estimator as wrapped
+from feint.io.cell_types import typed_columns
+from feint.io.tables import Table
 from feint.scores.estimators import require_classifier
 from feint.scores.models import anatomy
 from feint.scores.protocol import Scorer, needs_model

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from feint.columns.cells import as_text
-from feint.columns.table_options import LabelValue, Reading
 from feint.core.errors import CellError, InputError, listed, warn
-from feint.files.options import FileOptions
-from feint.files.tables import Table, blaming, read_table
-from feint.files.writing import as_typed
+from feint.data.cells import as_text
+from feint.data.table_options import LabelValue, Reading
+from feint.io.options import FileOptions
+from feint.io.tables import Table, blaming, read_table
+from feint.io.writing import as_typed
 from feint.workflows.labels import read_labels
 from feint.workflows.sample import row_values
 

@@ -9,7 +9,7 @@ from feint.attacks.parity.approximate import approximate, approximate_with_lengt
 from feint.attacks.parity.branch import branch_and_bound, tighten
 from feint.attacks.parity.greedy import greedy
 from feint.core.errors import InputError
-from feint.threat.moves import Moves
+from feint.game.moves import Moves
 from games import change_costs, decay, enumerate_attacks, every_row, mixed_table, random_threat
 from parity_games import flag_rule, game_of, inspector, position_of, random_rule
 

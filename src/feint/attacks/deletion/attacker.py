@@ -8,10 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from feint.attacks.deletion.search import Target, attack_rows, certify_rows
-from feint.attacks.deletion.threat import ROUNDING, DeletionThreat
-from feint.columns.edits import Edits
 from feint.core.kernels import map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
+from feint.data.edits import Edits
+from feint.game.deletion import ROUNDING, DeletionThreat
 
 # Weights at ±C make exact ties common. Counting a score this small as 0 keeps a tie a tie, in
 # whatever order its terms were added.

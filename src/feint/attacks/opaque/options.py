@@ -7,13 +7,13 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from feint.columns.edits import Edits
-from feint.columns.schema import Kind, Schema
-from feint.columns.verbatim import strings_of, with_strings
 from feint.core.kernels import kernel
 from feint.core.types import Floats, Ints, Rows
+from feint.data.edits import Edits
+from feint.data.schema import Kind, Schema
+from feint.data.verbatim import strings_of, with_strings
+from feint.game.moves import Moves
 from feint.scores.protocol import Score
-from feint.threat.moves import Moves
 
 _CELLS_PER_BATCH = 1 << 22
 

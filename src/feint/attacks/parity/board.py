@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from feint.core.types import Bools, Floats, Ints
+from feint.game.moves import Moves
 from feint.scores.parities import Cells, Parities, weighted_sums
-from feint.threat.moves import Moves
 
 ROUNDING = 1e-12
 

@@ -18,8 +18,8 @@ from feint.attacks.parity.board import ROUNDING, Board, Found, Position
 from feint.attacks.parity.greedy import greedy
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Bools, Floats, Ints
+from feint.game.moves import Moves
 from feint.scores.parities import Cells
-from feint.threat.moves import Moves
 
 _FIRST_NODES, _GROWTH = 256, 8
 _USUAL_SECONDS = 60.0

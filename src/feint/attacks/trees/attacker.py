@@ -12,8 +12,8 @@ from feint.attacks.trees.choices import Choices
 from feint.attacks.trees.routes import Routes
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Floats, Ints, Rows
+from feint.game.moves import Moves
 from feint.scores.trees.score import Forest, TreeScore
-from feint.threat.moves import Moves
 
 WIDTH = 16
 _COST_ROUNDING = 1 + 1e-12  # sums of costs depend on their order

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feint.columns.edits import Edits
-from feint.columns.schema import Kind
 from feint.core.types import Bools, Floats, Ints
+from feint.data.edits import Edits
+from feint.data.schema import Kind
+from feint.game.moves import Moves
 from feint.scores.trees.score import TreeScore
-from feint.threat.moves import Moves
 
 _UNUSUAL = 1 << 30  # more than any distance between levels
 _MORE_DECIMALS = 18

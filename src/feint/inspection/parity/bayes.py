@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from feint.columns.levels import Levels
 from feint.core.types import Floats, Rows
+from feint.data.levels import Levels
 from feint.scores.additive import AdditiveScore, chunk
 
 

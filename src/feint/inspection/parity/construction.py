@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from feint.columns.bins import quantile_levels
-from feint.columns.levels import Levels
-from feint.columns.schema import Kind
 from feint.core.types import Bools, Floats, Ints
+from feint.data.bins import quantile_levels
+from feint.data.levels import Levels
+from feint.data.schema import Kind
 from feint.inspection.game import Game
 from feint.inspection.parity import fourier
 from feint.inspection.parity.basis import ParityBasis

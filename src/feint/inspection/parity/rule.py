@@ -8,11 +8,11 @@ import numpy as np
 from feint.attacks.evasions import Evasions
 from feint.attacks.parity.board import Position
 from feint.attacks.parity.branch import branch_and_bound, break_ties, seconds_for
-from feint.columns.edits import Edits
-from feint.columns.schema import Schema
 from feint.core.types import Floats, Rows
+from feint.data.edits import Edits
+from feint.data.schema import Schema
+from feint.game.moves import Moves
 from feint.scores.parities import Parities, distinct
-from feint.threat.moves import Moves
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,8 @@ import scipy.sparse as sp
 from feint.core.highs import LinearProgram
 from feint.core.kernels import kernel
 from feint.core.types import Floats, Ints
+from feint.game.moves import Moves
 from feint.scores.parities import Cells, Parities
-from feint.threat.moves import Moves
 
 _VIOLATION = 1e-7
 _REVIEW_PRICE = 1e-5  # of equally good targets, take the one that inspects least

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
-from feint.columns.cells import as_numbers
-from feint.columns.schema import Schema
 from feint.core.errors import CellError, listed
 from feint.core.types import Floats, Rows
+from feint.data.cells import as_numbers
+from feint.data.schema import Schema
 from feint.runtime.digests import Layout, unnamed
 
 Features = Mapping[str, Any]

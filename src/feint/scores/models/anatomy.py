@@ -14,7 +14,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
-from feint.columns.inference import Known
+from feint.data.inference import Known
 from feint.scores.trees.boosters import BoosterClassifier, is_booster
 from feint.scores.trees.sources import input_names, is_tree_model, known_categories
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.decomposition import PCA, TruncatedSVD
 
-from feint.columns.categories import UNSEEN
-from feint.columns.levels import Levels
-from feint.columns.schema import Kind, Schema
 from feint.core.types import Floats, Ints, Rows
+from feint.data.categories import UNSEEN
+from feint.data.levels import Levels
+from feint.data.schema import Kind, Schema
 from feint.scores.additive import AdditiveScore
 from feint.scores.models.anatomy import parts_of
 from feint.scores.models.linear import Head, head_of, log_odds

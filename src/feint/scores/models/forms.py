@@ -9,12 +9,12 @@ import polars as pl
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from feint.columns import inputs
-from feint.columns.edits import Edits
-from feint.columns.schema import Schema
-from feint.columns.texts import Text
-from feint.columns.verbatim import strings_of
 from feint.core.types import Floats, Rows
+from feint.data import inputs
+from feint.data.edits import Edits
+from feint.data.schema import Schema
+from feint.data.texts import Text
+from feint.data.verbatim import strings_of
 
 GAPS = {"nan": np.nan, "none": None, "empty": ""}
 

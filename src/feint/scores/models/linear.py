@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
 from sklearn.utils import get_tags
 
-from feint.columns.levels import Levels
-from feint.columns.schema import Schema
 from feint.core.errors import InputError, listed
 from feint.core.types import Floats, Rows
+from feint.data.levels import Levels
+from feint.data.schema import Schema
 from feint.scores.additive import AdditiveScore
 from feint.scores.models.forms import ask
 from feint.scores.models.wires import OpaqueError

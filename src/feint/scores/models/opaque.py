@@ -11,10 +11,10 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import normalize
 
-from feint.columns.levels import Levels
-from feint.columns.schema import Kind, Schema
 from feint.core.errors import CellError, InputError
 from feint.core.types import Floats, Rows
+from feint.data.levels import Levels
+from feint.data.schema import Kind, Schema
 from feint.scores.models.anatomy import parts_of, splitting_of
 from feint.scores.models.forms import Form, ask
 from feint.scores.models.probes import grid_levels, probe_rows

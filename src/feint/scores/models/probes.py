@@ -3,9 +3,9 @@
 import numpy as np
 import scipy.sparse as sp
 
-from feint.columns.levels import Levels
-from feint.columns.schema import Kind, Schema
 from feint.core.types import Floats, Rows
+from feint.data.levels import Levels
+from feint.data.schema import Kind, Schema
 
 _QUANTILES = np.linspace(0, 1, 7)
 _PROBES = 128

@@ -16,9 +16,9 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import FeatureUnion
 
-from feint.columns.schema import Schema
-from feint.columns.texts import Text
 from feint.core.types import Floats
+from feint.data.schema import Schema
+from feint.data.texts import Text
 from feint.scores.models.anatomy import branches, flat_steps, kept_by, places, splitting_of
 from feint.scores.models.forms import GAPS, Form, ask
 from feint.scores.trees.features import Feature, category_texts

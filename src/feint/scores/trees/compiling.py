@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feint.columns.categories import UNSEEN
-from feint.columns.schema import Schema
 from feint.core.types import Bools, Floats, Ints, Rows
+from feint.data.categories import UNSEEN
+from feint.data.schema import Schema
 from feint.scores.trees.features import Feature, uncast
 from feint.scores.trees.score import TreeScore
 from feint.scores.trees.sources import Source

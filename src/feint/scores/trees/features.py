@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from feint.columns.cells import as_categories, parse_numbers
-from feint.columns.schema import Schema
 from feint.core.types import Floats, Ints
+from feint.data.cells import as_categories, parse_numbers
+from feint.data.schema import Schema
 
 _FAR = 1e300
 _MAGNITUDE = np.int64(2**63 - 1)

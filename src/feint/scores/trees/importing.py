@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from feint.columns.categories import UNSEEN
-from feint.columns.schema import Schema
 from feint.core.errors import InputError
 from feint.core.extras import needing
 from feint.core.types import Floats, Rows
+from feint.data.categories import UNSEEN
+from feint.data.schema import Schema
 from feint.scores.trees.compiling import compile_trees
 from feint.scores.trees.features import Feature, coded, recoded
 from feint.scores.trees.score import TreeScore

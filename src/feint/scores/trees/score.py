@@ -7,9 +7,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from feint.columns.schema import Schema, refuse_cells
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
+from feint.data.schema import Schema, refuse_cells
 from feint.scores.additive import chunk
 
 NO_EDGE = 2**31 - 1

@@ -14,9 +14,9 @@ from sklearn import ensemble
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import get_tags
 
-from feint.columns.schema import Kind, Schema
 from feint.core.errors import InputError
 from feint.core.types import Floats
+from feint.data.schema import Kind, Schema
 from feint.scores.trees.boosters import BoosterClassifier, is_from
 from feint.scores.trees.damage import xgboost_trees
 from feint.scores.trees.features import category_texts

@@ -1,0 +1,50 @@
+"""The feature-deletion SVM, after Globerson and Roweis (2006).
+
+    minimize  ‖w‖²/2 + C Σᵢ max(0, 1 − yᵢ f(xᵢ) + Dᵢ)
+
+Dᵢ sums the N largest positive `yᵢ wⱼ xᵢⱼ`, and the intercept cannot be deleted. The dual has the
+variables of the compact LP's, with `w = C Σ z (u − p)`, so the same sweeps solve it.
+"""
+
+import numpy as np
+
+from feint.attacks.deletion.attacker import Cases, Hyperplane
+from feint.core.certificate import Certificate
+from feint.deletion.dual import new_iterate
+from feint.deletion.losses import shortfalls
+from feint.deletion.program import Program, Solution, best_intercept, mean_loss, relative_gap
+from feint.deletion.sweep import FREE, PULL, STEP, sweep
+from feint.game.deletion import DeletionThreat
+
+_SWEEPS = 10  # between certificates
+
+
+def deletion_svm(
+    cases: Cases, threat: DeletionThreat, penalty: float, tol: float = 1e-3, passes: int = 1000
+) -> Solution:
+    """`penalty` is C. The certificate bounds the objective over `C · rows`."""
+    program = Program.of(cases, threat, np.inf)._replace(noise=0.0, rate=0.0, margin=1.0)
+    count, random = len(program.y), np.random.default_rng(0)
+    iterate = new_iterate(program, np.full(len(program.values) + 1, penalty))
+    features, intercept = iterate.features[:-1], iterate.features[-1]
+    clock = 0
+    while True:
+        for _ in range(_SWEEPS):
+            # Only the intercept has no penalty. It is pulled toward its last value instead.
+            intercept[FREE] += intercept[STEP] * intercept[PULL : PULL + 2].sum()
+            sweep(program, iterate, random.permutation(np.flatnonzero(iterate.due <= clock)), clock)
+            clock += 1
+        weights = np.clip(features[:, FREE], -program.limits, program.limits)
+        shortfall = shortfalls(program, weights)
+        plane = Hyperplane(weights, best_intercept(program, shortfall))
+        upper = mean_loss(program, shortfall, plane.intercept)
+        upper += float(weights @ weights) / (2 * penalty * count)
+
+        mass = np.abs(intercept[PULL : PULL + 2]) + 1e-300
+        share = mass.min() / mass  # a free intercept asks for equal masses
+        pull = features[program.limits > 0, PULL : PULL + 2] @ share
+        lower = float(share @ iterate.credit - penalty * (pull @ pull) / 2) / count
+        closed = relative_gap(lower, upper) <= tol
+        if closed or clock >= passes:
+            proof = Certificate(lower, upper, True, "converged" if closed else "round_limit")
+            return Solution(plane, proof, clock)

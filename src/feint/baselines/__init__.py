@@ -1,1 +1,0 @@
-"""The methods that a policy is compared with."""

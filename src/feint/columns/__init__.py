@@ -1,1 +1,0 @@
-"""Columns, their kinds and their levels."""

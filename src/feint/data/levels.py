@@ -1,0 +1,132 @@
+"""Each column's values, divided into levels."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from feint.core.kernels import kernel
+from feint.core.types import Bools, Floats, Ints
+from feint.data.schema import Kind, Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """All columns' levels in one run: column j has those from `start[j]` to `start[j + 1]`.
+
+    A column's last level is for a missing cell. The others ascend, and a value takes the first
+    whose `top` it does not exceed. A category must equal that top, or else it takes the level
+    whose top is infinite, which is for unseen categories.
+    """
+
+    schema: Schema
+    start: Ints
+    top: Floats
+    typical: Floats  # the value that an attacker would give the cell; NaN if there is none
+
+    @classmethod
+    def divide(
+        cls,
+        schema: Schema,
+        split_number: Callable[[int], tuple[Floats, Floats]],
+        flag_cut: float = 0.0,
+    ) -> "Levels":
+        """`split_number(j)` gives k cuts for column j, and a value in each of its k + 1 levels."""
+        splits = {j: (seen, np.append(seen, np.nan)) for j, seen in schema.categories.items()}
+        splits |= {j: split_number(j) for j in np.flatnonzero(schema.kinds == Kind.NUMBER).tolist()}
+        sizes = np.full(schema.width, 3)
+        sizes[list(splits)] = [len(cuts) + 2 for cuts, _ in splits.values()]
+        start = np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
+        top, typical = np.full(start[-1], np.inf), np.full(start[-1], np.nan)
+        flags = start[:-1][schema.kinds == Kind.FLAG]
+        top[flags], typical[flags], typical[flags + 1] = flag_cut, 0.0, 1.0
+        for j, (cuts, values) in splits.items():
+            top[start[j] : start[j + 1] - 2] = cuts
+            typical[start[j] : start[j + 1] - 1] = values
+        return cls(schema, start, top, typical)
+
+    @property
+    def count(self) -> int:
+        return len(self.top)
+
+    @cached_property
+    def column(self) -> Ints:
+        """The column of each level."""
+        return np.repeat(np.arange(self.schema.width, dtype=np.int32), np.diff(self.start))
+
+    @cached_property
+    def of_zero(self) -> Ints:
+        """The level of each column's zero, which sparse rows do not store."""
+        width = self.schema.width
+        return self.of(np.arange(width, dtype=np.int32), np.zeros(width))
+
+    @cached_property
+    def of_missing(self) -> Ints:
+        return self.start[1:] - 1
+
+    @cached_property
+    def reachable(self) -> Bools:
+        """The levels that a change can lead to."""
+        reachable = ~np.isnan(self.typical)
+        reachable[self.of_missing] = self.schema.missing
+        return reachable
+
+    def of(self, columns: Ints, values: Floats) -> Ints:
+        """The level of each cell."""
+        return self.reader(np.arange(self.count, dtype=np.int32))(columns, values)
+
+    def reader(self, table: NDArray[Any]) -> Callable[[Ints, Floats], NDArray[Any]]:
+        """A function from cells to the entries of `table` at their levels."""
+        width = self.schema.width
+        look_up = partial(
+            _look_up, table=table, start=self.start, top=self.top, kinds=self.schema.kinds
+        )
+        at_one = look_up(np.arange(width, dtype=np.int32), np.ones(width), at_one=table[:0])
+        return partial(look_up, at_one=at_one)
+
+
+_CATEGORY = int(Kind.CATEGORY)
+_SCANNED = 32  # counting through so few levels is four times as fast as bisecting them
+_GLANCE = 32  # cells enough to rule out most tables that are not of words
+
+
+@kernel
+def _look_up(
+    columns: Ints,
+    values: Floats,
+    table: NDArray[Any],
+    at_one: NDArray[Any],
+    start: Ints,
+    top: Floats,
+    kinds: Ints,
+) -> NDArray[Any]:
+    found = np.empty(len(columns), table.dtype)
+    if len(at_one) and (values[:_GLANCE] == 1).all():
+        # Every stored cell of a table of words is 1, and a loop without branches serves those.
+        others = 0
+        for cell in range(len(columns)):
+            found[cell] = at_one[np.uint32(columns[cell])]  # unsigned: no test for a negative index
+            others += values[cell] != 1
+        if not others:
+            return found
+    for cell in range(len(columns)):
+        j, value = np.uint32(columns[cell]), values[cell]
+        level, unseen = int(start[j]), int(start[j + 1] - 2)
+        high = unseen
+        while high - level > _SCANNED:
+            middle = (level + high) // 2
+            if value <= top[middle]:
+                high = middle
+            else:
+                level = middle + 1
+        for k in range(np.uint64(level), np.uint64(high)):
+            level += value > top[k]
+        if np.isnan(value):
+            level = unseen + 1
+        elif kinds[j] == _CATEGORY and value != top[level]:
+            level = unseen
+        found[cell] = table[level]
+    return found

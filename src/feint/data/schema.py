@@ -1,0 +1,143 @@
+"""The columns that a fit saw: their kinds, ranges and categories."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+import polars as pl
+import scipy.sparse as sp
+
+from feint.core.errors import CellError, InputError
+from feint.core.types import Bools, Floats, Ints, Rows
+from feint.data import inputs as tables
+from feint.data.categories import UNSEEN, codes
+from feint.data.cells import as_categories, as_numbers, as_text
+from feint.data.compression import compressed
+from feint.data.texts import Text
+from feint.data.verbatim import with_strings
+
+
+class Kind(IntEnum):
+    FLAG = 0
+    NUMBER = 1
+    CATEGORY = 2
+    TEXT = 3  # never changes, and has no weight: its words do
+
+
+KINDS = {"flag": Kind.FLAG, "number": Kind.NUMBER, "category": Kind.CATEGORY, "text": Kind.TEXT}
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """An array for each property, since a table can have a million columns.
+
+    The user's columns come first, each in its own place. The words of its texts follow as flags,
+    with names such as "body:free".
+    """
+
+    names: tuple[str, ...] | None
+    kinds: Ints
+    low: Floats  # the range seen; NaN for a column that was always missing
+    high: Floats
+    missing: Bools  # whether the fit saw a missing cell
+    categories: Mapping[int, Floats]  # the values of each category column, ascending
+    labels: Mapping[int, Sequence[str]]  # where categories are text: the text of each code
+    left_out: tuple[str, ...] = ()
+    texts: tuple[Text, ...] = ()
+    lenient: bool = True  # about a category's case and spaces, as format version 1 was not
+    verbatim: bool = False  # whether rows keep their strings, for a user's model
+    usual: Floats | None = None  # each column's cell in a benign row, where the fit noted it
+
+    @property
+    def width(self) -> int:
+        return len(self.kinds)
+
+    @property
+    def input_width(self) -> int:
+        return self.texts[0].first if self.texts else self.width
+
+    @property
+    def inputs(self) -> tuple[str, ...] | None:
+        """The user's columns that `rows` reads."""
+        return None if self.names is None else self.names[: self.input_width]
+
+    def text_of(self, column: int | np.integer[Any]) -> Text | None:
+        """The text of which this column is a word."""
+        return next((text for text in self.texts if int(column) in text.span), None)
+
+    def name(self, column: int | np.integer[Any]) -> str | int:
+        if self.names is not None:
+            return self.names[column]
+        text = self.text_of(column)
+        return int(column) if text is None else f"{text.column}:{text.words[column - text.first]}"
+
+    def rows(self, X: Any) -> Rows:
+        """A user's table as rows. Frames are matched by name, and anything else by position."""
+        source = tables.read(X, self.inputs)
+        if source.shape[1] != self.input_width:
+            raise InputError(
+                f"X has {source.shape[1]} features, but feint is expecting "
+                f"{self.input_width} features as input."
+            )
+        return encode(source, self.labels, self.names, self.texts, self.lenient, self.verbatim)
+
+
+def encode(
+    source: tables.Source,
+    labels: Mapping[int, Sequence[str]],
+    names: Sequence[str] | None,
+    texts: Sequence[Text] = (),
+    lenient: bool = True,
+    verbatim: bool = False,
+) -> Rows:
+    """The source as rows, with the columns in `labels` as codes, and then the texts' words."""
+    if not isinstance(source.data, list):
+        if labels or texts:
+            raise InputError("The fit saw text, so X must be a frame or hold that text.")
+        return _finite(source.data, names)
+    values, words, strings = np.empty(source.shape, order="F"), [], pl.Series(dtype=pl.String)
+    text_in = {text.column: text for text in texts}
+
+    def keep(cells: pl.Series) -> Floats:
+        places = (cells.rank("dense").cast(pl.Float64) + len(strings)).fill_null(0).to_numpy()
+        strings.append(cells.drop_nulls().unique().sort())
+        return places
+
+    for j, cells in enumerate(source.data):
+        name = j if names is None else names[j]
+        if j in text_in:
+            words.append(text_in[j].rows(as_text(cells, name)))
+            values[:, j] = keep(as_text(cells, name)) if verbatim else 0
+        elif j in labels:
+            values[:, j] = codes(as_categories(cells, name), labels[j], lenient)
+            if verbatim and (unseen := values[:, j] == UNSEEN).any():
+                values[unseen, j] = -keep(as_text(cells, name).filter(unseen))
+        else:
+            plain = cells.dtype.is_integer() or cells.dtype.is_float()
+            plain |= cells.dtype == pl.Boolean and not cells.has_nulls()
+            values[:, j] = (cells if plain else as_numbers(cells, name)).to_numpy()
+    rows = _finite(compressed(values), names)
+    if words:
+        rows = sp.hstack([rows, *words], format="csr")
+    return with_strings(rows, strings if len(strings) else None)
+
+
+def with_words(names: tuple[str, ...] | None, texts: Sequence[Text]) -> tuple[str, ...] | None:
+    if names is None:
+        return None
+    return names + tuple(f"{names[text.column]}:{word}" for text in texts for word in text.words)
+
+
+def _finite(rows: Rows, names: Sequence[str] | None) -> Rows:
+    refuse_cells(rows, np.isinf(rows.data), names, "the value is infinite. Cap it, or blank it.")
+    return rows
+
+
+def refuse_cells(rows: Rows, bad: Bools, names: Sequence[str] | None, problem: str) -> None:
+    """Raise for the first stored cell that is `bad`."""
+    if bad.any():
+        cell = int(bad.argmax())
+        row, column = int(np.searchsorted(rows.indptr, cell, "right")) - 1, int(rows.indices[cell])
+        raise CellError(row, column if names is None else names[column], problem)

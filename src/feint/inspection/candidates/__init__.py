@@ -1,0 +1,1 @@
+"""The scores over which a policy's curve may be fitted."""

@@ -1,0 +1,107 @@
+"""Regression on the levels of the columns, inside a box."""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.optimize import Bounds, minimize
+from scipy.special import expit, logit
+
+from feint.core.kernels import one_blas_thread
+from feint.core.types import Bools, Floats, Rows
+from feint.data.levels import Levels
+from feint.data.schema import Kind
+from feint.inspection.candidates.box import Box
+from feint.scores.additive import AdditiveScore, chunk
+
+_SMOOTHING = 3.0  # the penalty on neighbouring bins' difference, beside 1 on each weight
+_TYPICAL_CURVATURE = 0.05  # of a row's loss near the optimum; it only sets step sizes
+
+# From the rows' scores to their summed loss, and its slope in each score.
+Loss: TypeAlias = Callable[[Floats], tuple[float, Floats]]
+
+
+class Solution(NamedTuple):
+    score: AdditiveScore
+    theta: Floats  # in the box
+    scores: Floats  # of the rows that it was fitted to
+
+
+class LevelRegression:
+    """Minimizes `loss + penalty · (‖w‖² + 3 Σ (neighbours' difference)²)`."""
+
+    def __init__(self, levels: Levels, rows: Rows, labels: Floats, weight: Floats) -> None:
+        self._levels, self._labels, self._weight = levels, labels, weight
+        _, columns, values = chunk(rows, 0, rows.shape[0])
+        cells = np.ones(len(values)), levels.of(columns, values), rows.indptr
+        self._stored = sp.csr_array(cells, shape=(rows.shape[0], levels.count))
+        identity = sp.eye_array(levels.count, format="csr")
+        # Zeros are not stored, so a cell counts by its weight above that of its column's zero.
+        self._over_zero = identity - identity[levels.of_zero[levels.column]]
+        ordered = (levels.schema.kinds == Kind.NUMBER)[levels.column] & ~np.isnan(levels.typical)
+        neighbours = np.flatnonzero(ordered[:-1] & ordered[1:])
+        self._penalized = sp.vstack(
+            [identity, _SMOOTHING**0.5 * (identity[neighbours + 1] - identity[neighbours])]
+        )
+
+    def fit(self, box: Box, rows: Bools | None = None, penalty: float = 1.0) -> AdditiveScore:
+        return self.logistic(box, rows, penalty).score
+
+    def logistic(self, box: Box, rows: Bools | None = None, penalty: float = 1.0) -> Solution:
+        own = slice(None) if rows is None else rows
+        labels, weight = self._labels[own], self._weight[own]
+
+        def log_loss(scores: Floats) -> tuple[float, Floats]:
+            loss = weight @ (np.logaddexp(0, scores) - labels * scores)
+            return float(loss), weight * (expit(scores) - labels)
+
+        start = np.append(np.zeros(len(box.lower)), logit(np.average(labels, weights=weight)))
+        return self.minimize(log_loss, box, rows, penalty, start, 1000)
+
+    def minimize(
+        self, loss: Loss, box: Box, rows: Bools | None, penalty: float, start: Floats, steps: int
+    ) -> Solution:
+        """`start` is the box's parameters, and then the rows' mean score."""
+        stored, weight = self._stored, self._weight
+        if rows is not None:
+            stored, weight = stored[rows], weight[rows]
+        total, terms = weight.sum(), self._over_zero @ box.expand
+        penalized = self._penalized @ box.expand
+        quadratic = sp.csr_array(penalty * (penalized.T @ penalized))
+
+        # Centring each parameter, and scaling it by its curvature, makes L-BFGS converge fast.
+        stored_mass = weight @ stored
+        centre = stored_mass @ terms / total
+        spread = stored_mass @ terms.power(2) - total * centre**2
+        curvature = _TYPICAL_CURVATURE * np.maximum(spread, 0) + 2 * quadratic.diagonal()
+        scale = np.append(curvature, _TYPICAL_CURVATURE * total) ** -0.5
+        stored_by_level, terms_by_parameter = stored.T, terms.T
+
+        def scores_at(theta: Floats, mean: float) -> Floats:
+            return stored @ (terms @ theta) + (mean - centre @ theta)
+
+        def objective(scaled: Floats) -> tuple[float, Floats]:
+            theta = (scaled * scale)[:-1]
+            value, slope = loss(scores_at(theta, scaled[-1] * scale[-1]))
+            pull = quadratic @ theta
+            gradient = terms_by_parameter @ (stored_by_level @ slope)
+            gradient += 2 * pull - slope.sum() * centre
+            return value + theta @ pull, np.append(gradient, slope.sum()) * scale
+
+        lower, upper = np.append(box.lower, -np.inf), np.append(box.upper, np.inf)
+        with one_blas_thread():
+            result = minimize(
+                objective,
+                np.clip(start, lower, upper) / scale,
+                jac=True,
+                method="L-BFGS-B",
+                bounds=Bounds(lower / scale, upper / scale),
+                options={"ftol": 1e-7, "maxiter": steps},
+            )
+        solution = np.clip(result.x * scale, lower, upper)
+        theta, mean = solution[:-1], solution[-1]
+        weights = box.expand @ theta
+        intercept = mean - centre @ theta - weights[self._levels.of_zero].sum()
+        score = AdditiveScore(self._levels, weights, float(intercept))
+        return Solution(score, theta, scores_at(theta, mean))

@@ -1,0 +1,116 @@
+"""Telling what kind of file a path holds, and choosing its reader."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path, PurePosixPath
+
+import polars as pl
+
+from feint.core.errors import InputError
+from feint.io import archives, limits, mail, streams
+from feint.io.delimited import Delimited
+from feint.io.json_lines import json_frames
+from feint.io.options import FileOptions
+from feint.io.parquet import parquet_frames
+from feint.io.workbooks import sheet_frames
+
+_ZIP, _OLD_EXCEL, _PARQUET = (b"PK\x03\x04", b"PK\x05\x06"), b"\xd0\xcf\x11\xe0", b"PAR1"
+_WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_UNREAD = {
+    b"\x28\xb5\x2f\xfd": "is packed with zstd. Pipe it in: zstd -dc FILE | feint ... -",
+    b"7z\xbc\xaf\x27\x1c": "is a 7z archive. Unpack it first.",
+    b"Rar!\x1a\x07": "is a RAR archive. Unpack it first.",
+    b"!BDN": "is an Outlook store. Export it as mbox first.",
+    b"ARROW1\0": "is in Arrow's format. Save it as Parquet.",
+    b"\x93NUMPY": "is a NumPy array. Save it as CSV or Parquet.",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    frames: Callable[[], Iterator[pl.DataFrame]]  # each call reads from the start
+    typed: bool = False
+    mail: bool = False
+    plain_points: bool = True  # as in `Notation`
+    packed: bool = False
+
+
+@contextmanager
+def opened(
+    path: Path, options: FileOptions, wanted: Collection[str], only_wanted: bool
+) -> Iterator[Source]:
+    with streams.refusing_damage(), ExitStack() as copies:
+        choice = _Choice(options, wanted, wanted if only_wanted else (), copies)
+        name = "stdin" if str(path) == "-" else path.resolve().name
+        yield choice.source(copies.enter_context(streams.on_disk(path)), name)
+
+
+@dataclass(frozen=True)
+class _Choice:
+    options: FileOptions
+    wanted: Collection[str]
+    only: Collection[str]
+    copies: ExitStack
+
+    def source(self, path: Path, name: str, inner: bool = False) -> Source:
+        if path.is_dir():
+            return self._mail(partial(archives.folder_members, path), name)
+        with path.open("rb") as file:
+            packed = streams.is_compressed(file.read(10))
+        with streams.open_bytes(path) as file:
+            opening, suffix = file.read(1 << 12), streams.suffix(name)
+            if packed and opening.startswith((*_ZIP, _OLD_EXCEL, _PARQUET)):
+                file.seek(0)
+                path = self.copies.enter_context(streams.copied(file, name, limits.UNPACKED_BYTES))
+        for magic, advice in _UNREAD.items():
+            if opening.startswith(magic):
+                raise InputError(f"The file {advice}")
+
+        if opening.startswith(_ZIP):
+            parts = archives.zip_names(path)
+            if "manifest.json" in parts:
+                raise InputError("This is a model file, not a table. Check the arguments' order.")
+            if suffix != ".xlsx" and not parts & _WORKBOOK_PARTS and not inner:
+                return self._archive(partial(archives.zip_members, path), name)
+        if opening.startswith((*_ZIP, _OLD_EXCEL)) or suffix in (".xlsx", ".ods"):
+            return Source(partial(sheet_frames, path, self.options.sheet, self.wanted))
+        if re.match(rb"(?s).{257}ustar( ? ?)\0", opening) and not inner:
+            return self._archive(partial(archives.tar_members, path), name)
+        if re.match(rb"PAR1[\0-\x1f]", opening) or suffix in (".parquet", ".pq"):
+            return Source(partial(parquet_frames, path, self.only), typed=True)
+        if suffix in (".eml", *mail.MBOX_SUFFIXES) or (
+            mail.looks_like_mail(opening) and suffix not in (".csv", ".tsv")
+        ):
+            return self._mail(partial(_alone, path, name), Path(name).stem)
+        if suffix in (".json", ".jsonl", ".ndjson") or re.match(
+            rb'(\xef..)?\s*\[?\s*{\s*"', opening
+        ):
+            frames = partial(json_frames, path, self.options.encoding, self.wanted)
+            return Source(frames, packed=packed)
+        text = Delimited.open(path, self.options, self.wanted)
+        return Source(text.frames, plain_points=text.dialect.separator == ",", packed=packed)
+
+    def _archive(self, members: Callable[[], Iterator[archives.Member]], name: str) -> Source:
+        """An archive of one file is that file, packed. Any other holds mail."""
+        with closing(members()) as found:  # type: ignore[type-var]
+            places = [place for place, _ in islice(found, 2)]
+        if len(places) != 1 or not (mail.is_table(places[0]) or len(places[0].parts) == 1):
+            return self._mail(members, re.sub(r"(?i)\.(zip|tgz|tar(\.\w+)?)$", "", name))
+        for _, file in members():
+            copy = self.copies.enter_context(streams.copied(file))
+        return self.source(copy, places[0].name, inner=True)
+
+    def _mail(self, members: Callable[[], Iterator[archives.Member]], root: str) -> Source:
+        def frames() -> Iterator[pl.DataFrame]:
+            yield mail.mail_frame(members(), root, self.options.encoding)
+
+        return Source(frames, typed=True, mail=True)
+
+
+def _alone(path: Path, name: str) -> Iterator[archives.Member]:
+    with streams.open_bytes(path) as file:
+        yield PurePosixPath(name.encode(errors="backslashreplace").decode()), file

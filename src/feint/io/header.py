@@ -1,0 +1,85 @@
+"""Finding a table's header below any title, and naming its columns."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from unicodedata import normalize
+
+import polars as pl
+
+from feint.core.errors import InputError, warn
+from feint.data.cells import parse_numbers
+
+OPENING_ROWS = 40  # the filled rows among which the header is sought
+
+
+def folded(name: str) -> str:
+    """One spelling for names that differ in case, spacing or the form of their accents."""
+    return " ".join(normalize("NFC", name).casefold().split())
+
+
+def respelled(present: Sequence[str], wanted: Iterable[str | None]) -> dict[str, str]:
+    """The wanted name for each column that is the only one spelled nearly like it."""
+    names = {name for name in wanted if name is not None}
+    absent = {folded(name): name for name in names.difference(present)}
+    spare = {name: folded(name) for name in present if absent and name not in names}
+    counts = Counter(spare.values())
+    return {name: absent[key] for name, key in spare.items() if key in absent and counts[key] == 1}
+
+
+def filled(record: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in record)
+
+
+def named(record: Sequence[str], wanted: Collection[str]) -> int:
+    return len(set(map(folded, record)) & set(map(folded, wanted)))
+
+
+def find_header(opening: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[int, list[str]]:
+    """How many of the opening rows come before the data, and the columns' names."""
+    if not opening:
+        raise InputError("The file is empty.")
+    if _has_no_header(opening[0], wanted):
+        return 0, [str(place) for place in range(1, len(opening[0]) + 1)]
+    fullest = max(map(filled, opening))
+    ranks = [(named(row, wanted), 2 * filled(row) > fullest) for row in opening]
+    # A title may be one word that is also a column's name, and so may a cell below the header.
+    place = max(
+        range(len(ranks)), key=lambda row: (ranks[row][0] > 0 and ranks[row][1], *ranks[row])
+    )
+    names = [cell.strip() for cell in opening[place]]
+    if "\0" in "".join(names):
+        raise InputError("The file is not text in this encoding. Try --encoding utf-16-le.")
+    for name, count in Counter(filter(None, names)).items():
+        if count > 1:
+            raise InputError(
+                f"The header has {count} columns named {name!r}. Give each column a name of its "
+                "own or, if the file has no header, name columns by number, as in --label 1."
+            )
+    return place + 1, names
+
+
+def with_names(cells: pl.DataFrame, header: Sequence[str], wanted: Collection[str]) -> pl.DataFrame:
+    """Text cells under their names, without outer spaces, blank rows or empty unnamed columns."""
+    cells = cells.select(pl.all().str.strip_chars().replace("", None))
+    if all(column.has_nulls() for column in cells):
+        cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
+    columns = []
+    for place, (name, column) in enumerate(zip(header, cells, strict=True), 1):
+        spare = f"column {place}"
+        if name or spare in wanted or column.count():
+            columns.append(column.alias(name or spare))
+    return pl.DataFrame(columns)
+
+
+def _has_no_header(first: Sequence[str], wanted: Collection[str]) -> bool:
+    cells = [cell.strip() for cell in first]
+    places = {str(place) for place in range(1, len(cells) + 1)}
+    if not places.issuperset(wanted):
+        return False
+    # pandas heads the columns of an array 0, 1, 2 and so on.
+    digits = [cell for cell in cells if cell.isdecimal()]
+    counted = ([str(start + step) for step in range(len(digits))] for start in (0, 1))
+    if len(digits) >= max(2, len(cells) - 2) and digits in counted and set(wanted) <= set(cells):
+        warn("The first row counts the columns, so it is read as the header and not as data.")
+        return False
+    return bool(wanted) or not parse_numbers(pl.Series(cells))[1].any()

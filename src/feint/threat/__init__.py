@@ -1,1 +1,0 @@
-"""What the attacker may do to each column, and at what cost."""

@@ -1,0 +1,30 @@
+import csv
+import io
+
+import polars as pl
+
+from feint.io.writing import as_typed, csv_bytes
+
+RISKY = ["=1+1", "+cmd", "-2+3", "@x", "\tx", " =1", "'=1", '=A1,"b"']
+SAFE = ["-5", "+1.5", "007", "a=b", "'quoted"]
+
+
+def records(content):
+    return list(csv.reader(io.StringIO(content.decode(), newline="")))
+
+
+def test_formulas_in_cells_and_headings_stay_text():
+    frame = pl.DataFrame({"=name": RISKY + SAFE}).with_columns(
+        kind=pl.col("=name").cast(pl.Categorical), number=-1.5
+    )
+    written = ["'" + text for text in RISKY] + SAFE
+    rows = [[text, text, "-1.5"] for text in written]
+    assert records(csv_bytes(frame)) == [["'=name", "kind", "number"], *rows]
+    assert records(csv_bytes(frame, header=False)) == rows
+    assert as_typed(pl.Series([*written, None])).to_list() == [*RISKY, *SAFE, None]
+
+
+def test_harmless_frames_are_written_as_they_are():
+    for frame in pl.DataFrame({"a": [1, 2]}), pl.DataFrame({"a, b": ["x", None], "c": True}):
+        assert csv_bytes(frame) == frame.write_csv().encode()
+        assert csv_bytes(frame.clear()) == frame.clear().write_csv().encode()
