@@ -54,7 +54,7 @@ def milp_payoff(rule, moves, row):
 
 def attacker(name, rule, game):
     """Per distinct row, with our set-up counted. HiGHS gets an even spread of the same rows."""
-    cells, _ = distinct(rule.parities.cells(game.rows[game.stakes.attacking]))
+    cells, _ = distinct(rule.parities.cells(game.rows[game.weights.attacking]))
     some = np.linspace(0, len(cells) - 1, min(MILP_ROWS, len(cells))).astype(int)
     found = {}
 

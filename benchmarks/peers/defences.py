@@ -17,8 +17,9 @@ from experiments.data import enron_words, spambase
 from feint import InspectionPolicy, Threat
 from feint.api.policy import fitted_of
 from feint.attacks.choice import frontiers_of
+from feint.game.budget import Budget
 from feint.game.moves import Moves
-from feint.game.weights import Stakes
+from feint.game.weights import LossWeights
 from feint.inspection.baselines import top_scores
 from feint.inspection.game import Game, Standing
 from feint.inspection.rule import StepRule, Trial
@@ -34,8 +35,8 @@ class Part(NamedTuple):
 
     def trial(self, score, threat: Threat) -> Trial:
         ones = np.ones(len(self.y))
-        stakes = Stakes(self.y.astype(float), ones, ones, 0 * ones)
-        return Trial(score.schema.rows(self.X), stakes, Moves.resolve(threat, score.schema))
+        weights = LossWeights(self.y.astype(float), ones, ones, 0 * ones)
+        return Trial(score.schema.rows(self.X), weights, Moves.resolve(threat, score.schema))
 
 
 def divided(X, y, size):
@@ -82,7 +83,7 @@ def boosted(train, validation, ranges, budget):
         )
     score = score_of(model, ranges)
     own = validation.trial(score, Threat())
-    game = Game(score.schema, own.rows, own.stakes, own.moves, budget)
+    game = Game(score.schema, own.rows, own.weights, own.moves, Budget(budget))
     standing = Standing(score(own.rows), None, (game.budgeted(score),))
     return StepRule(score, top_scores(game, standing))
 
@@ -100,7 +101,7 @@ def retrained(rule, train, validation, threat, budget):
 
     def payoff(rule):
         own = validation.trial(rule.score, threat)
-        found = searched(rule, own.rows[own.stakes.attacking], own.moves)
+        found = searched(rule, own.rows[own.weights.attacking], own.moves)
         return np.mean(found.decay * (1 - found.probability))
 
     return min(rules, key=payoff)

@@ -8,7 +8,7 @@ from feint.deletion.program import best_intercept, mean_loss
 
 def in_ball(program, rows, norm, radius, steps):
     """Projected subgradient descent on dense `rows`: the best hyperplane that it met."""
-    signed, deletions = rows * program.y[:, None], int(program.budget)
+    signed, deletions = rows * program.y[:, None], int(program.deletions)
     # About the Euclidean length of weights that fill the ball.
     length = radius * rows.shape[1] ** (0.5 - 1 / norm)
     weights, each, best = np.zeros(rows.shape[1]), np.arange(len(rows))[:, None], (np.inf, None)

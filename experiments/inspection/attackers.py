@@ -9,8 +9,7 @@ import polars as pl
 from feint import Threat
 from feint.attacks.parity.approximate import LARGEST_GROUP, approximate, groups
 from feint.attacks.parity.board import Position
-from feint.attacks.parity.branch import branch_and_bound
-from feint.attacks.parity.greedy import greedy
+from feint.attacks.parity.branch import branch_and_bound, greedy
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.construction import choose_parities
 
@@ -33,7 +32,7 @@ def compare(table):
     rows = []
     for delta in DELTAS:
         trial = table.trial(1, Threat(delta=delta))
-        cells = parities.cells(trial.rows[trial.stakes.attacking])
+        cells = parities.cells(trial.rows[trial.weights.attacking])
         cells = cells[:: max(1, len(cells) // ROWS)]
         for size in (size for size in SIZES if size <= len(parities)):
             alpha = np.append(0, np.arange(len(parities)) < size) / size

@@ -13,8 +13,9 @@ from feint import InspectionPolicy, Threat
 from feint.api.policy import fitted_of
 from feint.data import inputs
 from feint.data.inference import infer
+from feint.game.budget import Budget
 from feint.game.moves import Moves
-from feint.game.weights import Stakes
+from feint.game.weights import LossWeights
 from feint.inspection.baselines import at_random
 from feint.inspection.game import Game
 from feint.inspection.master import Master
@@ -27,9 +28,9 @@ CLASSIFIERS = {"NB": "naive_bayes", "SPG": "prediction_game"}
 PERIODS = ("70-80%", "80-90%", "90-100%")  # of each mailbox; the fit sees the first 70%
 
 
-def stakes_of(malicious, value):
+def weights_of(malicious, value):
     ones = np.ones(len(malicious))
-    return Stakes(malicious.astype(float), ones, value * ones, ones)
+    return LossWeights(malicious.astype(float), ones, value * ones, ones)
 
 
 class Table:
@@ -46,18 +47,18 @@ class Table:
         self.rules = cache(self._rules)
 
     def game(self, budget, value, threat):
-        stakes, moves = (
-            stakes_of(self._data.train_labels, value),
+        weights, moves = (
+            weights_of(self._data.train_labels, value),
             Moves.resolve(threat, self._schema),
         )
-        return Game(self._schema, self._rows, stakes, moves, budget)
+        return Game(self._schema, self._rows, weights, moves, Budget(budget))
 
     def trial(self, value, threat, period=None):
         """On the future, or on one period of it."""
         own = slice(None) if period is None else self._period == PERIODS.index(period)
-        stakes = stakes_of(self._data.test_labels[own], value)
+        weights = weights_of(self._data.test_labels[own], value)
         rows = self._schema.rows(self._data.test[own])
-        return Trial(rows, stakes, Moves.resolve(threat, self._schema))
+        return Trial(rows, weights, Moves.resolve(threat, self._schema))
 
     def _rules(self, budget, value, delta):
         """Each method's rule, and its certificate if it has one."""
@@ -68,7 +69,7 @@ class Table:
         literal = ParityBasis.literal(size=size, sample_size=size, search_time_limit=size / 1000)
         for short, name in CLASSIFIERS.items():
             alone = self._rivals.rule(name, game)
-            believed = replace(game, stakes=stakes_of(expit(alone.score(game.rows)), value))
+            believed = replace(game, weights=weights_of(expit(alone.score(game.rows)), value))
             # Uniform rows lie too far apart for δ to matter, so one search serves every δ.
             key = alone.score, budget, value
             if key not in self._literal_parities:
@@ -91,5 +92,5 @@ class Table:
 
 def aas(game, parities, basis):
     solver = ParitySolver(game, parities, basis)
-    optimum = Master(solver.program).solve(game.budget)
+    optimum = Master(solver.program).solve(game.budget.share)
     return solver.rule(optimum.alpha), solver.certificate(optimum)

@@ -20,10 +20,10 @@ def noisy_output(game: Game, standing: Standing, sigma: float) -> Curve:
 
     def overspend(t: float) -> float:
         curve = Curve(t + steps, heights)
-        return max(float(shares @ curve(s)) for s, shares in standing.budgeted) - game.budget
+        return max(float(shares @ curve(s)) for s, shares in standing.budgeted) - game.budget.share
 
     seen = np.concatenate([scores for scores, _ in standing.budgeted])
-    t = max(seen.min() - 4 * sigma, game.stakes.break_even_log_odds)
+    t = max(seen.min() - 4 * sigma, game.weights.break_even_log_odds)
     if overspend(t) > 1e-12:
         t = brentq(overspend, t, seen.max() + 4 * sigma, xtol=1e-7) + 1e-6  # past the jump
     return Curve(t + steps, heights)

@@ -57,7 +57,7 @@ class Rivals:
 
     def rule(self, name: str, game: Game) -> StepRule:
         """With the settings that do best under attack on a fold that their score did not see."""
-        held = replace(game, rows=game.rows[self._held], stakes=game.stakes.take(self._held))
+        held = replace(game, rows=game.rows[self._held], weights=game.weights.take(self._held))
         tried = []
         for settings in _GRIDS[name].scores:
             standing = held.standing(self._score(name, settings, final=False))
@@ -70,7 +70,7 @@ class Rivals:
 
     def _fit(self, name: str, settings: tuple[float, ...], final: bool) -> AdditiveScore:
         game, used = self._game, self._fitting | final
-        p, counts = game.stakes.malicious[used], game.counts[used]
+        p, counts = game.weights.malicious[used], game.counts[used]
         if name == "naive_bayes":
             return naive_bayes(
                 self._levels, game.rows[used], counts * p, counts * (1 - p), *settings

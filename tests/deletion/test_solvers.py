@@ -95,7 +95,7 @@ def test_quickselect_solves_the_fractional_knapsack(values, noise):
         w, v = np.random.default_rng(seed).integers(-2, 4, 30).astype(float), program.values
         for x, label, found in zip(X, y, shortfalls(program, w), strict=True):
             gain = label * x * w + noise * np.abs(w) - v * program.rate
-            knapsack = -linprog(-gain, [v], [program.budget], bounds=(0, 1)).fun
+            knapsack = -linprog(-gain, [v], [program.deletions], bounds=(0, 1)).fun
             assert found == pytest.approx(program.margin - label * x @ w + knapsack, abs=1e-8)
 
 

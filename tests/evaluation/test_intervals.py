@@ -4,7 +4,7 @@ from scipy.stats import binomtest
 
 from feint.evaluation.intervals import share_and_interval
 from feint.evaluation.records import Record
-from feint.game.weights import Stakes
+from feint.game.weights import LossWeights
 
 
 @pytest.mark.parametrize(("hits", "count"), [(0, 5), (3, 10), (40, 40), (170, 1000)])
@@ -25,8 +25,8 @@ def test_intervals_cover_the_truth_95_times_in_100(base_rate):
     def estimates(count):
         malicious = 1.0 * (rng.random(count) < 0.3)
         q, value = rng.beta(0.3 + malicious, 2), rng.lognormal(0, 0.5, count)
-        stakes = Stakes(malicious, np.ones(count), value, np.zeros(count), base_rate)
-        return Record(stakes, q, None).estimates()
+        weights = LossWeights(malicious, np.ones(count), value, np.zeros(count), base_rate)
+        return Record(weights, q, None).estimates()
 
     truth, runs = estimates(1_000_000)[0], [estimates(800)[1] for _ in range(500)]
     for name in "caught", "inspected_after", "precision":

@@ -122,8 +122,8 @@ def test_halves_share_no_row_even_through_the_traffic():
 def test_a_sample_keeps_the_mix_of_classes():
     trial = fitted_of(feint.InspectionPolicy().fit(*FIT)).trial(*NEW, RowValues())
     few, kept = sampled(trial, 20, 300, 0)
-    assert (few.stakes.attacking.sum(), kept.sum(), few.rows.shape[0]) == (20, 320, 320)
-    assert few.stakes.sample_rate == pytest.approx(trial.stakes.sample_rate)
+    assert (few.weights.attacking.sum(), kept.sum(), few.rows.shape[0]) == (20, 320, 320)
+    assert few.weights.sample_rate == pytest.approx(trial.weights.sample_rate)
 
 
 def test_weights_add_up_to_the_differences_between_scores():

@@ -26,7 +26,9 @@ EXAMPLES = Examples(sp.csr_array(X), Y.astype(float), 1.0 - Y)
 
 
 def bayes_of(game):
-    return naive_bayes(levels_of(game), game.rows, game.stakes.malicious, 1 - game.stakes.malicious)
+    return naive_bayes(
+        levels_of(game), game.rows, game.weights.malicious, 1 - game.weights.malicious
+    )
 
 
 def test_naive_bayes_is_scikit_learns():
@@ -104,7 +106,7 @@ def test_noise_gives_the_normal_curve_within_the_budget(budget, G):
 def test_each_rival_keeps_the_budget_and_beats_chance_on_mixed_columns(name):
     table = payments()
     game = game_of(table.drop("fraud", "ref"), table["fraud"] == "yes", feint.Threat(), budget=0.2)
-    result = Trial(game.rows, game.stakes, game.moves).run(rivals.Rivals(game).rule(name, game))
+    result = Trial(game.rows, game.weights, game.moves).run(rivals.Rivals(game).rule(name, game))
     assert result.exact
     assert result.inspected <= 0.2 + 1e-9
     assert result.stopped > 0.3

@@ -51,7 +51,7 @@ def test_constant_rate_equals_the_best_lp_with_one_step(seed):
     cuts = [-np.inf, *Gaps(standing).thresholds, *([0.0] if G else [])]
     curve = constant_rate(game, standing)
     evasions = standing.frontiers.evasions(curve)
-    found = assess(curve(standing.scores), evasions, game.stakes, threat.adaptive_share)
+    found = assess(curve(standing.scores), evasions, game.weights, threat.adaptive_share)
     assert len(set(curve.heights) - {0}) <= 1
     assert 1 - found.utility == pytest.approx(min(map(least_loss, cuts)), abs=2e-6)
 

@@ -19,7 +19,7 @@ def regress(X, y, threat, width):
     schema, rows = infer(inputs.read(X))
     moves, weight = Moves.resolve(threat, schema), np.ones(len(y))
     levels = quantile_levels(schema, rows, weight)
-    box = build_box(levels, -width * moves.log_decay(moves.cost), moves.direction)
+    box = build_box(levels, -width * moves.decay.log(moves.cost), moves.direction)
     score = LevelRegression(levels, rows, y.astype(float), weight).fit(box)
     return lambda rows: score(schema.rows(rows))
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq
 
-from feint.game.weights import Stakes
+from feint.game.weights import LossWeights
 from feint.inspection.candidates.own_loss import OwnLoss
 
 
@@ -25,7 +25,9 @@ def test_the_loss_and_its_slope_equal_the_written_out_ones(spend, false_alarm_co
     rng = np.random.default_rng(0)
     y, ones = (rng.random(40) < 0.4).astype(float), np.ones(40)
     scores = rng.normal(y, 0.7)
-    loss, slope = OwnLoss(Stakes(y, ones, ones, false_alarm_cost * ones), spend, y.sum())(scores)
+    loss, slope = OwnLoss(LossWeights(y, ones, ones, false_alarm_cost * ones), spend, y.sum())(
+        scores
+    )
 
     def expected(step):
         return missed_and_alarms(scores + step, y, spend, false_alarm_cost)

@@ -8,7 +8,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 import feint
-from feint.game.budget import rows_needed, spendable
+from feint.game.budget import Budget
 from games import flags, full_lp, full_regret_lp, random_threat
 
 WEAK, STRONG = feint.Threat(delta=1.5), feint.Threat(delta=0.15)
@@ -98,7 +98,7 @@ def test_an_override_leaves_the_score_alone_and_must_fit_the_budget():
 
 def test_the_spendable_budget_holds_for_every_step_at_once():
     rng, rows, budget = np.random.default_rng(0), 500, 0.1
-    allowed = spendable(budget, 0.0, rows, 0.9)
+    allowed = Budget(budget, confidence=0.9).spendable(rows)
     # The worst curve mixes two steps. A step just above the k-th score spends k / rows.
     spent = np.arange(rows) / rows
     low, high = spent <= allowed, spent > allowed
@@ -108,8 +108,9 @@ def test_the_spendable_budget_holds_for_every_step_at_once():
         true = np.sort(rng.random(rows))
         broken += ((1 - mix) * true[low, None] + mix * true[high]).max() > budget
     assert 0.03 < broken / 500 <= 0.1 + 2 * np.sqrt(0.09 / 500)
-    needed = rows_needed(budget, 0.02, 0.9)
-    assert spendable(budget, 0.02, needed - 1, 0.9) == 0.02 < spendable(budget, 0.02, needed, 0.9)
+    floored = Budget(budget, floor=0.02, confidence=0.9)
+    needed = floored.rows_needed
+    assert floored.spendable(needed - 1) == 0.02 < floored.spendable(needed)
 
 
 def test_a_confident_budget_holds_on_the_true_distribution():

@@ -172,7 +172,7 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         self._command_line: CommandLine | None = None  # it describes one fit, and no other
         self.classes_ = np.array(model.classes)
         self.coef_, self.intercept_ = linear.plane.weights[None], np.array([linear.plane.intercept])
-        self.deletions_, self.feature_values_ = linear.threat.budget, linear.threat.values
+        self.deletions_, self.feature_values_ = linear.threat.deletions, linear.threat.values
         self.certificate_, self.solver_, self.n_iter_ = (
             model.certificate,
             model.solver,

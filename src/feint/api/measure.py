@@ -93,7 +93,7 @@ def best_response(
         edits, exact, certificate = evasions.edits(), evasions.exact, None
 
         # Cost and payoff come from the rows as edited, so they owe nothing to the search.
-        cost = np.bincount(edits.row, moves.cost[edits.column], rows.shape[0]).astype(np.float64)
+        cost = moves.cost_of(edits, rows.shape[0])
         inspected = rule.curve(rule.score(edits.of_rows(rows), policy.n_jobs))
         payoff = moves.decay(cost) * (1 - inspected)
     describe = partial(edits.describe, rows, schema)
@@ -132,8 +132,8 @@ def evaluate(
         _refuse(policy, **attacker.by_argument())
         fitted, values = fitted_of(policy), RowValues(sample_weight, attack_value, false_alarm_cost)
         return fitted.trial(X, y, values, traffic, threat, policy.n_jobs).run(fitted.rule)
-    stakes = {"attack_value": attack_value, "false_alarm_cost": false_alarm_cost}
-    _refuse(policy, threat=threat, traffic=traffic, **stakes)
+    _refuse(policy, threat=threat, traffic=traffic)
+    _refuse(policy, attack_value=attack_value, false_alarm_cost=false_alarm_cost)
     scene = Scene.of(policy, X, y, attacker)
     if scene.malicious is None:
         raise InputError("evaluate needs the rows' labels, y.")
@@ -178,7 +178,7 @@ class Scene:
             fitted = hardened_of(model)
             features, plane, classes = fitted.linear.features, fitted.linear.plane, fitted.classes
             threat = fitted.linear.threat
-            own = Attacker(threat.budget, threat.noise, None, threat.attacked, model.pos_label)
+            own = Attacker(threat.deletions, threat.noise, None, threat.attacked, model.pos_label)
         else:
             schema, plane, classes = read_linear(model, X)
             features, own = Features(schema), Attacker(None, 0.0, None, "both")

@@ -170,7 +170,7 @@ class Frontiers:
                 continue
             for own in proofs.batches(goals.take(self._owner[goals.rows] == index), effort):
                 rows, allowed = self._rows[own.rows], proofs.allowed(effort)
-                proof = attacker.prove(rows, own.budget, own.target, allowed)
+                proof = attacker.prove(rows, own.max_cost, own.target, allowed)
                 proofs.record(own, proof, effort)
                 if (proof.points.counts > 1).any():
                     self._merge(own.rows, proof.points)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from feint.attacks.evasions import Evasions
 from feint.core.types import Floats
-from feint.game.weights import Stakes
+from feint.game.weights import LossWeights
 
 
 @dataclass(frozen=True)
@@ -46,13 +46,13 @@ class Evaluation:
 def assess(
     before: Floats,
     evasions: Evasions | None,
-    stakes: Stakes,
+    weights: LossWeights,
     adaptive_share: float,
     on_traffic: Floats | None = None,
 ) -> Evaluation:
     """`before` is q for all rows, and `evasions` are the attacking ones', if any adapt."""
-    value, attacks = stakes.value[stakes.attacking], stakes.attacks[stakes.attacking]
-    sent = worst = before[stakes.attacking]
+    value, attacks = weights.value[weights.attacking], weights.attacks[weights.attacking]
+    sent = worst = before[weights.attacking]
     forfeited = 0.0
     if evasions is not None:
         evaded = evasions.probability
@@ -61,8 +61,8 @@ def assess(
         worst = worst + adaptive_share * (evasions.least_probability - worst)
 
     caught, found = float(value @ sent), float(attacks @ sent)
-    inspected = float(stakes.traffic @ before)
-    inspected_after = found + float(stakes.benign @ before)
+    inspected = float(weights.traffic @ before)
+    inspected_after = found + float(weights.benign @ before)
     precision = found / inspected_after if inspected_after else math.nan
     if on_traffic is not None:
         # Traffic has no labels, so evasion is taken to thin it as it thins the labelled rows.
@@ -73,7 +73,7 @@ def assess(
         caught=caught,
         forfeited=forfeited,
         stopped=caught + forfeited,
-        utility=1 - stakes.normalize(1 - caught - forfeited + float(stakes.alarms @ before)),
+        utility=1 - weights.normalize(1 - caught - forfeited + float(weights.alarms @ before)),
         caught_worst=float(value @ worst),
         precision=precision,
         inspected=inspected,

@@ -26,23 +26,23 @@ _APART = 1e-9  # costs that differ by this share are not the same sum
 
 class Proof(NamedTuple):
     points: Points  # each row as it stands, and the lowest evasion found under its target
-    floor: Floats  # no evasion within the budget scores less
+    floor: Floats  # no evasion within `max_cost` scores less
     steps: int
 
 
 @runtime_checkable
 class Prover(Protocol):
-    def prove(self, rows: Rows, budget: Floats, target: Floats, effort: int) -> Proof:
-        """Look for scores under `target` within `budget`, for about `effort` steps a row."""
+    def prove(self, rows: Rows, max_cost: Floats, target: Floats, effort: int) -> Proof:
+        """Look for scores under `target` within `max_cost`, for about `effort` steps a row."""
 
 
 class Goals(NamedTuple):
     rows: Ints
-    budget: Floats
+    max_cost: Floats
     target: Floats
 
     def take(self, which: Bools | slice) -> "Goals":
-        return Goals(self.rows[which], self.budget[which], self.target[which])
+        return Goals(self.rows[which], self.max_cost[which], self.target[which])
 
 
 class Proofs:
@@ -53,7 +53,7 @@ class Proofs:
         count = len(lowest)
         self._unit = _common_unit(moves.cost[moves.mutable])
         self._floors: list[Goals] = [Goals(np.arange(count), np.full(count, np.inf), lowest)]
-        self._failed_budget, self._failed_effort = np.full(count, np.inf), np.zeros(count, int)
+        self._failed_cost, self._failed_effort = np.full(count, np.inf), np.zeros(count, int)
         self._steps = 0
         self._deadline: float | None = None
 
@@ -82,24 +82,23 @@ class Proofs:
         # Getting under a threshold matters if it is cheaper than known, and ties with the best.
         with np.errstate(divide="ignore", invalid="ignore"):
             kept = np.where(payoff[:, None] > TIE, (payoff[:, None] - TIE) / passes, 0.0)
-            pays = -np.log(kept) if moves.threat.decay == "exponential" else 1 / kept - 1
-        most = np.minimum(pays / moves.threat.delta, moves.most_cost * (1 + _APART))
+        most = np.minimum(moves.decay.cost_keeping(kept), moves.most_cost * (1 + _APART))
         most = np.minimum(most, np.where(known > 0, known * (1 - _APART), -1))
         doubted = least <= most
         hoped = np.where(doubted, moves.decay(least) * passes, 0).max(axis=1, initial=0)
-        budget = np.where(doubted, np.minimum(most, least + 0.99 * moves.median_cost), np.inf)
+        max_cost = np.where(doubted, np.minimum(most, least + 0.99 * moves.median_cost), np.inf)
         target = np.where(doubted, curve.thresholds, -np.inf).max(axis=1, initial=-np.inf)
-        goals = Goals(rows, budget.min(axis=1, initial=np.inf), target).take(
+        goals = Goals(rows, max_cost.min(axis=1, initial=np.inf), target).take(
             doubted.sum(axis=1) > 0
         )
         if self._unit:
-            goals = goals._replace(budget=self.above(goals.budget) - self._unit)
+            goals = goals._replace(max_cost=self.above(goals.max_cost) - self._unit)
         return goals, np.maximum(payoff, hoped)
 
     def batches(self, goals: Goals, effort: int) -> list[Goals]:
         """The goals that have not failed at this effort, in runs short enough to mind a clock."""
         rows = goals.rows
-        new = (goals.budget < self._failed_budget[rows]) | (effort > self._failed_effort[rows])
+        new = (goals.max_cost < self._failed_cost[rows]) | (effort > self._failed_effort[rows])
         goals, size = goals.take(new), max(2, _STEPS_PER_SECOND // max(effort, 1))
         return [goals.take(slice(first, first + size)) for first in range(0, new.sum(), size)]
 
@@ -107,7 +106,7 @@ class Proofs:
         self._floors.append(goals._replace(target=proof.floor))
         reached = proof.points.score[np.cumsum(proof.points.counts) - 1]
         failed = goals.take(proof.floor < np.minimum(goals.target, reached))
-        self._failed_budget[failed.rows], self._failed_effort[failed.rows] = failed.budget, effort
+        self._failed_cost[failed.rows], self._failed_effort[failed.rows] = failed.max_cost, effort
         self._steps += proof.steps
 
     def allowed(self, effort: int) -> int:
@@ -137,7 +136,7 @@ class Proofs:
         for floors in self._floors:
             own = floors.take(place[floors.rows] >= 0)
             cells = place[own.rows], np.searchsorted(curve.thresholds, own.target, "right")
-            least[cells] = np.maximum(least[cells], self.above(own.budget))
+            least[cells] = np.maximum(least[cells], self.above(own.max_cost))
         return np.maximum.accumulate(least[:, ::-1], axis=1)[:, ::-1][:, 1:]
 
 

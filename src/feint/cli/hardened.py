@@ -64,12 +64,12 @@ def document(
     fitted: Hardened, contest: Contest, labels: list[LabelValue], notes: list[str]
 ) -> dict[str, Any]:
     threat = contest.threat
-    # Up to three times the budget, in whole features where values are equal.
-    steps = np.linspace(0, 3 * max(threat.budget, threat.unit), 13)
+    # Up to three times N, in whole features where values are equal.
+    steps = np.linspace(0, 3 * max(threat.deletions, threat.unit), 13)
     steps = np.unique(threat.unit * np.round(steps / threat.unit) if threat.unit else steps)
     steps = steps[steps < threat.total]
     return {
-        "deletions": threat.budget,
+        "deletions": threat.deletions,
         "noise": threat.noise,
         "attacked": threat.attacked,
         "C": fitted.settings.C,

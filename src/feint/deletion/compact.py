@@ -80,7 +80,7 @@ def _state(highs: highspy.Highs, program: Program, signed: Rows, cells: _Cells) 
     y, slacks = sp.csr_array(program.y[:, None]), by_cell(ones, cells.row, count).T
     gains, prices = by_cell(cells.z, cells.feature, width), by_cell(value, cells.row, count)
     blocks = [
-        [signed, y, each, -program.budget * each, -slacks],
+        [signed, y, each, -program.deletions * each, -slacks],
         [-gains, None, None, prices, sp.eye_array(size)],
     ]
     at_least = [np.full(count, program.margin), -program.rate * value]
@@ -114,7 +114,7 @@ def _tally(program: Program, signed: Rows, cells: _Cells, multipliers: Floats) -
     mass = np.clip(multipliers[:count], 0, program.weight)
     struck = np.clip(multipliers[count : count + len(cells.row)], 0, mass[cells.row])
     value = program.values[cells.feature]
-    spent, allowed = np.bincount(cells.row, value * struck, count), program.budget * mass
+    spent, allowed = np.bincount(cells.row, value * struck, count), program.deletions * mass
     shrink = np.divide(allowed, spent, out=np.ones(count), where=spent > allowed)
     struck *= np.where(value > 0, shrink[cells.row], 1.0)
 

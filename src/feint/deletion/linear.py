@@ -40,7 +40,7 @@ class Linear:
 
     def under(self, deletions: float | None = None, noise: float | None = None) -> "Linear":
         """The same classifier, facing a stronger or a weaker attacker."""
-        deletions = self.threat.budget if deletions is None else deletions
+        deletions = self.threat.deletions if deletions is None else deletions
         noise = self.threat.noise if noise is None else noise
         threat = threat_for(self.features, self.values, deletions, noise, self.threat.attacked)
         return replace(self, threat=threat)

@@ -72,7 +72,7 @@ def online_pass(
             slope = z
             if row.ratio[k] >= threshold:
                 taken = 1.0
-                if row.ratio[k] == threshold:  # ties share what is left of the budget, in order
+                if row.ratio[k] == threshold:  # ties share what is left of the deletions, in order
                     taken = min(spare / values[j], 1.0)
                     spare -= taken * values[j]
                 credit -= taken * values[j] * program.rate
@@ -104,14 +104,14 @@ def _is_safe(program: Program, i: int, weights: Floats, intercept: float) -> boo
         highest = max(highest, support / (program.values[indices[k]] + 1e-300))
     if not program.attacking[i]:
         return margin >= program.margin
-    return program.noise == 0 and margin - highest * (program.budget + 1e-300) >= program.margin
+    return program.noise == 0 and margin - highest * (program.deletions + 1e-300) >= program.margin
 
 
 @vectorized
 def _worst_case(
     program: Program, i: int, weights: Floats, row: _Row
 ) -> tuple[float, int, float, float]:
-    """Row i's shortfall and number of cells, and the attack's threshold and the budget for ties.
+    """Row i's shortfall and number of cells, and the attack's threshold and the deletions for ties.
 
     The attack takes every cell whose ratio is above the threshold.
     """
@@ -143,12 +143,14 @@ def _worst_case(
             candidates += own > 0
         else:
             shortfall, ratio[k] = shortfall + max(gain, 0.0), np.inf if gain > 0 else -np.inf
-    gain, threshold, spare = _select(pool, pool_value, candidates, program.budget)
+    gain, threshold, spare = _select(pool, pool_value, candidates, program.deletions)
     return shortfall + gain, size, threshold, spare
 
 
 @vectorized
-def _select(ratio: Floats, value: Floats, count: int, budget: float) -> tuple[float, float, float]:
+def _select(
+    ratio: Floats, value: Floats, count: int, deletions: float
+) -> tuple[float, float, float]:
     """A fractional knapsack by weighted quickselect: its gain, threshold and budget for ties.
 
     The loops do not branch on the data, which no processor could predict.
@@ -162,11 +164,15 @@ def _select(ratio: Floats, value: Floats, count: int, budget: float) -> tuple[fl
             share = value[k] * (1.0 if ratio[k] > pivot else 0.0)
             above, gain_above = above + share, gain_above + share * ratio[k]
             level += value[k] * (1.0 if ratio[k] == pivot else 0.0)
-        if above <= budget <= above + level:
-            return gain + gain_above + pivot * (budget - above), pivot, budget - above
+        if above <= deletions <= above + level:
+            return gain + gain_above + pivot * (deletions - above), pivot, deletions - above
         sign, kept = 1.0, 0
-        if above < budget:
-            gain, budget, sign = gain + gain_above + pivot * level, budget - above - level, -1.0
+        if above < deletions:
+            gain, deletions, sign = (
+                gain + gain_above + pivot * level,
+                deletions - above - level,
+                -1.0,
+            )
         for k in range(count):
             own = ratio[k]
             ratio[kept], value[kept] = own, value[k]

@@ -58,6 +58,6 @@ def constant_step(program: Program, steps: float) -> float:
     For ‖x‖ ≤ 1 that is the step of the cumulative loss bound, with G² = 2.
     """
     values = program.values
-    struck = np.searchsorted(np.cumsum(np.sort(values)), program.budget, "right")
+    struck = np.searchsorted(np.cumsum(np.sort(values)), program.deletions, "right")
     square = float(program.data @ program.data / len(program.y) + program.noise**2 * struck)
     return float(program.limits.max()) * math.sqrt((len(values) + 1) / (max(2, 1 + square) * steps))

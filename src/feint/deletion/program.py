@@ -32,7 +32,7 @@ class Program(NamedTuple):
     attacking: Bools
     values: Floats  # v
     limits: Floats  # C, or 0 for a feature that cannot help
-    budget: float  # N
+    deletions: float  # N
     noise: float  # B
     rate: float  # 1 / P
     margin: float  # c₀
@@ -40,8 +40,8 @@ class Program(NamedTuple):
     @classmethod
     def of(cls, cases: Cases, threat: DeletionThreat, limit: float) -> "Program":
         # Whole features only: with equal values the knapsack then has no fractional optimum.
-        rows, budget = cases.rows, threat.spendable
-        rate = 1 / (threat.total - budget)
+        rows, deletions = cases.rows, threat.spendable
+        rate = 1 / (threat.total - deletions)
         useless = (threat.values == 0) & (threat.attacked == "both")
         return cls(
             rows.indptr.astype(np.uint64),  # unsigned, to spare kernels the test for negatives
@@ -52,7 +52,7 @@ class Program(NamedTuple):
             cases.attacking,
             threat.values,
             np.where(useless, 0.0, limit),
-            budget,
+            deletions,
             float(threat.noise),
             rate,
             threat.total * rate,

@@ -46,7 +46,9 @@ def sweep(program: Program, iterate: Iterate, order: Ints, clock: int) -> None:
 
         # The loss if each cell pays `price` for its value is at least the true one.
         attacking, toll = program.attacking[i], program.rate + price
-        loss = program.margin - y * intercept[FREE] + (program.budget * price if attacking else 0)
+        loss = (
+            program.margin - y * intercept[FREE] + (program.deletions * price if attacking else 0)
+        )
         for k in range(size):
             j = indices[k]
             limit, value[k] = features[j, LIMIT], features[j, VALUE]
@@ -65,9 +67,9 @@ def sweep(program: Program, iterate: Iterate, order: Ints, clock: int) -> None:
                 push = program.margin - program.rate * worth - y * intercept[FREE]
                 anchor = intercept[STEP] * mass + push
                 new, price = _project(
-                    row, size, intercept[STEP], anchor, worth - program.budget, most, mass, price
+                    row, size, intercept[STEP], anchor, worth - program.deletions, most, mass, price
                 )
-                _keep(row, size, new, price, program.budget)
+                _keep(row, size, new, price, program.deletions)
             else:
                 new = min(max(mass + loss / (intercept[STEP] + curvature[:size].sum()), 0.0), most)
                 target[:size] = new
@@ -157,7 +159,11 @@ def _next_kink(
 
 @vectorized
 def _keep(
-    row: tuple[Floats, Floats, Floats, Floats], size: int, mass: float, price: float, budget: float
+    row: tuple[Floats, Floats, Floats, Floats],
+    size: int,
+    mass: float,
+    price: float,
+    deletions: float,
 ) -> None:
     """Turn the targets into s. The certificate needs them feasible however the search ended."""
     target, reach, _, value = row
@@ -165,8 +171,8 @@ def _keep(
     for k in range(size):
         target[k] = min(max(target[k] + price * reach[k], 0.0), mass)
         spent += value[k] * (mass - target[k])
-    if spent > budget * mass * (1 + 1e-13):
-        shrink = budget * mass / spent
+    if spent > deletions * mass * (1 + 1e-13):
+        shrink = deletions * mass / spent
         for k in range(size):
             if value[k] > 0:
                 target[k] = mass - (mass - target[k]) * shrink

@@ -5,7 +5,7 @@ import numpy as np
 from feint.core.types import Floats, Ints, Rows
 from feint.data.schema import KINDS, Kind
 from feint.evaluation.records import Figures
-from feint.game.weights import Stakes
+from feint.game.weights import LossWeights
 from feint.inspection.rule import Rule, StepRule
 from feint.scores.additive import AdditiveScore, chunk
 
@@ -16,7 +16,7 @@ _ROWS = 5000  # enough to rank columns
 _TAIL = 0.002  # of the rows at each end, which would otherwise set the scale
 
 
-def score_histogram(rule: Rule, scores: Floats, stakes: Stakes) -> Figures:
+def score_histogram(rule: Rule, scores: Floats, weights: LossWeights) -> Figures:
     """Each class's share in each bin, and the curve. The end bins take in the tails."""
     curve = rule.curve if isinstance(rule, StepRule) else None
     ends = np.quantile(scores, [_TAIL, 1 - _TAIL])
@@ -29,7 +29,7 @@ def score_histogram(rule: Rule, scores: Floats, stakes: Stakes) -> Figures:
         "edges": edges.tolist(),
         **{
             name: (np.bincount(bins, mass, _BINS) / (mass.sum() or 1.0)).tolist()
-            for name, mass in (("benign", stakes.benign), ("malicious", stakes.attacks))
+            for name, mass in (("benign", weights.benign), ("malicious", weights.attacks))
         },
         "thresholds": None if curve is None else curve.thresholds.tolist(),
         "heights": None if curve is None else curve.heights.tolist(),

@@ -36,19 +36,19 @@ class Halves:
     @classmethod
     def of(cls, fitted: Fitted, trial: Trial) -> "Halves | None":
         """None if a half would have too few rows of a class. Identical rows stay together."""
-        stakes, traffic, count = trial.stakes, trial.traffic, trial.rows.shape[0]
+        weights, traffic, count = trial.weights, trial.traffic, trial.rows.shape[0]
         rows = trial.rows if traffic is None else sp.vstack([trial.rows, traffic], format="csr")
         # Traffic follows the labelled rows that it repeats, and falls at random otherwise.
         weight, strata = np.full(rows.shape[0], 1e-9), np.zeros(rows.shape[0])
-        weight[:count], strata[:count] = 1.0, stakes.malicious
+        weight[:count], strata[:count] = 1.0, weights.malicious
         half = deal(identities(rows, weight), strata, weight, 2, fitted.settings.random_state)
         members, games = [half[:count] == k for k in (0, 1)], []
         for k, own in enumerate(members):
             live = None if traffic is None else traffic[half[count:] == k]
-            classes = [np.count_nonzero(mass[own]) for mass in (stakes.value, stakes.benign)]
+            classes = [np.count_nonzero(mass[own]) for mass in (weights.value, weights.benign)]
             if min(classes) < FEWEST or (live is not None and not live.shape[0]):
                 return None
-            game = fitted.game(trial.rows[own], stakes.take(own), trial.moves, live)
+            game = fitted.game(trial.rows[own], weights.take(own), trial.moves, live)
             games.append(replace(game, n_jobs=trial.n_jobs))
         return cls(trial, members, games)
 
@@ -57,7 +57,7 @@ class Halves:
         return Halves(replace(self.trial, moves=moves), self.members, games)
 
     def within(self, budget: float) -> "Halves":
-        return replace(self, games=[replace(game, budget=budget) for game in self.games])
+        return replace(self, games=[game.with_budget(share=budget) for game in self.games])
 
     def standings(self, score: Score) -> list[Standing]:
         return [game.standing(score) for game in self.games]
@@ -74,16 +74,16 @@ class Halves:
         return [fit(self.games[k], standings[k]) for k in (1, 0)]
 
     def record(self, standings: Sequence[Standing], curves: Sequence[Curve]) -> Record:
-        stakes, share = self.trial.stakes, self.trial.moves.threat.adaptive_share
+        weights, share = self.trial.weights, self.trial.moves.threat.adaptive_share
         pairs = list(zip(standings, curves, strict=True))
         before = _joined(self.members, [curve(own.scores) for own, curve in pairs])
         live = None
         if self.trial.traffic is not None:
             live = np.concatenate([curve(own.budgeted[0][0]) for own, curve in pairs])
         if not share:
-            return Record(stakes, before, live)
+            return Record(weights, before, live)
         found = [own.frontiers.evasions(curve) for own, curve in pairs]
-        attacking = [own[stakes.attacking] for own in self.members]
+        attacking = [own[weights.attacking] for own in self.members]
         evasions = Evasions(
             _joined(attacking, [own.decay for own in found]),
             _joined(attacking, [own.probability for own in found]),
@@ -91,7 +91,7 @@ class Halves:
             all(own.exact for own in found),
             lambda: _joined_edits(attacking, [own.edits() for own in found]),
         )
-        return Record(stakes, before, live, evasions, share)
+        return Record(weights, before, live, evasions, share)
 
 
 def _joined(members: Sequence[Bools], parts: Sequence[Floats]) -> Floats:
@@ -111,16 +111,16 @@ def _joined_edits(members: Sequence[Bools], parts: Sequence[Edits]) -> Edits:
 
 def sampled(trial: Trial, attacks: int, others: int, seed: int) -> tuple[Trial, Bools]:
     """At most so many rows of each class, weighted to keep the classes' mix, and which."""
-    rng, stakes = np.random.default_rng(seed), trial.stakes
-    kept, weight = np.zeros(len(stakes.weight), bool), stakes.weight.copy()
-    for own, most in (stakes.attacking, attacks), (stakes.benign > 0, others):
+    rng, weights = np.random.default_rng(seed), trial.weights
+    kept, weight = np.zeros(len(weights.weight), bool), weights.weight.copy()
+    for own, most in (weights.attacking, attacks), (weights.benign > 0, others):
         chosen = rng.permutation(np.flatnonzero(own))[:most]
         kept[chosen] = True
         weight[chosen] *= weight[own].sum() / (weight[chosen].sum() or 1.0)
     traffic = trial.traffic
     if traffic is not None and traffic.shape[0] > others:
         traffic = traffic[np.sort(rng.choice(traffic.shape[0], others, replace=False))]
-    stakes = replace(stakes, weight=weight).take(kept)
-    if kept.all() or not stakes.total_value > 0:
+    weights = replace(weights, weight=weight).take(kept)
+    if kept.all() or not weights.total_value > 0:
         return replace(trial, traffic=traffic), np.ones_like(kept)
-    return replace(trial, rows=trial.rows[kept], stakes=stakes, traffic=traffic), kept
+    return replace(trial, rows=trial.rows[kept], weights=weights, traffic=traffic), kept

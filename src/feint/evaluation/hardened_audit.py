@@ -66,7 +66,7 @@ def audit_hardened(
     held = contest(linear, svm, rows, sample.malicious, weight)
     records = {"hardened": _Record.of(linear, cases)}
     if other is not None:
-        theirs = other[0].linear.under(threat.budget, threat.noise)
+        theirs = other[0].linear.under(threat.deletions, threat.noise)
         theirs = replace(theirs, threat=replace(theirs.threat, attacked=threat.attacked))
         records["against"] = _Record.of(theirs, theirs.cases(other[1], sample.malicious, weight))
     if svm is not None:
@@ -91,14 +91,14 @@ def audit_hardened(
         study["results"][name]["random_error"] = outcome.random_error
     figures = {
         "kind": "hardened",
-        "deletions": threat.budget,
+        "deletions": threat.deletions,
         "noise": threat.noise,
         "attacked": threat.attacked,
         "C": fitted.settings.C,
         "rows": len(weight),
         "attacks": study["attacks"],
         "results": study["results"],
-        "fitted_deletions": fitted.linear.threat.budget,
+        "fitted_deletions": fitted.linear.threat.deletions,
         "certificate": certificate_figures(fitted.certificate),
         "overlap": fitted.seen.shared(rows),
         "against_overlap": other and other[0].seen.shared(other[1]),
@@ -147,7 +147,7 @@ def _gain(ours: _Record, theirs: _Record, weight: Floats) -> Figures:
 def _grid(linear: Linear) -> Floats:
     """Values of N from 0, in whole features where all have one value."""
     threat = linear.threat
-    most = min(max(_REACH * threat.budget, 6 * threat.total / len(linear.values)), threat.total)
+    most = min(max(_REACH * threat.deletions, 6 * threat.total / len(linear.values)), threat.total)
     step = threat.unit * np.ceil(most / threat.unit / _STEPS) if threat.unit else most / _STEPS
     return step * np.arange(np.floor(most / step + 1e-9) + 1)
 

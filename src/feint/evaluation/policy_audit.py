@@ -45,7 +45,7 @@ def audit_policy(
     spread: Spread | None = None,
 ) -> Figures:
     """The trials differ only in their threat. Without `detailed`, only the tables are made."""
-    settings, rule, rows, stakes = fitted.settings, fitted.rule, trials[0].rows, trials[0].stakes
+    settings, rule, rows, weights = fitted.settings, fitted.rule, trials[0].rows, trials[0].weights
     figures: Figures = {
         "kind": "policy",
         "budget": settings.budget,
@@ -55,8 +55,8 @@ def audit_policy(
         "override_cost": fitted.override_cost,
         "budget_confidence": settings.budget_confidence,
         "rows": (rows if trials[0].traffic is None else trials[0].traffic).shape[0],
-        "attacks": int(stakes.malicious.sum()),
-        "counts_attacks": bool(np.ptp(stakes.attack_value[stakes.attacking]) == 0),
+        "attacks": int(weights.malicious.sum()),
+        "counts_attacks": bool(np.ptp(weights.attack_value[weights.attacking]) == 0),
         "certificate": certificate_figures(fitted.certificate),
         "budget_price": fitted.budget_price,
         "sufficient_budget": fitted.sufficient_budget,
@@ -72,7 +72,7 @@ def audit_policy(
         figures["threats"].append(study.headline() | (study.details() if detailed else {}))
     if detailed:
         score = rule.score if isinstance(rule, StepRule) else None
-        figures["scores"] = anatomy.score_histogram(rule, rule.score(rows), stakes)
+        figures["scores"] = anatomy.score_histogram(rule, rule.score(rows), weights)
         figures["weights"] = None
         if isinstance(score, AdditiveScore):
             figures["weights"] = anatomy.leading_columns(score, rows)

@@ -12,7 +12,7 @@ from feint.attacks.measure import Evaluation, assess
 from feint.core.types import Floats, Ints
 from feint.evaluation.figures import evaluation_figures
 from feint.evaluation.intervals import share_and_interval
-from feint.game.weights import Stakes
+from feint.game.weights import LossWeights
 from feint.inspection.rule import Rule, StepRule, Trial
 
 # Plain values, as JSON holds them.
@@ -23,7 +23,7 @@ Spread: TypeAlias = Callable[[Rule], Rule]
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    stakes: Stakes
+    weights: LossWeights
     before: Floats  # each row's q
     live: Floats | None  # the same for the traffic, if any
     evasions: Evasions | None = None
@@ -31,29 +31,29 @@ class Record:
 
     @classmethod
     def of(cls, rule: Rule, trial: Trial, spread: Spread | None = None) -> "Record":
-        stakes, share, n_jobs = trial.stakes, trial.moves.threat.adaptive_share, trial.n_jobs
+        weights, share, n_jobs = trial.weights, trial.moves.threat.adaptive_share, trial.n_jobs
         before = rule.curve(rule.score(trial.rows, n_jobs))
         live = None if trial.traffic is None else rule.curve(rule.score(trial.traffic, n_jobs))
         if not share or (isinstance(rule, StepRule) and not len(rule.curve.thresholds)):
-            return cls(stakes, before, live)
+            return cls(weights, before, live)
         attacked = rule if spread is None else spread(rule)
-        evasions = attacked.attack(trial.rows[stakes.attacking], trial.moves, n_jobs)
-        return cls(stakes, before, live, evasions, share)
+        evasions = attacked.attack(trial.rows[weights.attacking], trial.moves, n_jobs)
+        return cls(weights, before, live, evasions, share)
 
     @cached_property
     def moments(self) -> dict[str, "Record"]:
-        return {"before": Record(self.stakes, self.before, self.live), "after": self}
+        return {"before": Record(self.weights, self.before, self.live), "after": self}
 
     @property
     def evaluation(self) -> Evaluation:
-        return assess(self.before, self.evasions, self.stakes, self.adaptive_share, self.live)
+        return assess(self.before, self.evasions, self.weights, self.adaptive_share, self.live)
 
     @cached_property
     def shares(self) -> dict[str, Floats]:
         """The shares of each row that are inspected, forfeited and stopped."""
         sent, forfeited = self.before.copy(), np.zeros(len(self.before))
         if (evasions := self.evasions) is not None:
-            own, share = self.stakes.attacking, self.adaptive_share
+            own, share = self.weights.attacking, self.adaptive_share
             sent[own] += share * (evasions.probability - sent[own])
             forfeited[own] = share * (1 - evasions.decay) * (1 - evasions.probability)
         return {"caught": sent, "forfeited": forfeited, "stopped": sent + forfeited}
@@ -66,10 +66,10 @@ class Record:
     def estimates(self, rows: Ints | None = None) -> tuple[Figures, Figures]:
         """The table's figures on some of the rows, and their intervals."""
         own = slice(None) if rows is None else rows
-        stakes, (least, most) = self.stakes, self._span
-        value, attacks = stakes.value[own], stakes.attacks[own]
-        traffic, sent = attacks + stakes.benign[own], self.shares["caught"][own]
-        strata = None if rows is not None or stakes.base_rate is None else stakes.attacking
+        weights, (least, most) = self.weights, self._span
+        value, attacks = weights.value[own], weights.attacks[own]
+        traffic, sent = attacks + weights.benign[own], self.shares["caught"][own]
+        strata = None if rows is not None or weights.base_rate is None else weights.attacking
         widest = 0.0 if self.evasions is None else most - least
         found = {
             name: share_and_interval(
@@ -102,7 +102,7 @@ def table(records: Mapping[str, Record], rows: Ints | None = None) -> Figures:
 
 def difference(ours: Record, theirs: Record) -> Figures:
     """How much more `ours` does under attack. The rows are paired, which narrows the intervals."""
-    value, found = ours.stakes.value, {}
+    value, found = ours.weights.value, {}
     for name, share in ours.shares.items():
         gain, interval = share_and_interval(value * (share - theirs.shares[name]), value, (-1, 1))
         found[name] = {"gain": gain, "interval": interval}

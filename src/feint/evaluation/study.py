@@ -37,7 +37,7 @@ class Study:
     trial: Trial
     row_numbers: Ints  # as the user counts them
     segments: Segments | None = None
-    against: tuple[Rule, Trial] | None = None  # another policy, on the same rows and stakes
+    against: tuple[Rule, Trial] | None = None  # another policy, on the same rows and weights
     spread: Spread | None = None
 
     @cached_property
@@ -52,7 +52,7 @@ class Study:
 
     def headline(self) -> Figures:
         moves, records = self.trial.moves, self.records
-        value, split = self.trial.stakes.value, self.segments
+        value, split = self.trial.weights.value, self.segments
         return {
             "threat": threat_figures(moves.threat),
             **table(records),
@@ -71,7 +71,7 @@ class Study:
             usual = partial(_facing, self.baselines["top_scores"], trial)
         return {
             "swept_rows": trial.rows.shape[0],
-            "swept_attacks": int(trial.stakes.attacking.sum()),
+            "swept_attacks": int(trial.weights.attacking.sum()),
             "by_budget": refits and refits.by_budget(),
             "by_delta": refits and refits.by_delta(),
             "wrong_guess": {
@@ -88,13 +88,13 @@ class Study:
 
     def _segment(self, rows: Ints) -> Figures:
         return {
-            "attacks": int(self.trial.stakes.malicious[rows].sum()),
+            "attacks": int(self.trial.weights.malicious[rows].sum()),
             **table(self.records, rows),
         }
 
     def _own_baselines(self) -> dict[str, Record]:
         """For a model file that holds none: the usual curves, over the policy's own score."""
-        rule, stakes, traffic = self.fitted.rule, self.trial.stakes, self.trial.traffic
+        rule, weights, traffic = self.fitted.rule, self.trial.weights, self.trial.traffic
         records = {}
         if isinstance(rule, StepRule) and (halves := Halves.of(self.fitted, self.trial)):
             standings = halves.standings(rule.score)
@@ -102,7 +102,7 @@ class Study:
                 records[name] = halves.record(standings, halves.curves(standings, fit))
         flat = at_random(self.fitted.settings.budget)
         live = None if traffic is None else flat(np.zeros(traffic.shape[0]))
-        return records | {"at_random": Record(stakes, flat(stakes.weight), live)}
+        return records | {"at_random": Record(weights, flat(weights.weight), live)}
 
     @property
     def _additive(self) -> bool:
@@ -140,8 +140,8 @@ class Study:
                 break
         if sent is None:
             return {"changes": unchanged(), "locks": [], "evasions": []}
-        own = np.flatnonzero(trial.stakes.attacking)
-        value = record.adaptive_share * trial.stakes.value[own]
+        own = np.flatnonzero(trial.weights.attacking)
+        value = record.adaptive_share * trial.weights.value[own]
         changes, numbers = (
             Changes(schema, trial.rows[own], value, edits),
             self.row_numbers[kept][own],
@@ -168,7 +168,7 @@ class Study:
     def _locking(self, column: int) -> Figures:
         if self._refits:
             return self._refits.locking(column)
-        after = _facing(self.fitted.rule, self._sample, sweeps.locked(self.trial.moves, column))
+        after = _facing(self.fitted.rule, self._sample, self.trial.moves.locking(column))
         return {"as_saved": sweeps.gain(after, self._unlocked), "refitted": None, "retrained": None}
 
     @cached_property

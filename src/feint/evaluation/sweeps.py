@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from feint.core.progress import track
 from feint.evaluation.figures import EvaluationFigures, evaluation_figures
 from feint.evaluation.halves import Halves, best_curve
@@ -25,24 +23,15 @@ _GUESSES = (0.2, 0.5, 1, 2, 5)
 _NEARLY_FREE = 1e-4  # of the payoff, for all changes together
 
 
-def altered(moves: Moves, **changes: object) -> Moves:
-    """For the parts of a threat that name no column."""
-    return replace(moves, threat=replace(moves.threat, **changes))  # type: ignore[arg-type]
-
-
 def at_multiple(moves: Moves, multiple: float) -> Moves:
     delta = moves.threat.delta
-    return altered(moves, delta=delta if multiple == 1 else float(f"{delta * multiple:.12g}"))
+    return moves.altered(delta=delta if multiple == 1 else float(f"{delta * multiple:.12g}"))
 
 
 def truths(moves: Moves) -> list[Moves]:
     """The attackers who may really be out there: other values of δ, and the other decay."""
     other = "polynomial" if moves.threat.decay == "exponential" else "exponential"
-    return [*(at_multiple(moves, multiple) for multiple in _GUESSES), altered(moves, decay=other)]
-
-
-def locked(moves: Moves, column: int) -> Moves:
-    return replace(moves, cost=np.where(np.arange(len(moves.cost)) == column, np.inf, moves.cost))
+    return [*(at_multiple(moves, multiple) for multiple in _GUESSES), moves.altered(decay=other)]
 
 
 def as_saved(rule: Rule, trial: Trial, attackers: Sequence[Moves]) -> list[EvaluationFigures]:
@@ -59,10 +48,10 @@ def limited(
     """Against at most k changes: paid for as the threat says, and free, which needs no δ."""
     points = []
     for limit in track(limits, "Limiting the changes"):
-        paid = altered(trial.moves, max_changes=limit)
-        free = altered(paid, delta=_NEARLY_FREE / (paid.most_cost or 1.0))
+        paid = trial.moves.altered(max_changes=limit)
+        free = paid.altered(delta=_NEARLY_FREE / (paid.most_cost or 1.0))
         if not limit:
-            paid = free = altered(trial.moves, adaptive_share=0.0)
+            paid = free = trial.moves.altered(adaptive_share=0.0)
         point = dict(zip(("policy", "free"), as_saved(rule, trial, [paid, free]), strict=True))
         if usual is not None:
             point["top_scores"] = evaluation_figures(usual(paid).evaluation)
@@ -106,9 +95,9 @@ class Refits:
 
     def by_budget(self) -> list[Figures]:
         game, points = self.halves.games[0], []
-        budgets = {min(float(f"{game.budget * multiple:.12g}"), 1.0) for multiple in _BUDGETS}
+        budgets = {min(float(f"{game.budget.share * multiple:.12g}"), 1.0) for multiple in _BUDGETS}
         pairs = zip(self.halves.games, self._standings, strict=True)
-        least = min(max(CurveSolver(*pair).least_spend for pair in pairs), game.budget)
+        least = min(max(CurveSolver(*pair).least_spend for pair in pairs), game.budget.share)
         for budget in track(sorted(b for b in budgets if b >= least), "Sweeping the budget"):
             halves = self.halves.within(budget)
             ours = halves.record(self._standings, halves.curves(self._standings))
@@ -147,7 +136,7 @@ class Refits:
 
     def locking(self, column: int) -> Figures:
         """What a lock gains as things stand, with the curve refitted, and with a wider box."""
-        halves = self.halves.facing(locked(self.halves.trial.moves, column))
+        halves = self.halves.facing(self.halves.trial.moves.locking(column))
         standings, saved = halves.standings(self.rule.score), [self.rule.curve] * 2
         return {
             "as_saved": gain(
@@ -172,7 +161,7 @@ def _retrained(halves: Halves) -> tuple[list[Standing], list[Curve]]:
     """Each half's standing and curve under a whole fit to the other."""
     standings, curves = [], []
     for own, other in halves.games, halves.games[::-1]:
-        game = replace(other, override=None)  # which is a value of the saved score alone
+        game = other.with_budget(override=None)  # which is a value of the saved score alone
         score, stand = train_bounded_score(game)
         curves.append(best_curve(game, stand(game)))
         standings.append(own.standing(score))

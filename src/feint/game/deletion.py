@@ -9,16 +9,16 @@ import numpy as np
 from feint.core.errors import InputError, number_in
 from feint.core.types import Bools, Floats
 
-ROUNDING = 1e-12  # three values of 0.1 fit in a budget of 0.3
+ROUNDING = 1e-12  # three values of 0.1 fit in deletions of 0.3
 
 
 @dataclass(frozen=True, eq=False)
 class DeletionThreat:
-    """The attacker takes features worth `budget` in all, and puts each within ±`noise`."""
+    """The attacker takes features worth `deletions` in all, and puts each within ±`noise`."""
 
     values: Floats  # v, for each feature
     total: float  # V, in which a category counts once however many features it has
-    budget: float  # N
+    deletions: float  # N
     noise: float = 0.0  # B
     attacked: str = "both"
 
@@ -29,7 +29,7 @@ class DeletionThreat:
         if not self.total > 0:
             raise InputError("Every feature value is 0, so the attacker could delete everything.")
         try:
-            number_in("deletions", self.budget, 0, self.total, "[)")
+            number_in("deletions", self.deletions, 0, self.total, "[)")
         except InputError as error:
             raise InputError(
                 f"{error} The features' values add up to {self.total:g}, and the attacker must "
@@ -44,10 +44,10 @@ class DeletionThreat:
 
     @property
     def spendable(self) -> float:
-        """With equal values, the part of the budget that buys whole features."""
+        """With equal values, the part of N that buys whole features."""
         if not self.unit:
-            return float(self.budget)
-        whole = math.floor(self.budget / self.unit * (1 + ROUNDING))
+            return float(self.deletions)
+        whole = math.floor(self.deletions / self.unit * (1 + ROUNDING))
         return min(whole, round(self.total / self.unit) - 1) * self.unit
 
     def attacks(self, malicious: Bools) -> Bools:

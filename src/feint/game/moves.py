@@ -1,15 +1,18 @@
 """A threat, resolved against the columns of a fit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats, Ints
+from feint.data.edits import Edits
 from feint.data.schema import Kind, Schema
 from feint.data.selection import Selector
+from feint.game.decay import Decay
 from feint.game.threat import Threat
 
 
@@ -70,10 +73,17 @@ class Moves:
         """No evasion costs more."""
         return float(np.sort(self.cost[self.mutable])[::-1][: self.most_changes].sum())
 
-    def log_decay(self, cost: Floats) -> Floats:
-        scaled = self.threat.delta * cost
-        return -scaled if self.threat.decay == "exponential" else -np.log1p(scaled)
+    @cached_property
+    def decay(self) -> Decay:
+        return Decay(self.threat.delta, self.threat.decay == "exponential")
 
-    def decay(self, cost: Floats) -> Floats:
-        """The share of its value that an attack keeps after changes of this total cost."""
-        return np.exp(self.log_decay(cost))
+    def cost_of(self, edits: Edits, rows: int) -> Floats:
+        """The total cost of the changes to each of so many rows."""
+        return np.bincount(edits.row, self.cost[edits.column], rows).astype(np.float64)
+
+    def altered(self, **changes: Any) -> "Moves":
+        """With other values for the parts of the threat that name no column."""
+        return replace(self, threat=replace(self.threat, **changes))
+
+    def locking(self, column: int) -> "Moves":
+        return replace(self, cost=np.where(np.arange(len(self.cost)) == column, np.inf, self.cost))

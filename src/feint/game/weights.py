@@ -9,14 +9,16 @@ from feint.core.types import Bools, Floats
 
 
 @dataclass(frozen=True, eq=False)
-class Stakes:
+class LossWeights:
+    """How much each row counts in the loss: by its class, its weight and its value."""
+
     malicious: Floats  # each row's label, or its probability p(x)
     weight: Floats
     attack_value: Floats  # V
     false_alarm_cost: Floats  # G
     base_rate: float | None = None
 
-    def take(self, rows: Bools) -> "Stakes":
+    def take(self, rows: Bools) -> "LossWeights":
         return replace(
             self,
             malicious=self.malicious[rows],

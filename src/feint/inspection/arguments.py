@@ -6,7 +6,7 @@ from feint.core.errors import InputError
 from feint.core.types import Floats, Rows
 from feint.data.schema import Schema
 from feint.data.targets import as_weights, per_row
-from feint.game.weights import Stakes
+from feint.game.weights import LossWeights
 from feint.inspection.settings import Settings
 
 
@@ -30,24 +30,24 @@ def as_traffic(traffic: Any, schema: Schema) -> Rows | None:
     return rows
 
 
-def as_stakes(settings: Settings, malicious: Floats, values: RowValues) -> Stakes:
+def loss_weights(settings: Settings, malicious: Floats, values: RowValues) -> LossWeights:
     count = len(malicious)
 
     def value(name: str) -> Floats:
         given = getattr(values, name)
         return per_row(name, getattr(settings, name) if given is None else given, count)
 
-    stakes = Stakes(
+    weights = LossWeights(
         malicious,
         as_weights(values.sample_weight, count),
         value("attack_value"),
         value("false_alarm_cost"),
         settings.base_rate,
     )
-    if not stakes.attacking.any():
+    if not weights.attacking.any():
         raise InputError("No row is malicious, so there is no attack to measure.")
-    if not stakes.total_value > 0:
+    if not weights.total_value > 0:
         raise InputError("Every malicious row has an attack value of 0, so nothing is at stake.")
-    if stakes.base_rate is not None and stakes.sample_rate == 1:
+    if weights.base_rate is not None and weights.sample_rate == 1:
         raise InputError("Every row is malicious, and a base rate needs benign rows as well.")
-    return stakes
+    return weights

@@ -20,7 +20,7 @@ _PENALTIES = (0.05, 0.5, 5.0, 50.0)  # scikit-learn's C = 10, 1, 0.1 and 0.01
 def fit_baselines(game: Game) -> dict[str, StepRule]:
     """Each baseline, with the policy's columns, rows, budget and attacker."""
     levels = quantile_levels(game.schema, game.rows, game.counts)
-    regression = LevelRegression(levels, game.rows, game.stakes.malicious, game.counts)
+    regression = LevelRegression(levels, game.rows, game.weights.malicious, game.counts)
     width, folds = game.schema.width, usable_folds(game)
     learn = partial(regression.fit, build_box(levels, np.full(width, np.inf), np.zeros(width, int)))
     final_score = cache(lambda penalty: learn(None, penalty))
@@ -38,4 +38,4 @@ def fit_baselines(game: Game) -> dict[str, StepRule]:
         score, standing = final_score(penalty), validated[penalty]
         budgeted = game.budgets(game.budgeted(score), standing)
         rules[name] = StepRule(score, fit_curve(game, replace(standing, budgeted=budgeted)))
-    return rules | {"at_random": StepRule(rules["top_scores"].score, at_random(game.budget))}
+    return rules | {"at_random": StepRule(rules["top_scores"].score, at_random(game.budget.share))}

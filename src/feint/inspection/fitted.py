@@ -10,7 +10,7 @@ from feint.data import targets
 from feint.data.sketch import Sketch
 from feint.game.moves import Moves
 from feint.game.threat import Threat
-from feint.game.weights import Stakes
+from feint.game.weights import LossWeights
 from feint.inspection import arguments
 from feint.inspection.game import Game
 from feint.inspection.rule import Rule, Trial
@@ -32,21 +32,12 @@ class Fitted:
     seen: Sketch | None = None  # likewise
     override_cost: float = 0.0
 
-    def game(self, rows: Rows, stakes: Stakes, moves: Moves, traffic: Rows | None = None) -> Game:
-        """For a refit to other rows, with the same settings."""
-        settings = self.settings
-        return Game(
-            self.rule.schema,
-            rows,
-            stakes,
-            moves,
-            settings.budget,
-            settings.floor,
-            traffic,
-            settings.random_state,
-            override=settings.override,
-            confidence=settings.budget_confidence,
-        )
+    def game(
+        self, rows: Rows, weights: LossWeights, moves: Moves, traffic: Rows | None = None
+    ) -> Game:
+        """On other rows, with the same settings."""
+        budget, seed = self.settings.as_budget(), self.settings.random_state
+        return Game(self.rule.schema, rows, weights, moves, budget, traffic, seed)
 
     def moves(self, threat: Threat | None = None) -> Moves:
         if threat is None and len(self.settings.threats) > 1:
@@ -67,7 +58,7 @@ class Fitted:
         rows = schema.rows(X)
         labels = targets.as_labels(y, rows.shape[0])
         malicious = targets.malicious_rows(labels, self.classes, self.positive)
-        stakes = arguments.as_stakes(self.settings, malicious, values)
+        weights = arguments.loss_weights(self.settings, malicious, values)
         return Trial(
-            rows, stakes, self.moves(threat), arguments.as_traffic(traffic, schema), n_jobs
+            rows, weights, self.moves(threat), arguments.as_traffic(traffic, schema), n_jobs
         )

@@ -41,7 +41,7 @@ def deal(groups: Ints, strata: Floats, weight: Floats, folds: int, seed: int) ->
 
 def usable_folds(game: Game) -> Ints | None:
     """Each row's fold, or None where some fold's model would see a single class."""
-    labels, weight = game.stakes.malicious, game.stakes.weight
+    labels, weight = game.weights.malicious, game.weights.weight
     count = 3 if len(labels) > _MANY_ROWS else 5
     dealt = deal(identities(game.rows, weight), labels, weight, count, game.seed)
     used, folds = np.unique(dealt, return_inverse=True)
@@ -58,7 +58,7 @@ def crossed_standing(game: Game, folds: Ints, models: Sequence[Score]) -> Standi
     scores = np.empty(len(folds))
     for fold, model in enumerate(models):
         scores[folds == fold] = model(game.rows[folds == fold], game.n_jobs)
-    attacking = game.stakes.attacking
+    attacking = game.weights.attacking
     attackers = [attacker_for(model, game.moves, game.n_jobs) for model in models]
     frontiers = Frontiers(game.rows[attacking], game.moves, attackers, folds[attacking])
     return Standing(scores, frontiers, (game.budgeted(models[0], scores),))

@@ -31,7 +31,7 @@ def with_probabilities(prepared: Prepared) -> Prepared:
             "has no predict_proba. Calibrate it, or leave it out to fit them to the labels."
         )
     p = probability(model.estimator, model.positive, game.schema, game.rows, model.form)
-    return replace(prepared, game=replace(game, stakes=replace(game.stakes, malicious=p)))
+    return replace(prepared, game=replace(game, weights=replace(game.weights, malicious=p)))
 
 
 class ParityLearner:
@@ -40,13 +40,13 @@ class ParityLearner:
         self.estimator = prepared.model.estimator if prepared.model else None
 
     def learn(self, budget: float) -> Learnt:
-        games = [replace(game, budget=budget) for game in self._games]
+        games = [game.with_budget(share=budget) for game in self._games]
         first = games[0]
         solved = fit_parity(first, self._basis) if len(games) == 1 else self._least_regret(games)
         scores, shares = first.budgeted(solved.rule.score)
 
         def stopped() -> float:
-            trials = (Trial(g.rows, g.stakes, g.moves, None, g.n_jobs) for g in games)
+            trials = (Trial(g.rows, g.weights, g.moves, None, g.n_jobs) for g in games)
             return min(trial.run(solved.rule).stopped for trial in trials)
 
         return Learnt(solved, Profile.of(scores, scores, shares), stopped)
@@ -55,7 +55,7 @@ class ParityLearner:
         """Each threat's best policy has its own parities, and each of those sets is tried."""
         sets = [choose_parities(game, self._basis) for game in games]
         solvers = [[ParitySolver(game, chosen, self._basis) for game in games] for chosen in sets]
-        budget, stakes = games[0].budget, games[0].stakes
+        budget, weights = games[0].budget.share, games[0].weights
         best = [Master(row[k].program).solve(budget) for k, row in enumerate(solvers)]
         tried = []
         for row in solvers:
@@ -72,6 +72,6 @@ class ParityLearner:
         return Solved(
             solver.rule(optimum.alpha),
             solver.certificate(proven),
-            optimum.price * stakes.total_value,
+            optimum.price * weights.total_value,
             master.sufficient_budget(optimum),
         )

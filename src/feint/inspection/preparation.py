@@ -80,15 +80,14 @@ def prepare(
         malicious[used] = estimators.probability(frozen, positive, schema, rows, form)
     else:
         malicious[used] = targets.malicious_rows(labels, classes, positive)
-    stakes = arguments.as_stakes(settings, malicious, values).take(used)
-    schema = with_usual(schema, rows, stakes.benign)
+    weights = arguments.loss_weights(settings, malicious, values).take(used)
+    schema = with_usual(schema, rows, weights.benign)
     game = Game(
         schema,
         rows,
-        stakes,
+        weights,
         Moves.resolve(settings.threats[0], schema),
-        settings.budget,
-        settings.floor,
+        settings.as_budget(),
         arguments.as_traffic(traffic, schema),
         settings.random_state,
         _as_jobs(n_jobs),

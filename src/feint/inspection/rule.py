@@ -11,7 +11,7 @@ from feint.core.certificate import Certificate
 from feint.core.types import Rows
 from feint.data.schema import Schema
 from feint.game.moves import Moves
-from feint.game.weights import Stakes
+from feint.game.weights import LossWeights
 from feint.inspection.game import Standing
 from feint.scores.curve import Curve
 from feint.scores.profile import Profile
@@ -65,7 +65,7 @@ class Trial:
     """Labelled rows and an attacker, the same for every rule that is run on them."""
 
     rows: Rows
-    stakes: Stakes
+    weights: LossWeights
     moves: Moves
     traffic: Rows | None = None
     n_jobs: int | None = None
@@ -75,8 +75,10 @@ class Trial:
 
     def before_and_after(self, rule: Rule) -> tuple[Evaluation, Evaluation]:
         """The rule's figures before attackers adapt, and once the threat's share of them has."""
-        stakes, share, n_jobs = self.stakes, self.moves.threat.adaptive_share, self.n_jobs
+        weights, share, n_jobs = self.weights, self.moves.threat.adaptive_share, self.n_jobs
         before = rule.curve(rule.score(self.rows, n_jobs))
         live = None if self.traffic is None else rule.curve(rule.score(self.traffic, n_jobs))
-        evasions = rule.attack(self.rows[stakes.attacking], self.moves, n_jobs) if share else None
-        return assess(before, None, stakes, 0, live), assess(before, evasions, stakes, share, live)
+        evasions = rule.attack(self.rows[weights.attacking], self.moves, n_jobs) if share else None
+        return assess(before, None, weights, 0, live), assess(
+            before, evasions, weights, share, live
+        )

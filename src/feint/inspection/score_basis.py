@@ -53,7 +53,7 @@ class _Solver:
         return self._master.solve(budget, ROUGH_GAP).upper
 
     def rough_curve(self, gap: float = ROUGH_GAP) -> Curve:
-        return self._programs[0].curve(self._master.solve(self._game.budget, gap).alpha)
+        return self._programs[0].curve(self._master.solve(self._game.budget.share, gap).alpha)
 
     @cached_property
     def loss(self) -> Loss:
@@ -65,12 +65,12 @@ class _Solver:
         return Loss(optimum.upper, max(optimum.lower - below, 0.0), optimum.upper + above, exact)
 
     def solve(self) -> CurveFit:
-        optimum, loss, stakes = self._verified[0], self.loss, self._game.stakes
-        lower, upper = stakes.normalize(loss.lower), stakes.normalize(loss.upper)
+        optimum, loss, weights = self._verified[0], self.loss, self._game.weights
+        lower, upper = weights.normalize(loss.lower), weights.normalize(loss.upper)
         return CurveFit(
             self._programs[0].curve(optimum.alpha),
             Certificate(lower, upper, loss.exact, optimum.reason),
-            optimum.price * stakes.total_value,
+            optimum.price * weights.total_value,
             self._master.sufficient_budget(optimum),
         )
 
@@ -78,7 +78,7 @@ class _Solver:
     def _verified(self) -> tuple[Optimum, list[Verdict]]:
         """Solve again for as long as proofs turn up evasions that a heuristic missed."""
         while True:
-            optimum = self._master.solve(self._game.budget)
+            optimum = self._master.solve(self._game.budget.share)
             verdicts = [steps.verify(steps.curve(optimum.alpha)) for steps in self._programs]
             if not any(verdict.improved for verdict in verdicts):
                 return optimum, verdicts
@@ -106,9 +106,11 @@ class RegretSolver(_Solver):
 
 
 def _thresholds(game: Game, standing: Standing, break_even: float | None) -> Floats:
-    cut = game.stakes.break_even_log_odds if break_even is None else break_even
+    cut = game.weights.break_even_log_odds if break_even is None else break_even
     static = not game.moves.threat.adaptive_share
-    steps = choose_thresholds(standing, game.stakes, game.spendable(game.budget), cut, static)
+    steps = choose_thresholds(
+        standing, game.weights, game.spendable(game.budget.share), cut, static
+    )
     if static or not standing.flattered or not game.moves.mutable.any() or has_few_scores(standing):
         return steps
     return steps[steps <= _highest_step(game, standing, steps)]
@@ -120,8 +122,10 @@ def _highest_step(game: Game, standing: Standing, steps: Floats) -> float:
     New attacks score lower than those that trained the score. A curve that climbs to the very top
     of those would leave its budget unspent, and one that levels off earlier gives up little.
     """
-    steps_program = StepProgram(replace(game, override=None), standing, steps)
+    steps_program = StepProgram(game.with_budget(override=None), standing, steps)
     program = steps_program.program
     price = _HEIGHT_PRICE * game.moves.threat.adaptive_share * (np.arange(len(program.cost)) > 0)
-    optimum = Master(replace(program, cost=program.cost + price)).solve(game.budget, ROUGH_GAP)
+    optimum = Master(replace(program, cost=program.cost + price)).solve(
+        game.budget.share, ROUGH_GAP
+    )
     return float(steps_program.curve(optimum.alpha).thresholds.max(initial=-np.inf))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from feint.core.errors import InputError, number_in
+from feint.game.budget import Budget
 from feint.game.threat import Threat
 from feint.inspection.parity.basis import ParityBasis
 
@@ -65,6 +66,9 @@ class Settings:
                 f"The floor ({self.floor:g}) is above the budget ({self.budget:g}), so it alone "
                 "would overspend. Lower the floor, or raise the budget."
             )
+
+    def as_budget(self) -> Budget:
+        return Budget(self.budget, self.floor, self.budget_confidence, self.override)
 
     @property
     def parity(self) -> ParityBasis | None:

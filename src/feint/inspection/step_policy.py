@@ -1,7 +1,7 @@
 """A policy on the score basis: its candidate scores, and the curve over the best of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from feint.core.errors import InputError
 from feint.core.progress import task
@@ -30,8 +30,8 @@ class StepLearner:
 
     def __init__(self, prepared: Prepared, games: Sequence[Game]) -> None:
         # The score owes nothing to an override, which is a value of that score.
-        self._games, self._override = games, games[0].override
-        plain, first = [replace(game, override=None) for game in games], games[0]
+        self._games, self._override = games, games[0].budget.override
+        plain, first = [game.with_budget(override=None) for game in games], games[0]
         model = prepared.model
         with task("Fitting the score"):
             scores = (
@@ -44,7 +44,7 @@ class StepLearner:
             self._break_even = wrapped.break_even_score(first, own)
 
     def learn(self, budget: float) -> Learnt:
-        games = [replace(game, budget=budget, override=None) for game in self._games]
+        games = [game.with_budget(share=budget, override=None) for game in self._games]
         best = self._own_best(games)
         chosen = self._candidates[0]
         if len(self._candidates) > 1:
@@ -52,10 +52,10 @@ class StepLearner:
         solver, override_cost = self._solver(games, chosen, best), 0.0
         if self._override is not None:
             free = solver.loss.found
-            games = [replace(game, override=self._override) for game in games]
+            games = [game.with_budget(override=self._override) for game in games]
             solver = self._solver(games, chosen, best)
             _require_affordable(games[0], solver.least_spend)
-            override_cost = games[0].stakes.normalize(max(solver.loss.found - free, 0.0))
+            override_cost = games[0].weights.normalize(max(solver.loss.found - free, 0.0))
         fit = solver.solve()
         scores, shares = chosen.standings[0].budgeted[0]
         rule = StepRule(chosen.score, fit.curve)
@@ -87,10 +87,11 @@ class StepLearner:
 
 
 def _require_affordable(game: Game, least_spend: float) -> None:
-    if least_spend > game.spendable(game.budget) + 1e-12:
-        margin = "" if game.confidence is None else ", less the margin for its confidence"
+    budget = game.budget
+    if least_spend > game.spendable(budget.share) + 1e-12:
+        margin = "" if budget.confidence is None else ", less the margin for its confidence"
         raise OverspendError(
-            f"Inspecting every score from {game.override:g} up takes {least_spend:.2%} of "
-            f"traffic, which is above the budget of {game.budget:.2%}{margin}. Raise the "
+            f"Inspecting every score from {budget.override:g} up takes {least_spend:.2%} of "
+            f"traffic, which is above the budget of {budget.share:.2%}{margin}. Raise the "
             "override, or the budget."
         )

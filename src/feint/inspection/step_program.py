@@ -17,20 +17,22 @@ from feint.scores.curve import Curve
 
 class StepProgram:
     def __init__(self, game: Game, standing: Standing, thresholds: Floats) -> None:
-        stakes, self._adaptive = game.stakes, game.moves.threat.adaptive_share
-        self._frontiers, self._overriding = standing.frontiers, game.override is not None
-        if game.override is not None:
-            thresholds = np.append(thresholds[thresholds < game.override], game.override)
+        weights, self._adaptive = game.weights, game.moves.threat.adaptive_share
+        self._frontiers, self._overriding = standing.frontiers, game.budget.override is not None
+        if game.budget.override is not None:
+            thresholds = np.append(
+                thresholds[thresholds < game.budget.override], game.budget.override
+            )
         self._thresholds = thresholds
         # Rows that start on the same step respond alike, so little is lost by summing their cuts.
-        start = np.searchsorted(thresholds, standing.scores[stakes.attacking], "right")
+        start = np.searchsorted(thresholds, standing.scores[weights.attacking], "right")
         self._group = np.unique(start, return_inverse=True)[1]
-        self._value = stakes.value[stakes.attacking]
+        self._value = weights.value[weights.attacking]
         shares = np.bincount(self._group, self._value).astype(float)
         self._in_group = self._value / np.maximum(shares, np.finfo(float).tiny)[self._group]
         self._groups = len(shares) if self._adaptive else 0
 
-        net_cost = stakes.alarms - (1 - self._adaptive) * stakes.value
+        net_cost = weights.alarms - (1 - self._adaptive) * weights.value
         cost, fixed_cost = self._split(mass_reaching(thresholds, standing.scores, net_cost))
         spend, committed = self._split(
             np.stack([mass_reaching(thresholds, *rows) for rows in standing.budgeted])
@@ -41,8 +43,8 @@ class StepProgram:
             cost=cost,
             shares=self._adaptive * shares[: self._groups],
             spend=spend,
-            budget=game.budget,
-            floor=game.floor,
+            budget=game.budget.share,
+            floor=game.budget.floor,
             committed=committed,
             spendable=game.spendable,
         )

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from feint.core.types import Floats, Ints
-from feint.game.weights import Stakes
+from feint.game.weights import LossWeights
 from feint.inspection.game import Standing
 
 _FEW = 128
@@ -51,7 +51,7 @@ class Gaps:
 
 
 def choose_thresholds(
-    standing: Standing, stakes: Stakes, budget: float, break_even: float, static: bool
+    standing: Standing, weights: LossWeights, budget: float, break_even: float, static: bool
 ) -> Floats:
     """Every gap where there are few. Otherwise a spread, with the cuts of Proposition 2.2."""
     gaps = Gaps(standing)
@@ -59,7 +59,7 @@ def choose_thresholds(
     if len(chosen) > _FEW:
         order = np.argsort(standing.scores)
         shares = (np.arange(_STEPS // 2) + 0.5) / (_STEPS // 2)
-        ranks = np.searchsorted(np.cumsum(stakes.value[order]), shares)
+        ranks = np.searchsorted(np.cumsum(weights.value[order]), shares)
         quantiles = standing.scores[order[ranks]]
         even = np.linspace(gaps.thresholds[0], gaps.thresholds[-1], _STEPS // 2)
         chosen = np.union1d(gaps.under(quantiles), np.searchsorted(gaps.thresholds, even))

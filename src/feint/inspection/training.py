@@ -6,7 +6,6 @@ from typing import Any
 from feint.core.errors import InputError
 from feint.core.progress import task
 from feint.data.sketch import Sketch
-from feint.game.budget import rows_needed
 from feint.game.moves import Moves
 from feint.inspection import arguments
 from feint.inspection.fitted import Fitted
@@ -42,22 +41,24 @@ def train(
     prepared = prepare(settings, estimator, X, y, values, traffic, n_jobs)
     if settings.parity is not None:
         prepared = with_probabilities(prepared)
-    game = replace(prepared.game, override=settings.override, confidence=settings.budget_confidence)
+    game = prepared.game
     if target_stopped is None:
         _require_enough_rows(game)
         learner = _learner(settings, prepared, game)
         with task("Fitting the policy"):
-            learnt = learner.learn(game.budget)
+            learnt = learner.learn(game.budget.share)
     else:
-        game = replace(game, budget=max(target_stopped * game.stakes.live_rate, game.floor))
+        game = game.with_budget(
+            share=max(target_stopped * game.weights.live_rate, game.budget.floor)
+        )
         # The best box depends on the budget, so a first search only corrects that guess.
         for _ in range(2 if own_score else 1):
             learner = _learner(settings, prepared, game)
-            budget, learnt = smallest_budget(learner.learn, target_stopped, game.floor)
-            game = replace(game, budget=budget)
+            budget, learnt = smallest_budget(learner.learn, target_stopped, game.budget.floor)
+            game = game.with_budget(share=budget)
     solved = learnt.solved
     fitted = Fitted(
-        replace(settings, budget=game.budget),
+        replace(settings, budget=game.budget.share),
         solved.rule,
         solved.certificate,
         solved.budget_price,
@@ -80,9 +81,13 @@ def _learner(settings: Settings, prepared: Prepared, game: Game) -> StepLearner 
 
 
 def _require_enough_rows(game: Game) -> None:
-    if game.confidence is not None and game.spendable(game.budget) <= game.floor < game.budget:
+    budget = game.budget
+    if (
+        budget.confidence is not None
+        and game.spendable(budget.share) <= budget.floor < budget.share
+    ):
         raise InputError(
-            f"To keep a budget of {game.budget:g} with a confidence of {game.confidence:g} takes "
-            f"at least {rows_needed(game.budget, game.floor, game.confidence):,} rows, and these "
-            f"count as {game.budget_rows:,.0f}. Add rows of traffic, or lower the confidence."
+            f"To keep a budget of {budget.share:g} with a confidence of {budget.confidence:g} "
+            f"takes at least {budget.rows_needed:,} rows, and these count as "
+            f"{game.budget_rows:,.0f}. Add rows of traffic, or lower the confidence."
         )

@@ -41,7 +41,7 @@ def classifier_state(model: Hardened, command_line: CommandLine | None) -> State
             **_plane_state(linear.plane),
             "positive": linear.positive,
             "values": linear.values,
-            "deletions": linear.threat.budget,
+            "deletions": linear.threat.deletions,
             "noise": linear.threat.noise,
             "attacked": linear.threat.attacked,
         },

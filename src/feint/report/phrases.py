@@ -82,7 +82,7 @@ def deleter(threat: DeletionThreat) -> str:
     if threat.unit == 1:
         amount = f"any {threat.spendable:g} of the {threat.total:,.0f} features"
     else:
-        amount = f"features worth {threat.budget:g} of the {threat.total:,g} in all"
+        amount = f"features worth {threat.deletions:g} of the {threat.total:,g} in all"
     whose = "every row" if threat.attacked == "both" else "each malicious row"
     if threat.noise:
         return (

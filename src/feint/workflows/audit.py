@@ -116,9 +116,9 @@ def _of_policy(
     cluster: Cluster | None,
 ) -> Figures:
     known, sample, other = read.known, read.sample.labelled, None
-    stakes = arguments.as_stakes(fitted.settings, sample.labels, sample.values)
+    weights = arguments.loss_weights(fitted.settings, sample.labels, sample.values)
     labelled, traffic = _split(read.rows[0], known)
-    trials = [Trial(labelled, stakes, fitted.moves(threat), traffic) for threat in threats]
+    trials = [Trial(labelled, weights, fitted.moves(threat), traffic) for threat in threats]
     if request.against and isinstance(request.against.model, Fitted):
         other = Other(request.against.model, *_split(read.rows[1], known))
     # A threat that the fit did not meet gets the baselines that were tuned against its first.

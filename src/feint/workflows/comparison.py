@@ -34,8 +34,8 @@ def compare(
 ) -> Comparison:
     """`rows` are the sample's, unlabelled ones too."""
     labelled, known = sample.labelled, ~np.isnan(sample.labels)
-    stakes = arguments.as_stakes(fitted.settings, labelled.labels, labelled.values)
-    trial = Trial(rows[known], stakes, moves, None if known.all() else rows)
+    weights = arguments.loss_weights(fitted.settings, labelled.labels, labelled.values)
+    trial = Trial(rows[known], weights, moves, None if known.all() else rows)
     outcomes = {}
     for name, rule in track([("policy", fitted.rule), *baselines.items()], "Attacking"):
         outcomes[name] = Outcome(*trial.before_and_after(rule))

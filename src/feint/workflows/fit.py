@@ -98,20 +98,20 @@ def fit_table(
 
     game = final.game
     if settings.base_rate is None and game.traffic is None:
-        pitfalls.warn_of_base_rate(game.stakes.sample_rate, game.budget)
+        pitfalls.warn_of_base_rate(game.weights.sample_rate, game.budget.share)
     if frozen is not None:
-        pitfalls.warn_of_reversal(final.learnt.standings[0].scores, game.stakes.malicious)
+        pitfalls.warn_of_reversal(final.learnt.standings[0].scores, game.weights.malicious)
     assert final.fitted.profile is not None
     command_line = CommandLine(reading, tuned, digest(game.schema.rows(features), labels))
     return ModelFile(final.fitted, command_line), FitResult(
         final.fitted,
         label_values,
         comparisons,
-        trial.game.budget,
+        trial.game.budget.share,
         held_out_by,
         final.fitted.profile.inspected,
-        bool(np.all(game.stakes.attack_value[game.stakes.attacking] == 1)),
-        bool(game.stakes.alarms.any()),
+        bool(np.all(game.weights.attack_value[game.weights.attacking] == 1)),
+        bool(game.weights.alarms.any()),
         frozen is not None,
     )
 
@@ -119,5 +119,5 @@ def fit_table(
 def _usual_curves(policy: Rule, game: Game, standing: Standing) -> dict[str, StepRule]:
     assert isinstance(policy, StepRule)
     curves = {name: fit_curve(game, standing) for name, fit_curve in TUNED.items()}
-    curves["at_random"] = at_random(game.budget)
+    curves["at_random"] = at_random(game.budget.share)
     return {name: replace(policy, curve=curve) for name, curve in curves.items()}

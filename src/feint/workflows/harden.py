@@ -48,7 +48,7 @@ def harden_table(
         schema, rows = infer(inputs.read(features), settings.columns)
         pitfalls.warn_of_columns(schema, rows, labels)
         whole = _task(settings, sample)
-        settings = replace(settings, deletions=whole.linear.threat.budget)
+        settings = replace(settings, deletions=whole.linear.threat.deletions)
 
         held, held_out_by = hold_out(table, reading, rows, labels, settings.random_state)
         rest, seed = replace(table, frame=table.frame.filter(~held)), settings.random_state

@@ -5,7 +5,7 @@ cluster, and even an attack that is not exact comes out the same everywhere.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
@@ -47,7 +47,7 @@ class SpreadRule:
         size = min(max(count // _BLOCKS + 1, _FEWEST_ROWS), _MOST_ROWS)
         firsts = range(0, max(count, 1), size)
         if (seconds := moves.threat.time_limit) is not None:
-            moves = replace(moves, threat=replace(moves.threat, time_limit=seconds / len(firsts)))
+            moves = moves.altered(time_limit=seconds / len(firsts))
 
         def each(work: Callable[..., Result]) -> Iterator[Result]:
             blocks = (stacked([rows[first : first + size]], self.schema) for first in firsts)

@@ -6,8 +6,7 @@ import pytest
 
 import feint
 from feint.attacks.parity.approximate import approximate, approximate_with_lengths, groups
-from feint.attacks.parity.branch import branch_and_bound, tighten
-from feint.attacks.parity.greedy import greedy
+from feint.attacks.parity.branch import branch_and_bound, greedy, tighten
 from feint.core.errors import InputError
 from feint.game.moves import Moves
 from games import change_costs, decay, enumerate_attacks, every_row, mixed_table, random_threat

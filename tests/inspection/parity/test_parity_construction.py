@@ -67,22 +67,22 @@ def test_program_3_matches_the_program_written_out(seed):
     X, y = mixed_table(rng, rows=120)
     threat = random_threat(rng, X)
     game = game_of(X, y, threat, false_alarm_cost=0.2)
-    levels, stakes, count = levels_of(game), game.stakes, len(y)
+    levels, weights, count = levels_of(game), game.weights, len(y)
     reader = Parities.singles(levels, np.flatnonzero(levels.reachable))
     cells = reader.cells(game.rows)
     q = solve_program_3(
-        Sample(cells, stakes.traffic, stakes.value, stakes.alarms), reader, game.moves, 0.3
+        Sample(cells, weights.traffic, weights.value, weights.alarms), reader, game.moves, 0.3
     )
 
     by_level = pd.DataFrame(levels.typical[reader.own_levels[cells]], columns=X.columns)
     kept, adaptive = decay(threat, change_costs(threat, by_level, by_level)), threat.adaptive_share
-    cost = np.append(stakes.alarms - (1 - adaptive) * stakes.value, adaptive * stakes.value)
+    cost = np.append(weights.alarms - (1 - adaptive) * weights.value, adaptive * weights.value)
     (i, k), one = np.nonzero(kept * y[:, None]), np.eye(count)
     evasions = -np.hstack([kept[i, k, None] * one[k], one[i]])
-    limits = np.vstack([evasions, np.append(stakes.traffic, np.zeros(count))])
+    limits = np.vstack([evasions, np.append(weights.traffic, np.zeros(count))])
     best = linprog(cost, limits, np.append(-kept[i, k], 0.3), bounds=(0, 1)).fun
     assert cost @ np.append(q, (kept * (1 - q)).max(axis=1)) == pytest.approx(best, abs=1e-5)
-    assert stakes.traffic @ q <= 0.3 + 1e-8
+    assert weights.traffic @ q <= 0.3 + 1e-8
 
 
 def test_numbers_categories_and_gaps_enter_through_their_levels():
@@ -100,7 +100,7 @@ def test_the_literal_basis_cannot_inspect_what_a_word_gives_away_and_the_repaire
     y = np.arange(400) % 3 == 0
     X = rng.random((400, 6)) < np.where(y, 0.5, 0.03)[:, None]
     game = game_of(X, y, false_alarm_cost=1)
-    trial = Trial(game.rows, game.stakes, game.moves)
+    trial = Trial(game.rows, game.weights, game.moves)
     literal = ParityBasis.literal(size=4, sample_size=16, search_time_limit=60)
     assert not choose_parities(game, literal).odd.any()
     assert trial.run(fit_parity(game, literal).rule).inspected == 0

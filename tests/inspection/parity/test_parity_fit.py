@@ -43,7 +43,7 @@ def test_theorem_3_1_aas_reaches_the_optimum_of_program_4(seed):
     proof = solved.certificate
     assert (proof.exact, proof.reason) == (True, "converged")
     assert [proof.lower, proof.upper] == pytest.approx([best, best], abs=1e-6)
-    result = Trial(game.rows, game.stakes, game.moves, game.traffic).run(solved.rule)
+    result = Trial(game.rows, game.weights, game.moves, game.traffic).run(solved.rule)
     assert 1 - result.utility == pytest.approx(best, abs=1e-5)
     assert result.inspected <= budget + 1e-12
 
@@ -72,7 +72,7 @@ def test_the_bounds_hold_when_the_closing_attacker_falls_short(attacker):
     hurried = game_of(*flags(width=10), feint.Threat(delta=0.1, time_limit=0), budget=0.4)
     solved = ParitySolver(hurried, parities, ParityBasis(attacker=attacker)).solve()
     proof = solved.certificate
-    loss = 1 - Trial(game.rows, game.stakes, game.moves).run(solved.rule).utility
+    loss = 1 - Trial(game.rows, game.weights, game.moves).run(solved.rule).utility
     assert not proof.exact
     assert proof.reason == ("time_limit" if attacker == "branch_and_bound" else "stalled")
     assert proof.lower <= best <= loss + 1e-6 <= proof.upper + 2e-6
@@ -82,7 +82,7 @@ def test_a_table_with_nothing_to_tell_is_inspected_at_random():
     game = game_of(np.ones((10, 2)), np.arange(10) % 2)
     rule = fit_parity(game, ParityBasis()).rule
     assert rule.score(game.rows) == pytest.approx(np.full(10, 0.3))
-    assert Trial(game.rows, game.stakes, game.moves).run(rule).caught == pytest.approx(0.3)
+    assert Trial(game.rows, game.weights, game.moves).run(rule).caught == pytest.approx(0.3)
     assert not len(rule.attack(game.rows, game.moves).edits().row)
 
 

@@ -62,11 +62,11 @@ def attack(
     """
     rows, sides = cases.rows, np.where(cases.upper, 1.0, -1.0) * cases.attacking
     enough = sides * (plane(rows) - TIE) if outcome_only else np.full(len(sides), np.inf)
-    target, budget = _target(plane, threat), threat.spendable * (1 + ROUNDING)
+    target, deletions = _target(plane, threat), threat.spendable * (1 + ROUNDING)
 
     def work(first: int, stop: int) -> tuple[Ints, Ints, Floats]:
         cells = rows.indptr[first : stop + 1], rows.indices, rows.data
-        return attack_rows(*cells, sides[first:stop], enough[first:stop], target, budget)
+        return attack_rows(*cells, sides[first:stop], enough[first:stop], target, deletions)
 
     parts = zip(*map_row_chunks(work, rows.indptr, None), strict=True)
     counts, feature, doubt = map(np.concatenate, parts)

@@ -33,7 +33,7 @@ def attack_rows(
     sides: Floats,
     enough: Floats,
     target: Target,
-    budget: float,
+    deletions: float,
 ) -> tuple[Ints, Ints, Floats]:
     """How many features each row attacks, which, and how much more gain could be possible.
 
@@ -48,12 +48,12 @@ def attack_rows(
             continue
         cells = slice(indptr[i], indptr[i + 1])
         feature, gain = _gains(
-            indices[cells], data[cells], sides[i], target, budget, np.inf, scratch
+            indices[cells], data[cells], sides[i], target, deletions, np.inf, scratch
         )
         cost = target.values[feature]
-        taken, paid = cost == 0, (cost > 0) & (cost <= budget)
+        taken, paid = cost == 0, (cost > 0) & (cost <= deletions)
         goal = enough[i] - gain[taken].sum()
-        best, doubt[i] = _knapsack(gain[paid], cost[paid], budget, goal, target.equal, nodes)
+        best, doubt[i] = _knapsack(gain[paid], cost[paid], deletions, goal, target.equal, nodes)
         taken[paid] = best
         counts[i] = taken.sum()
         chosen.extend(feature[taken])
@@ -100,7 +100,7 @@ def _gains(
     data: Floats,
     side: float,
     target: Target,
-    budget: float,
+    deletions: float,
     needed: float,
     scratch: tuple[Ints, Floats, Bools],
 ) -> tuple[Ints, Floats]:
@@ -114,11 +114,11 @@ def _gains(
     if target.noise > 0:
         stored[indices] = True
         for j in target.by_size:
-            if target.equal and (budget < 0 or needed < 0):
+            if target.equal and (deletions < 0 or needed < 0):
                 break  # any later zero cell gains less at the same cost
             if not stored[j]:
                 feature[count], gain[count] = j, target.noise * abs(weights[j])
-                budget, needed = budget - target.values[j], needed - gain[count]
+                deletions, needed = deletions - target.values[j], needed - gain[count]
                 count += 1
         stored[indices] = False
     return feature[:count], gain[:count]

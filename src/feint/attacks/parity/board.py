@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feint.core.types import Bools, Floats, Ints
+from feint.game.decay import Decay
 from feint.game.moves import Moves
 from feint.scores.parities import Cells, Parities, weighted_sums
 
@@ -77,8 +78,7 @@ class Position:
     def unmoved(self) -> Found:
         """The rows as they stand, under the paper's bound: no change pays more than its decay."""
         board, payoff = self.board, 1 - self.probability
-        scaled = board.delta * board.cost.min(initial=np.inf)
-        decay = np.exp(-scaled) if board.exponential else 1 / (1 + scaled)
+        decay = Decay(board.delta, board.exponential)(board.cost.min(initial=np.inf))
         ceiling = np.maximum(payoff, decay * (1 - board.floor) * (board.most_changes > 0))
         cost = np.zeros(len(payoff))
         return Found(self.cells.copy(), cost, self.probability.copy(), payoff, ceiling)
@@ -135,8 +135,8 @@ def _board(parities: Parities, alpha: Floats, moves: Moves) -> Board:
         ends=np.searchsorted(option, np.arange(len(moved) + 1)).astype(np.int32),
         toggles=toggles.astype(np.int32),
         floor=float(alpha[0]),
-        delta=moves.threat.delta,
-        exponential=moves.threat.decay == "exponential",
+        delta=moves.decay.delta,
+        exponential=moves.decay.exponential,
         equal_costs=len(np.unique(cost)) <= 1,
         most_changes=min(moves.most_changes, len(order)),
     )

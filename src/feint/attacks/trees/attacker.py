@@ -52,15 +52,15 @@ class TreeAttacker:
 
         return Points.join(self._run(search, rows, _EFFORT_PER_ROW))
 
-    def prove(self, rows: Rows, budget: Floats, target: Floats, effort: int) -> Proof:
-        """Look for scores under `target` within `budget`, for about `effort` steps a row."""
+    def prove(self, rows: Rows, max_cost: Floats, target: Floats, effort: int) -> Proof:
+        """Look for scores under `target` within `max_cost`, for about `effort` steps a row."""
         forest, prices, unit = self._score.forest, self._choices.prices, self._score.unit
         standing = np.rint(self._score(rows, self._n_jobs) / unit)
         under = np.clip(np.ceil(target / unit), -bounding.NEVER, standing).astype(np.int64)
         effort += _FREE_WALKS * (len(forest.nodes) + len(prices.slot))
 
         def search(own: slice, levels: Ints, low: Ints, high: Ints) -> Proof:
-            within, memory = budget[own] * _COST_ROUNDING, bounding.scratch(forest, prices)
+            within, memory = max_cost[own] * _COST_ROUNDING, bounding.scratch(forest, prices)
             found, lowest, floor, steps = bounding.search(
                 levels, low, high, within, under[own], effort, forest, prices, memory
             )

@@ -57,7 +57,7 @@ def search(
     levels: Ints,
     low: Ints,
     high: Ints,
-    budget: Floats,
+    max_cost: Floats,
     target: Ints,
     most_steps: int,
     forest: Forest,
@@ -66,7 +66,7 @@ def search(
 ) -> tuple[Ints, Ints, Ints, int]:
     """For each row, the levels of the lowest evasion found under its target, and their score.
 
-    Also a score that no evasion within its budget gets under, and the steps taken in all.
+    Also a score that no evasion within `max_cost` gets under, and the steps taken in all.
     """
     cost, _, _, closed, most_changes = prices
     reluctance = prices.reluctance.copy()
@@ -89,7 +89,7 @@ def search(
             state[c], bottom[c], top[c], fixed_at[c] = origin[c], low[i, c], high[i, c], -1
             if closed[origin[c]] >= 0:
                 reluctance[closed[origin[c]]] = -1
-        left_over[0], allowance = budget[i], most_steps
+        left_over[0], allowance = max_cost[i], most_steps
         while depth >= 0:
             finished = False
             if fresh:

@@ -18,7 +18,7 @@ from feint.core.types import Bools, Floats, Ints
 from feint.data.bins import quantile_levels
 from feint.data.levels import Levels
 from feint.game.moves import Moves
-from feint.game.weights import Stakes
+from feint.game.weights import LossWeights
 from feint.inspection.candidates.box import Box, build_box
 from feint.inspection.candidates.logistic import LevelRegression, Solution
 from feint.inspection.candidates.own_loss import OwnLoss
@@ -80,8 +80,8 @@ class _Trainer:
     def __init__(self, game: Game) -> None:
         self._game = game
         self._levels = quantile_levels(game.schema, game.rows, game.counts)
-        weight = game.counts * _emphasis(game.stakes)
-        self._regression = LevelRegression(self._levels, game.rows, game.stakes.malicious, weight)
+        weight = game.counts * _emphasis(game.weights)
+        self._regression = LevelRegression(self._levels, game.rows, game.weights.malicious, weight)
         self._solved: dict[tuple[float, bytes | None], Solution] = {}
 
     def logistic(self, width: float, rows: Bools | None) -> AdditiveScore:
@@ -90,8 +90,8 @@ class _Trainer:
     def refined(self, width: float, spend: float, rows: Bools | None) -> AdditiveScore:
         """From the logistic score, shrunk into the box of κ = 1, down the policy's own loss."""
         game, own = self._game, np.ones(len(self._game.counts), bool) if rows is None else rows
-        stakes = game.stakes.take(own)
-        loss = OwnLoss(stakes, spend, float(game.counts[own] @ stakes.malicious))
+        weights = game.weights.take(own)
+        loss = OwnLoss(weights, spend, float(game.counts[own] @ weights.malicious))
         start = np.append(self._logistic(width, rows).theta / min(width, _WIDTHS[-2]), 0)
         box = _box(self._levels, game.moves, 1.0)
         score, _, scores = self._regression.minimize(loss, box, rows, _PENALTY, start, _STEPS)
@@ -109,7 +109,9 @@ def _best_trial(game: Game, trainer: _Trainer, widths: Sequence[float], folds: I
     def trial(learn: Callable[[Bools | None], AdditiveScore]) -> _Trial:
         models = [learn(folds != fold) for fold in range(folds.max() + 1)]
         standing = crossed_standing(game, folds, models)
-        return _Trial(learn, models, standing, CurveSolver(game, standing).rough_loss(game.budget))
+        return _Trial(
+            learn, models, standing, CurveSolver(game, standing).rough_loss(game.budget.share)
+        )
 
     chosen, best = widths[0], trial(partial(trainer.logistic, widths[0]))
     for width in track(widths[1:], "Cross-fitting the score"):
@@ -121,7 +123,7 @@ def _best_trial(game: Game, trainer: _Trainer, widths: Sequence[float], folds: I
     if not _box_is_proven(game.moves):
         return best
     curve = CurveSolver(game, best.standing).rough_curve()
-    spend = float(game.stakes.traffic @ curve(best.standing.scores))
+    spend = float(game.weights.traffic @ curve(best.standing.scores))
     if not _SLIVER < spend < 1 - _SLIVER:
         return best
     refined = trial(partial(trainer.refined, chosen, spend))
@@ -130,7 +132,7 @@ def _best_trial(game: Game, trainer: _Trainer, widths: Sequence[float], folds: I
 
 def _likely_width(game: Game) -> float:
     """A low curve needs few of the score's units, so the smaller the budget, the wider the box."""
-    height = game.budget / game.stakes.live_rate
+    height = game.budget.share / game.weights.live_rate
     if not 0 < height < 1:
         return _WIDTHS[0]
     return float(np.clip(_SPAN / -math.log1p(-height), _WIDTHS[0], _WIDEST_UNTRIED))
@@ -139,22 +141,22 @@ def _likely_width(game: Game) -> float:
 def _box(levels: Levels, moves: Moves, width: float) -> Box:
     bound = np.full(len(moves.cost), np.inf)
     if math.isfinite(width):
-        bound = -width * moves.log_decay(moves.cost)
+        bound = -width * moves.decay.log(moves.cost)
     return build_box(levels, bound, moves.direction)
 
 
-def _emphasis(stakes: Stakes) -> Floats:
+def _emphasis(weights: LossWeights) -> Floats:
     """Attacks count by their value. A benign row counts by G only in half: it takes budget too."""
-    value = stakes.attack_value / np.average(stakes.attack_value, weights=stakes.attacks)
-    mean_cost = np.average(stakes.false_alarm_cost, weights=stakes.benign)
-    cost = (1 + stakes.false_alarm_cost / mean_cost) / 2 if mean_cost else 1.0
-    return np.where(stakes.attacking, value, cost)
+    value = weights.attack_value / np.average(weights.attack_value, weights=weights.attacks)
+    mean_cost = np.average(weights.false_alarm_cost, weights=weights.benign)
+    cost = (1 + weights.false_alarm_cost / mean_cost) / 2 if mean_cost else 1.0
+    return np.where(weights.attacking, value, cost)
 
 
 def _has_few_attacks(game: Game) -> bool:
     """By Kish's effective count, in which the copies of a row are one heavy row."""
-    attacking = game.stakes.attacking
-    value = game.stakes.value[attacking]
+    attacking = game.weights.attacking
+    value = game.weights.value[attacking]
     shares = np.bincount(identities(game.rows[attacking], value), value)
     return bool(1 / (shares @ shares) < _FEW_ATTACKS)
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from feint.core.types import Floats
-from feint.game.weights import Stakes
+from feint.game.weights import LossWeights
 
 _SHARPNESS = 6.0
 _HEADROOM = 1.5  # the curve's top, over the share of attacks that the spending could inspect
@@ -19,11 +19,11 @@ _HEADROOM = 1.5  # the curve's top, over the share of attacks that the spending 
 class OwnLoss:
     """Of scores that are first shifted, so that the curve spends `spend`."""
 
-    def __init__(self, stakes: Stakes, spend: float, attacks: float) -> None:
+    def __init__(self, weights: LossWeights, spend: float, attacks: float) -> None:
         """The loss is in attacks, of which the rows hold so many."""
-        self._gain, self._traffic = attacks * (stakes.value - stakes.alarms), stakes.traffic
+        self._gain, self._traffic = attacks * (weights.value - weights.alarms), weights.traffic
         self._spend, self._attacks, self._shift = spend, attacks, 0.0
-        height = _HEADROOM * spend / stakes.live_rate
+        height = _HEADROOM * spend / weights.live_rate
         self._top = -math.log1p(-height) if height < 1 else math.inf
 
     def __call__(self, scores: Floats) -> tuple[float, Floats]:

@@ -76,7 +76,7 @@ def classes_of(model: Any) -> list[Any]:
 
 def break_even_score(game: Game, scores: Floats) -> float:
     """The score from which p(x) makes a static row worth inspecting, whatever the model's link."""
-    log_odds, p = game.stakes.break_even_log_odds, game.stakes.malicious
+    log_odds, p = game.weights.break_even_log_odds, game.weights.malicious
     worth = p >= np.exp(log_odds) * (1 - p)
     if worth.all() or not worth.any():
         return log_odds

@@ -44,7 +44,7 @@ def sampled_target(game: Game, levels: Levels, basis: ParityBasis) -> Target:
     drawn = draw(game, reader, basis.sample_size, np.random.default_rng(game.seed))
     cells, which = distinct(drawn.cells)
     weight, value, alarms = (np.bincount(which, mass) / drawn.traffic.sum() for mass in drawn[1:])
-    q = solve_program_3(Sample(cells, weight, value, alarms), reader, game.moves, game.budget)
+    q = solve_program_3(Sample(cells, weight, value, alarms), reader, game.moves, game.budget.share)
     bits = reader.values(cells)
     # Of bits that the sample cannot tell apart, the first is the most telling in all the rows.
     _, first = np.unique(np.packbits(bits ^ bits[0], axis=0), axis=1, return_index=True)
@@ -80,11 +80,11 @@ def _choose_terms(target: Target, basis: ParityBasis) -> list[fourier.Term]:
 
 def _candidate_bits(game: Game, levels: Levels, basis: ParityBasis) -> Ints:
     """The bits that vary, in order of how well each alone parts the attacks from benign rows."""
-    stakes, every = game.stakes, np.arange(levels.count)
+    weights, every = game.weights, np.arange(levels.count)
     ordered = (game.schema.kinds != Kind.CATEGORY)[levels.column]
     lowest = ordered & (every == levels.start[levels.column])  # "at least this" says nothing
     bits = np.flatnonzero(levels.reachable & ~lowest)
-    contrast = stakes.value - stakes.benign / (stakes.benign.sum() or 1.0)
+    contrast = weights.value - weights.benign / (weights.benign.sum() or 1.0)
     running = np.append(0, np.cumsum(level_totals(levels, game.rows, contrast)))
     telling = np.abs(running[last_level_of(levels, bits) + 1] - running[bits]).round(9)
     most, most_sets = _MOST_BITS, _MOST_SETS / (min(basis.size, 100) if basis.residual else 1)
@@ -95,28 +95,30 @@ def _candidate_bits(game: Game, levels: Levels, basis: ParityBasis) -> Ints:
 
 def _from_data(game: Game, reader: Parities, size: int, random: np.random.Generator) -> Sample:
     """Attacks and benign rows get half of the draws each, and weights that undo that."""
-    stakes, count = game.stakes, game.rows.shape[0]
+    weights, count = game.weights, game.rows.shape[0]
     rows, scale = np.arange(count), np.ones(count)
     if count > size:
-        chance = stakes.attacks / stakes.attacks.sum() + stakes.benign / (stakes.benign.sum() or 1)
+        chance = weights.attacks / weights.attacks.sum() + weights.benign / (
+            weights.benign.sum() or 1
+        )
         rows = random.choice(count, size, p=chance / chance.sum())
         scale = 1 / chance[rows]
-    masses = (scale * mass[rows] for mass in (stakes.traffic, stakes.value, stakes.alarms))
+    masses = (scale * mass[rows] for mass in (weights.traffic, weights.value, weights.alarms))
     return Sample(reader.cells(game.rows[rows]), *masses)
 
 
 def _uniformly(game: Game, reader: Parities, size: int, random: np.random.Generator) -> Sample:
     """Such rows have no label. As in the paper, naive Bayes gives their p(x)."""
-    stakes, levels, own = game.stakes, reader.levels, reader.own_levels
+    weights, levels, own = game.weights, reader.levels, reader.own_levels
     allowed = np.flatnonzero(levels.reachable[own])
     ends = np.append(reader.columns, game.schema.width)
     starts = np.searchsorted(levels.column[own[allowed]], ends)
     cells = allowed[random.integers(starts[:-1], starts[1:], (size, len(reader.columns)))]
 
     total = game.counts.sum()
-    bayes = naive_bayes(levels, game.rows, total * stakes.attacks, total * stakes.benign)
+    bayes = naive_bayes(levels, game.rows, total * weights.attacks, total * weights.benign)
     p = expit(bayes.intercept + bayes.weights[own[cells]].sum(axis=1))
-    false_alarm = stakes.alarms.sum() / (stakes.benign.sum() or 1.0)
+    false_alarm = weights.alarms.sum() / (weights.benign.sum() or 1.0)
     return Sample(
-        cells.astype(np.int32), np.ones(size), p / stakes.live_rate, (1 - p) * false_alarm
+        cells.astype(np.int32), np.ones(size), p / weights.live_rate, (1 - p) * false_alarm
     )

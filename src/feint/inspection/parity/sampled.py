@@ -16,7 +16,7 @@ _REVIEW_PRICE = 1e-5  # of equally good targets, take the one that inspects leas
 
 
 class Sample(NamedTuple):
-    """Distinct rows, with their part of the like-named arrays of `Stakes`."""
+    """Distinct rows, with their part of the like-named arrays of `LossWeights`."""
 
     cells: Cells
     traffic: Floats

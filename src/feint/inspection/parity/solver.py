@@ -6,8 +6,7 @@ import numpy as np
 
 from feint.attacks.parity.approximate import approximate
 from feint.attacks.parity.board import Found, Position
-from feint.attacks.parity.branch import branch_and_bound, seconds_for, tighten
-from feint.attacks.parity.greedy import greedy
+from feint.attacks.parity.branch import branch_and_bound, greedy, seconds_for, tighten
 from feint.core.certificate import Certificate
 from feint.core.kernels import kernel
 from feint.core.progress import task
@@ -34,21 +33,21 @@ class ParitySolver:
     """Program 4 for one threat, over given parities."""
 
     def __init__(self, game: Game, parities: Parities, basis: ParityBasis) -> None:
-        stakes, adaptive = game.stakes, game.moves.threat.adaptive_share
+        weights, adaptive = game.weights, game.moves.threat.adaptive_share
         self._game, self._parities, self._basis = game, parities, basis
         self._seconds_left = seconds_for(game.moves)
 
-        adapting = stakes.attacking & (adaptive > 0)
+        adapting = weights.attacking & (adaptive > 0)
         self._cells, which = distinct(parities.cells(game.rows[adapting]))
         self._values = parities.values(self._cells)
         count = len(self._cells)
         self._group = np.arange(count) * min(_GROUPS, count) // max(count, 1)
-        value = np.bincount(which, stakes.value[adapting], count)
+        value = np.bincount(which, weights.value[adapting], count)
         shares = np.bincount(self._group, value).astype(float)
         self._in_group = value / np.maximum(shares, np.finfo(float).tiny)[self._group]
         self._groups = len(shares)
 
-        masses = np.stack([stakes.alarms - (1 - adaptive) * stakes.value, stakes.traffic])
+        masses = np.stack([weights.alarms - (1 - adaptive) * weights.value, weights.traffic])
         cost, spend = parities.totals(game.rows, masses, game.n_jobs)
         if game.traffic is not None:
             live = game.traffic.shape[0]
@@ -58,19 +57,19 @@ class ParitySolver:
             cost=cost,
             shares=adaptive * shares,
             spend=spend[None],
-            budget=game.budget,
-            floor=game.floor,
+            budget=game.budget.share,
+            floor=game.budget.floor,
             respond=self._respond,
             quick=lambda alpha: self._cuts(greedy(self._position(alpha))),
         )
 
     def solve(self) -> Solved:
         master = Master(self.program)
-        optimum = master.solve(self._game.budget)
+        optimum = master.solve(self._game.budget.share)
         return Solved(
             self.rule(optimum.alpha),
             self.certificate(optimum),
-            optimum.price * self._game.stakes.total_value,
+            optimum.price * self._game.weights.total_value,
             master.sufficient_budget(optimum),
         )
 
@@ -79,7 +78,7 @@ class ParitySolver:
         return ParityRule(self._parities.take(used), alpha[np.append(True, used)])
 
     def certificate(self, optimum: Optimum) -> Certificate:
-        normalize, reason = self._game.stakes.normalize, optimum.reason
+        normalize, reason = self._game.weights.normalize, optimum.reason
         if reason == "time_limit" and self._basis.attacker != "branch_and_bound":
             reason = "stalled"  # the others have no clock: they found nothing new
         return Certificate(
