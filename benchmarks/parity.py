@@ -6,14 +6,14 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from benchmarks.harness import report, side_by_side
 from experiments.inspection.methods import Table
 from feint import Threat
+from feint.attacks.measure import measure
 from feint.attacks.parity.board import Position
 from feint.attacks.parity.branch import branch_and_bound
 from feint.inspection.parity import fourier
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.construction import choose_parities, sampled_target
-from feint.inspection.parity.rule import ParityRule
 from feint.inspection.parity.solver import fit_parity
-from feint.scores.parities import distinct
+from feint.scores.parities import ParityRule, distinct
 
 MILP_ROWS = 25
 MILP_SECONDS = 10
@@ -91,8 +91,8 @@ def search(game, levels, rows, words, must_finish):
 def fit(table, delta):
     game = table.game(0.3, 1, Threat(delta=delta))
     solved = fit_parity(game, ParityBasis())
-    proof, trial = solved.certificate, table.trial(1, game.moves.threat)
-    result, idle = trial.run(solved.rule), trial.run(table.nothing)
+    proof, future = solved.certificate, table.future(1, game.moves.threat)
+    result, idle = measure(solved.rule, future).after(), measure(table.nothing, future).after()
     met = proof.exact and result.exact and result.utility > idle.utility
     print(
         f"{table.words} words, δ = {delta}: gap {proof.upper - proof.lower:.0e}, "

@@ -11,7 +11,7 @@ from benchmarks.harness import report, side_by_side
 from experiments.data import enron_words, spambase
 from feint import InspectionPolicy, Threat
 from feint.api.policy import fitted_of
-from feint.attacks.choice import attacker_for
+from feint.attacks.choice import attacker_for, evasions_of
 
 
 def speed_up(name: str, policy: InspectionPolicy, attacks: object, depth: float | None) -> bool:
@@ -21,7 +21,7 @@ def speed_up(name: str, policy: InspectionPolicy, attacks: object, depth: float 
 
     def search(threads: int) -> None:
         if depth is None:
-            rule.attack(rows, moves, threads)
+            evasions_of(rule, rows, moves, threads)
         else:
             attacker_for(rule.score, moves, threads).frontiers(rows, np.full(rows.shape[0], depth))
 

@@ -6,10 +6,9 @@ import feint
 from feint.attacks.parity.board import Position
 from feint.data.bins import quantile_levels
 from feint.inspection.arguments import RowValues
-from feint.inspection.parity.rule import ParityRule
 from feint.inspection.preparation import prepare
 from feint.inspection.settings import Settings
-from feint.scores.parities import Parities
+from feint.scores.parities import Parities, ParityRule
 
 
 def game_of(X, y, threat=None, budget=0.3, values=(None, None, None), estimator=None, **options):

@@ -18,6 +18,7 @@ from benchmarks.harness import report
 from benchmarks.peers.rules import from_cut, score_of
 from experiments.data import enron_words
 from feint import Threat
+from feint.attacks.choice import evasions_of
 from feint.game.moves import Moves
 
 with warnings.catch_warnings(action="ignore"):  # that PyTorch is not installed
@@ -57,7 +58,7 @@ def ours(model, train, spam):
     rows = score.schema.rows(spam)
 
     def attack():
-        evasions = rule.attack(rows, moves, 1)
+        evasions = evasions_of(rule, rows, moves, 1)
         return evasions.edits(), evasions.exact
 
     name = f"feint, {'exact' if attack()[1] else 'not exact'}"  # this run compiles

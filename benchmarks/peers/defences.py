@@ -17,12 +17,13 @@ from experiments.data import enron_words, spambase
 from feint import InspectionPolicy, Threat
 from feint.api.policy import fitted_of
 from feint.attacks.choice import frontiers_of
+from feint.attacks.measure import AttackedScores, Measurement, measure
 from feint.game.budget import Budget
+from feint.game.game import Game
 from feint.game.moves import Moves
 from feint.game.weights import LossWeights
 from feint.inspection.baselines import top_scores
-from feint.inspection.game import Game, Standing
-from feint.inspection.rule import StepRule, Trial
+from feint.scores.rule import StepRule
 
 SETTINGS = (0.6, 1.0), (0.6, 0.2), (1.0, 5.0), (1.0, 1.0)  # the budget over the base rate, and δ
 ROUNDS = 8
@@ -33,10 +34,16 @@ class Part(NamedTuple):
     X: np.ndarray
     y: np.ndarray
 
-    def trial(self, score, threat: Threat) -> Trial:
+    def game(self, score, threat: Threat, budget: float = 1.0) -> Game:
         ones = np.ones(len(self.y))
         weights = LossWeights(self.y.astype(float), ones, ones, 0 * ones)
-        return Trial(score.schema.rows(self.X), weights, Moves.resolve(threat, score.schema))
+        schema = score.schema
+        return Game(
+            schema, schema.rows(self.X), weights, Moves.resolve(threat, schema), Budget(budget)
+        )
+
+    def measure(self, rule, threat: Threat) -> Measurement:
+        return measure(rule, self.game(rule.score, threat))
 
 
 def divided(X, y, size):
@@ -71,7 +78,7 @@ def tuned_threshold(train, validation, threat, budget):
             refit=False,
         ).fit(*validation)
         rules.append(from_cut(score_of(model, train.X), tuned.best_threshold_))
-    return max(rules, key=lambda rule: validation.trial(rule.score, threat).run(rule).stopped)
+    return max(rules, key=lambda rule: validation.measure(rule, threat).after().stopped)
 
 
 def boosted(train, validation, ranges, budget):
@@ -82,10 +89,9 @@ def boosted(train, validation, ranges, budget):
             *train, eval_set=[tuple(validation)], callbacks=[early_stopping(10, verbose=False)]
         )
     score = score_of(model, ranges)
-    own = validation.trial(score, Threat())
-    game = Game(score.schema, own.rows, own.weights, own.moves, Budget(budget))
-    standing = Standing(score(own.rows), None, (game.budgeted(score),))
-    return StepRule(score, top_scores(game, standing))
+    game = validation.game(score, Threat(), budget)
+    attacked = AttackedScores(score(game.rows), None, (game.budgeted(score),))
+    return StepRule(score, top_scores(game, attacked))
 
 
 def retrained(rule, train, validation, threat, budget):
@@ -93,14 +99,14 @@ def retrained(rule, train, validation, threat, budget):
     random, attacks, seen, rules = np.random.default_rng(0), train.X[train.y == 1], train, []
     for _ in range(ROUNDS):
         some = Part(attacks[random.permutation(len(attacks))[:JUDGED]], np.ones(1))
-        own = some.trial(rule.score, threat)
+        own = some.game(rule.score, threat)
         edits = searched(rule, own.rows, own.moves).edits()
         sent = edits.of_rows(own.rows).toarray()[np.unique(edits.row)]
         seen = Part(np.vstack([seen.X, sent]), np.append(seen.y, np.ones(len(sent), int)))
         rules.append(rule := boosted(seen, validation, train.X, budget))
 
     def payoff(rule):
-        own = validation.trial(rule.score, threat)
+        own = validation.game(rule.score, threat)
         found = searched(rule, own.rows[own.weights.attacking], own.moves)
         return np.mean(found.decay * (1 - found.probability))
 
@@ -126,7 +132,8 @@ def run() -> None:
                 "LightGBM, retrained": retrained(plain, train, validation, threat, budget),
             }
             for method, rule in rules.items():
-                before, after = test.trial(rule.score, threat).before_and_after(rule)
+                found = test.measure(rule, threat)
+                before, after = found.before(), found.after()
                 print(
                     f"{name:18}{budget:<5.0%}δ = {delta:<6g}{method:24}{before.inspected:9.1%}"
                     f"{before.caught:15.1%}{after.caught:14.1%}{after.stopped:9.1%}"

@@ -5,8 +5,7 @@ from sklearn.frozen import FrozenEstimator
 
 from feint import InspectionPolicy, Threat
 from feint.api.policy import fitted_of
-from feint.inspection.rule import StepRule
-from feint.scores.curve import Curve
+from feint.scores.rule import Curve, StepRule
 
 
 def score_of(model, X):

@@ -7,7 +7,7 @@ from experiments.deletion.deletion_svm import deletion_svm
 from feint.deletion.baseline import PENALTIES, linear_svm
 from feint.deletion.settings import Settings
 from feint.deletion.tuning import LIMITS, TUNING_TOL, tune
-from feint.evaluation.deletions import measure
+from feint.evaluation.deletions import measure_errors
 
 LP, ONLINE, SINGLE_PASS = "LP", "Online, 5 passes", "Online, the slides' pass"
 SVM, DELETION_SVM = "Linear SVM", "Feature-deletion SVM"
@@ -34,7 +34,7 @@ def tuned(split, learn, choices):
 
 
 def judged(split, plane):
-    return measure(replace(split.task.linear, plane=plane), [0, 1], split.test)
+    return measure_errors(replace(split.task.linear, plane=plane), [0, 1], split.test)
 
 
 def errors(split, plane):

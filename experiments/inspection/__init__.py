@@ -18,7 +18,7 @@ def run(out: Path, small: bool) -> None:
             plots.attackers(timings, out / "figure-01.png")
         for number, figure in zip(numbers, figures.FIGURES, strict=True):
             print(f"{table.words} words: {figure.title}", flush=True)
-            found = figures.measure(figure, table, delta, small)
+            found = figures.figure_rows(figure, table, delta, small)
             results.append(found.insert_column(0, pl.lit(number, pl.Int64).alias("figure")))
     every = pl.concat(results)
     every.write_csv(out / "results.csv", float_precision=5)

@@ -31,17 +31,17 @@ def compare(table):
     parities = choose_parities(table.game(0.5, 1, Threat()), ParityBasis(size=table.size))
     rows = []
     for delta in DELTAS:
-        trial = table.trial(1, Threat(delta=delta))
-        cells = parities.cells(trial.rows[trial.weights.attacking])
+        future = table.future(1, Threat(delta=delta))
+        cells = parities.cells(future.rows[future.weights.attacking])
         cells = cells[:: max(1, len(cells) // ROWS)]
         for size in (size for size in SIZES if size <= len(parities)):
             alpha = np.append(0, np.arange(len(parities)) < size) / size
-            position = Position.of(parities, alpha, trial.moves, cells)
+            position = Position.of(parities, alpha, future.moves, cells)
             group, best = int(np.bincount(groups(position.board)).max()), branch_and_bound(position)
             for name, attack in ATTACKERS.items():
                 if name == "ApproxEvasion" and group > LARGEST_GROUP:
                     continue
-                attack(Position.of(parities, alpha, trial.moves, cells[:1]))  # compiles
+                attack(Position.of(parities, alpha, future.moves, cells[:1]))  # compiles
                 start = time.process_time()
                 found = attack(position)
                 rows.append(

@@ -8,6 +8,7 @@ import polars as pl
 
 from experiments.inspection.methods import PERIODS
 from feint import Threat
+from feint.attacks.measure import measure
 
 
 class Figure(NamedTuple):
@@ -32,14 +33,14 @@ FIGURES = (
 TABLES = ((100, 1.0, (2, 3, 4, 5, 6, 7, 8, None)), (500, 0.2, (10, 12, 11, 13, 14, 15, 16, None)))
 
 
-def measure(figure, table, delta, small):
+def figure_rows(figure, table, delta, small):
     """A row for each panel, method and period, and for the whole future as period "all"."""
     rows, threat = [], Threat(delta=delta, **figure.attacker)
     for budget, value in figure.panels[-1:] if small else figure.panels:
         setting = {"title": figure.title, "words": table.words, "delta": delta}
         setting |= {"budget": budget, "value": value}
-        trials = {
-            period or "all": table.trial(value, threat, period) for period in (*PERIODS, None)
+        futures = {
+            period or "all": table.future(value, threat, period) for period in (*PERIODS, None)
         }
         for method, (rule, proof) in table.rules(budget, value, delta + figure.error).items():
             fit = {
@@ -47,7 +48,10 @@ def measure(figure, table, delta, small):
                 "fit_exact": proof and proof.exact,
             }
             rows += [
-                setting | {"method": method, "period": period} | asdict(trial.run(rule)) | fit
-                for period, trial in trials.items()
+                setting
+                | {"method": method, "period": period}
+                | asdict(measure(rule, future).after())
+                | fit
+                for period, future in futures.items()
             ]
     return pl.DataFrame(rows, infer_schema_length=None)

@@ -14,15 +14,15 @@ from feint.api.policy import fitted_of
 from feint.data import inputs
 from feint.data.inference import infer
 from feint.game.budget import Budget
+from feint.game.game import Game
 from feint.game.moves import Moves
 from feint.game.weights import LossWeights
 from feint.inspection.baselines import at_random
-from feint.inspection.game import Game
 from feint.inspection.master import Master
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.construction import choose_parities
 from feint.inspection.parity.solver import ParitySolver
-from feint.inspection.rule import StepRule, Trial
+from feint.scores.rule import StepRule
 
 CLASSIFIERS = {"NB": "naive_bayes", "SPG": "prediction_game"}
 PERIODS = ("70-80%", "80-90%", "90-100%")  # of each mailbox; the fit sees the first 70%
@@ -43,7 +43,9 @@ class Table:
         self._period = np.searchsorted([0.8, 0.9], progress.to_numpy())
         game = self.game(1, 1, Threat())
         self._rivals, self._literal_parities = Rivals(game), {}
-        self.nothing = StepRule(self._rivals.rule("naive_bayes", game).score, at_random(0.0))
+        self.nothing = StepRule(
+            self._rivals.rule("naive_bayes", game).score, at_random(game.with_budget(share=0.0))
+        )
         self.rules = cache(self._rules)
 
     def game(self, budget, value, threat):
@@ -53,12 +55,12 @@ class Table:
         )
         return Game(self._schema, self._rows, weights, moves, Budget(budget))
 
-    def trial(self, value, threat, period=None):
+    def future(self, value, threat, period=None):
         """On the future, or on one period of it."""
         own = slice(None) if period is None else self._period == PERIODS.index(period)
         weights = weights_of(self._data.test_labels[own], value)
         rows = self._schema.rows(self._data.test[own])
-        return Trial(rows, weights, Moves.resolve(threat, self._schema))
+        return replace(self.game(1, value, threat), rows=rows, weights=weights)
 
     def _rules(self, budget, value, delta):
         """Each method's rule, and its certificate if it has one."""

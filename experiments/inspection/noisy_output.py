@@ -4,13 +4,14 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtri
 
-from feint.inspection.game import Game, Standing
-from feint.scores.curve import Curve
+from feint.attacks.measure import AttackedScores
+from feint.game.game import Game
+from feint.scores.rule import Curve
 
 _STEPS = 256
 
 
-def noisy_output(game: Game, standing: Standing, sigma: float) -> Curve:
+def noisy_output(game: Game, attacked: AttackedScores, sigma: float) -> Curve:
     """`q = Φ((score − t) / sigma)`, to the nearest 1/256, so that the exact attacker applies.
 
     The budget sets t, but t is never below the score from which a row is worth inspecting.
@@ -20,9 +21,9 @@ def noisy_output(game: Game, standing: Standing, sigma: float) -> Curve:
 
     def overspend(t: float) -> float:
         curve = Curve(t + steps, heights)
-        return max(float(shares @ curve(s)) for s, shares in standing.budgeted) - game.budget.share
+        return max(float(shares @ curve(s)) for s, shares in attacked.budgeted) - game.budget.share
 
-    seen = np.concatenate([scores for scores, _ in standing.budgeted])
+    seen = np.concatenate([scores for scores, _ in attacked.budgeted])
     t = max(seen.min() - 4 * sigma, game.weights.break_even_log_odds)
     if overspend(t) > 1e-12:
         t = brentq(overspend, t, seen.max() + 4 * sigma, xtol=1e-7) + 1e-6  # past the jump

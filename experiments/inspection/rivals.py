@@ -1,7 +1,6 @@
 """The rivals in Li and Vorobeychik's paper, and bounded weights, each tuned under attack."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
@@ -11,20 +10,20 @@ import scipy.sparse as sp
 
 from experiments.inspection.noisy_output import noisy_output
 from experiments.inspection.robust_linear import Examples, bounded_svm, calibrated, prediction_game
+from feint.attacks.measure import AttackedScores
 from feint.core.types import Bools
 from feint.data.bins import quantile_levels
+from feint.game.game import Game
 from feint.inspection.baselines import top_scores
 from feint.inspection.folds import usable_folds
-from feint.inspection.game import Game, Standing
 from feint.inspection.parity.bayes import naive_bayes
-from feint.inspection.rule import StepRule
 from feint.scores.additive import AdditiveScore, chunk
-from feint.scores.curve import Curve
+from feint.scores.rule import Curve, StepRule
 
 
 class _Grid(NamedTuple):
     scores: list[tuple[float, ...]]
-    curves: list[Callable[[Game, Standing], Curve]]
+    curves: list[Callable[[Game, AttackedScores], Curve]]
 
 
 _GRIDS = {
@@ -57,16 +56,17 @@ class Rivals:
 
     def rule(self, name: str, game: Game) -> StepRule:
         """With the settings that do best under attack on a fold that their score did not see."""
-        held = replace(game, rows=game.rows[self._held], weights=game.weights.take(self._held))
+        held = game.take(self._held)
         tried = []
         for settings in _GRIDS[name].scores:
-            standing = held.standing(self._score(name, settings, final=False))
+            attacked = AttackedScores.of(self._score(name, settings, final=False), held)
             tried += [
-                (held.loss(standing, c(held, standing)), settings, c) for c in _GRIDS[name].curves
+                (attacked.measure(c(held, attacked), held).loss(), settings, c)
+                for c in _GRIDS[name].curves
             ]
         _, settings, fit_curve = min(tried, key=lambda entry: entry[0])
         score = self._score(name, settings, final=True)
-        return StepRule(score, fit_curve(game, game.standing(score)))
+        return StepRule(score, fit_curve(game, AttackedScores.of(score, game)))
 
     def _fit(self, name: str, settings: tuple[float, ...], final: bool) -> AdditiveScore:
         game, used = self._game, self._fitting | final

@@ -71,10 +71,10 @@ def test_an_unfrozen_model_is_cross_fitted():
     model, threat = LogisticRegression(), feint.Threat(adaptive_share=0)
     crossed = feint.InspectionPolicy(model, budget=0.2, threat=threat).fit(noise, labels)
     assert not hasattr(model, "coef_")
-    flattered = feint.InspectionPolicy(
+    in_sample = feint.InspectionPolicy(
         FrozenEstimator(crossed.estimator_), budget=0.2, threat=threat
     ).fit(noise, labels)
-    assert flattered.certificate_.upper < 0.01
+    assert in_sample.certificate_.upper < 0.01
     assert crossed.certificate_.upper > 0.6
     assert crossed.inspection_probability(noise).mean() <= 0.2 + 1e-12
 

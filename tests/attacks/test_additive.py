@@ -13,7 +13,7 @@ import feint
 from feint.api.policy import fitted_of
 from feint.attacks.additive import AdditiveAttacker
 from feint.attacks.frontiers import Frontiers
-from feint.scores.curve import Curve
+from feint.scores.rule import Curve
 from games import (
     TIE,
     change_costs,

@@ -14,7 +14,7 @@ from feint.attacks.trees.attacker import TreeAttacker
 from feint.core.errors import InputError
 from feint.game.moves import Moves
 from feint.model_file.scores import read_score, score_state
-from feint.scores.curve import Curve
+from feint.scores.rule import Curve
 from games import change_costs, decay, enumerate_attacks, every_row, mixed_table, random_threat
 from tree_models import MODELS, WITH_CATEGORIES, imported, lightgbm, own_score, split_points
 

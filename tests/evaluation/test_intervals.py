@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from feint.evaluation.intervals import share_and_interval
-from feint.evaluation.records import Record
+from feint.attacks.measure import Measurement
+from feint.evaluation.intervals import share_and_interval, shares_with_intervals
 from feint.game.weights import LossWeights
 
 
@@ -26,7 +26,7 @@ def test_intervals_cover_the_truth_95_times_in_100(base_rate):
         malicious = 1.0 * (rng.random(count) < 0.3)
         q, value = rng.beta(0.3 + malicious, 2), rng.lognormal(0, 0.5, count)
         weights = LossWeights(malicious, np.ones(count), value, np.zeros(count), base_rate)
-        return Record(weights, q, None).estimates()
+        return shares_with_intervals(Measurement(weights, q))
 
     truth, runs = estimates(1_000_000)[0], [estimates(800)[1] for _ in range(500)]
     for name in "caught", "inspected_after", "precision":

@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 
 import feint
 from feint.api.audit import audit
-from feint.api.policy import fitted_of
-from feint.evaluation.halves import Halves, sampled
+from feint.api.policy import game_for
+from feint.evaluation.two_fold import TwoFoldSplit, sampled
 from feint.inspection.arguments import RowValues
 from games import flags, payments
 
@@ -33,9 +33,8 @@ def measured(policy, **changes):
 
 def crossed(policy, true=None, **settings):
     """The share stopped by whole fits to each half of the new rows, on the other half."""
-    fitted, (rows, labels) = fitted_of(policy), NEW
-    stopped = 0.0
-    for own in Halves.of(fitted, fitted.trial(*NEW, RowValues())).members:
+    (rows, labels), stopped = NEW, 0.0
+    for own in TwoFoldSplit.of(game_for(policy, *NEW, RowValues())).members:
         settings = {"budget": 0.2, "threat": THREAT} | settings
         other = feint.InspectionPolicy(policy.estimator, **settings).fit(rows[~own], labels[~own])
         figures = feint.evaluate(other, rows[own], labels[own], threat=true)
@@ -112,18 +111,18 @@ def test_sample_evasions_do_what_they_say(audited):
 
 
 def test_halves_share_no_row_even_through_the_traffic():
-    fitted = fitted_of(feint.InspectionPolicy().fit(*FIT))
-    games = Halves.of(fitted, fitted.trial(*NEW, RowValues(), X)).games
+    policy = feint.InspectionPolicy().fit(*FIT)
+    games = TwoFoldSplit.of(game_for(policy, *NEW, RowValues(), traffic=X)).games
     seen = [{*map(tuple, g.rows.toarray()), *map(tuple, g.traffic.toarray())} for g in games]
     assert not seen[0] & seen[1]
     assert sum(game.traffic.shape[0] for game in games) == len(X)
 
 
 def test_a_sample_keeps_the_mix_of_classes():
-    trial = fitted_of(feint.InspectionPolicy().fit(*FIT)).trial(*NEW, RowValues())
-    few, kept = sampled(trial, 20, 300, 0)
+    game = game_for(feint.InspectionPolicy().fit(*FIT), *NEW, RowValues())
+    few, kept = sampled(game, 20, 300)
     assert (few.weights.attacking.sum(), kept.sum(), few.rows.shape[0]) == (20, 320, 320)
-    assert few.weights.sample_rate == pytest.approx(trial.weights.sample_rate)
+    assert few.weights.sample_rate == pytest.approx(game.weights.sample_rate)
 
 
 def test_weights_add_up_to_the_differences_between_scores():

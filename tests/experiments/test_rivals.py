@@ -16,8 +16,8 @@ from experiments.inspection.robust_linear import (
     moved_scores,
     prediction_game,
 )
+from feint.attacks.measure import AttackedScores, measure
 from feint.inspection.parity.bayes import naive_bayes
-from feint.inspection.rule import Trial
 from games import flags, payments
 from parity_games import game_of, levels_of
 
@@ -94,10 +94,10 @@ def test_the_bounded_svm_matches_a_generic_solver(bound):
 @pytest.mark.parametrize(("budget", "G"), [(0.2, 0), (1, 0), (0.9, 1)])
 def test_noise_gives_the_normal_curve_within_the_budget(budget, G):
     game = game_of(*flags(), budget=budget, false_alarm_cost=G)
-    standing = game.standing(bayes_of(game))
-    curve = noisy_output(game, standing, 1.5)
-    q, t = curve(standing.scores), np.median(curve.thresholds)
-    assert q == pytest.approx(ndtr((standing.scores - t) / 1.5), abs=1 / 512 + 1e-9)
+    attacked = AttackedScores.of(bayes_of(game), game)
+    curve = noisy_output(game, attacked, 1.5)
+    q, t = curve(attacked.scores), np.median(curve.thresholds)
+    assert q == pytest.approx(ndtr((attacked.scores - t) / 1.5), abs=1 / 512 + 1e-9)
     assert q.mean() <= budget
     assert t == pytest.approx(0, abs=1e-9) if G else q.mean() == pytest.approx(budget, abs=1e-3)
 
@@ -106,7 +106,7 @@ def test_noise_gives_the_normal_curve_within_the_budget(budget, G):
 def test_each_rival_keeps_the_budget_and_beats_chance_on_mixed_columns(name):
     table = payments()
     game = game_of(table.drop("fraud", "ref"), table["fraud"] == "yes", feint.Threat(), budget=0.2)
-    result = Trial(game.rows, game.weights, game.moves).run(rivals.Rivals(game).rule(name, game))
+    result = measure(rivals.Rivals(game).rule(name, game), game).after()
     assert result.exact
     assert result.inspected <= 0.2 + 1e-9
     assert result.stopped > 0.3

@@ -8,6 +8,7 @@ from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.naive_bayes import BernoulliNB
 
 import feint
+from feint.attacks.measure import AttackedScores
 from feint.inspection.arguments import RowValues
 from feint.inspection.score_basis import CurveSolver
 from feint.inspection.settings import Settings
@@ -39,11 +40,11 @@ def test_constraint_generation_equals_the_fully_written_lp(seed):
     settings = Settings(budget=budget, threat=threat, floor=floor, base_rate=base_rate)
     training = train(settings, None, X, y, RowValues(weight, V, G), traffic)
     score = training.fitted.rule.score
-    solver = CurveSolver(training.game, training.game.standing(score))
-    fit = solver.solve()
+    solver = CurveSolver(training.games[0], AttackedScores.of(score, training.games[0]))
+    fit = solver.solve(score)
 
     def basis(rows):
-        scores = score(training.game.schema.rows(rows))
+        scores = score(training.games[0].schema.rows(rows))
         return (scores[:, None] >= np.append(-np.inf, solver.thresholds)).astype(float)
 
     expected = full_lp(

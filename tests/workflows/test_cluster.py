@@ -10,10 +10,11 @@ import pytest
 from distributed import Client, LocalCluster
 
 import feint
+from feint.attacks.choice import evasions_of
 from feint.io import writing
 from feint.model_file.file import read_model
 from feint.workflows.cluster import Cluster, on_threads
-from feint.workflows.spread import SpreadRule
+from feint.workflows.distributed_attack import attack_in_blocks
 from games import payments
 
 FEATURES = ["amount", "abroad", "channel", "age"]
@@ -76,9 +77,10 @@ def test_a_bad_cell_on_a_worker_names_its_file(run, model, folder, client, table
 def test_an_attack_spread_over_workers_is_the_same_attack(model, client):
     saved = read_model(model)
     rows, moves = saved.model.rule.schema.rows(payments(1200, seed=2)), saved.model.moves()
+    rule = saved.model.rule
     alone, found = (
-        rule.attack(rows, moves)
-        for rule in (saved.model.rule, SpreadRule(saved.model.rule, Cluster(client)))
+        evasions_of(rule, rows, moves),
+        attack_in_blocks(Cluster(client), rule, rows, moves),
     )
     for part in "decay", "probability", "least_probability", "exact":
         np.testing.assert_array_equal(getattr(found, part), getattr(alone, part))

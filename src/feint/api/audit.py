@@ -1,23 +1,23 @@
 """The public function that audits a model."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from feint.api.classifier import DeletionRobustClassifier, hardened_of
-from feint.api.policy import fitted_of
+from feint.api.policy import fitted_of, game_for
 from feint.core.errors import InputError, warn
 from feint.data import inputs, targets
-from feint.evaluation.hardened_audit import Labelled, audit_hardened
-from feint.evaluation.policy_audit import Other, audit_policy
-from feint.evaluation.records import Figures
+from feint.evaluation.classifier_audit import LabelledRows, audit_classifier
+from feint.evaluation.figures import ClassifierFigures, PolicyFigures
+from feint.evaluation.policy_audit import OtherPolicy, audit_policy
 from feint.evaluation.segments import Segments
 from feint.inspection.arguments import RowValues, as_traffic
-from feint.report import phrases, summary
-from feint.report.plots import Audit
-from feint.report.summary import described
+from feint.report.audit import Audit
+from feint.report.classifier_wording import deletions_in_words
+from feint.report.policy_wording import described
+from feint.report.wording import overlaps
 
 
 def audit(
@@ -52,15 +52,16 @@ def audit(
     The other arguments are as in `evaluate`.
     """
     values = RowValues(sample_weight, attack_value, false_alarm_cost)
+    figures: PolicyFigures | ClassifierFigures
     if isinstance(model, DeletionRobustClassifier):
         if any(given is not None for given in (threat, traffic, *values[1:])):
             raise InputError("A hardened model takes deletions, and no threat, traffic or values.")
-        figures = _of_hardened(model, X, y, by, against, deletions, sample_weight)
+        figures = _of_classifier(model, X, y, by, against, deletions, sample_weight)
     elif deletions is not None:
         raise InputError("deletions is for a hardened model. A policy takes threat.")
     else:
         figures = _of_policy(model, X, y, by, against, threat, values, traffic)
-    figures["warnings"] = summary.overlaps(figures)
+    figures["warnings"] = overlaps(figures)
     for message in figures["warnings"]:
         warn(message)
     return Audit(figures)
@@ -68,28 +69,25 @@ def audit(
 
 def _of_policy(
     model: Any, X: Any, y: Any, by: Any, against: Any, threat: Any, values: RowValues, traffic: Any
-) -> Figures:
+) -> PolicyFigures:
     fitted, other = fitted_of(model), None
     chosen = fitted.settings.threats if threat is None else threat
     threats = list(chosen) if isinstance(chosen, list | tuple) else [chosen]
     if not threats:
         raise InputError("threat is an empty list. Give at least one feint.Threat.")
-    trial = fitted.trial(X, y, values, traffic, threats[0], model.n_jobs)
-    trials, count = (
-        [replace(trial, moves=fitted.moves(own)) for own in threats],
-        trial.rows.shape[0],
-    )
+    game = game_for(model, X, y, values, threats[0], traffic)
+    games, count = [game.facing(fitted.moves(own)) for own in threats], game.rows.shape[0]
     if against is not None:
         schema = (theirs := fitted_of(against)).rule.schema
-        other = Other(theirs, schema.rows(X), as_traffic(traffic, schema))
+        other = OtherPolicy(theirs, schema.rows(X), as_traffic(traffic, schema))
     segments = _segments(by, X, count)
-    figures = audit_policy(fitted, [{}] * len(trials), trials, np.arange(count), segments, other)
-    return described(figures, fitted, trials)
+    figures = audit_policy(fitted, [{}] * len(games), games, np.arange(count), segments, other)
+    return described(figures, games)
 
 
-def _of_hardened(
+def _of_classifier(
     model: Any, X: Any, y: Any, by: Any, against: Any, deletions: float | None, weight: Any
-) -> Figures:
+) -> ClassifierFigures:
     if not isinstance(against, DeletionRobustClassifier | None):
         raise InputError("A hardened model can be audited only against another hardened model.")
     fitted, other = hardened_of(model), None
@@ -98,11 +96,13 @@ def _of_hardened(
     if model.pos_label is None:
         positive = targets.positive_index(fitted.classes, None)
     malicious = targets.malicious_rows(targets.as_labels(y, count), fitted.classes, positive) == 1
-    sample = Labelled(rows, malicious, targets.as_weights(weight, count), np.arange(count))
+    sample = LabelledRows(rows, malicious, targets.as_weights(weight, count), np.arange(count))
     if against is not None:
         other = hardened_of(against), hardened_of(against).linear.schema.rows(X)
-    figures, held = audit_hardened(fitted, None, sample, deletions, _segments(by, X, count), other)
-    figures["threats"][0]["description"] = phrases.deleter(held.threat)
+    figures, held = audit_classifier(
+        fitted, None, sample, deletions, _segments(by, X, count), other
+    )
+    figures["threats"][0]["description"] = deletions_in_words(held.threat)
     return figures
 
 

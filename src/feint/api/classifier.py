@@ -16,7 +16,7 @@ from feint.attacks.deletion.attacker import Hyperplane, certify
 from feint.core.errors import InputError, listed
 from feint.core.types import Floats, Rows
 from feint.deletion import online
-from feint.deletion.fitted import Hardened
+from feint.deletion.fitted import FittedClassifier
 from feint.deletion.losses import Stream
 from feint.deletion.settings import Settings
 from feint.deletion.training import Task
@@ -165,9 +165,9 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         linear = self._fitted.linear
         return linear.features.matrix(linear.schema.rows(X))
 
-    def _adopt(self, model: Hardened, stream: Stream | None = None) -> Self:
+    def _adopt(self, model: FittedClassifier, stream: Stream | None = None) -> Self:
         linear = model.linear
-        self._fitted: Hardened = model
+        self._fitted: FittedClassifier = model
         self._stream: Stream | None = stream
         self._command_line: CommandLine | None = None  # it describes one fit, and no other
         self.classes_ = np.array(model.classes)
@@ -195,12 +195,14 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         return tags
 
 
-def hardened_of(model: DeletionRobustClassifier) -> Hardened:
+def hardened_of(model: DeletionRobustClassifier) -> FittedClassifier:
     check_is_fitted(model)
     return model._fitted
 
 
-def classifier_of(model: Hardened, command_line: CommandLine | None) -> DeletionRobustClassifier:
+def classifier_of(
+    model: FittedClassifier, command_line: CommandLine | None
+) -> DeletionRobustClassifier:
     classifier = DeletionRobustClassifier(**vars(model.settings))._adopt(model)
     classifier._command_line = command_line
     return classifier

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from feint.api.classifier import DeletionRobustClassifier, hardened_of
-from feint.api.policy import InspectionPolicy, fitted_of
+from feint.api.policy import InspectionPolicy, fitted_of, game_for
+from feint.attacks.choice import evasions_of
+from feint.attacks.measure import measure
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats, Rows
 from feint.data import targets
@@ -80,7 +82,7 @@ def best_response(
     attacker = Attacker(deletions, noise, feature_values, attacked, pos_label)
     if not isinstance(policy, InspectionPolicy):
         _refuse(policy, threat=threat)
-        scene = Scene.of(policy, X, y, attacker)
+        scene = DeletionProblem.of(policy, X, y, attacker)
         schema, rows = scene.linear.schema, scene.rows
         edits, cost, wrong, exact = deleting.respond(scene.linear, rows, scene.malicious)
         payoff, certificate = wrong.astype(np.float64), deleting.certificates(scene.linear, rows)
@@ -89,7 +91,7 @@ def best_response(
         fitted = fitted_of(policy)
         rule, moves, schema = fitted.rule, fitted.moves(threat), fitted.rule.schema
         rows = schema.rows(X)
-        evasions = rule.attack(rows, moves, policy.n_jobs)
+        evasions = evasions_of(rule, rows, moves, policy.n_jobs)
         edits, exact, certificate = evasions.edits(), evasions.exact, None
 
         # Cost and payoff come from the rows as edited, so they owe nothing to the search.
@@ -130,16 +132,17 @@ def evaluate(
     attacker = Attacker(deletions, noise, feature_values, attacked, pos_label)
     if isinstance(policy, InspectionPolicy):
         _refuse(policy, **attacker.by_argument())
-        fitted, values = fitted_of(policy), RowValues(sample_weight, attack_value, false_alarm_cost)
-        return fitted.trial(X, y, values, traffic, threat, policy.n_jobs).run(fitted.rule)
+        values = RowValues(sample_weight, attack_value, false_alarm_cost)
+        game = game_for(policy, X, y, values, threat, traffic)
+        return measure(fitted_of(policy).rule, game).after()
     _refuse(policy, threat=threat, traffic=traffic)
     _refuse(policy, attack_value=attack_value, false_alarm_cost=false_alarm_cost)
-    scene = Scene.of(policy, X, y, attacker)
+    scene = DeletionProblem.of(policy, X, y, attacker)
     if scene.malicious is None:
         raise InputError("evaluate needs the rows' labels, y.")
     weight = as_weights(sample_weight, len(scene.malicious))
     cases = scene.linear.cases(scene.rows, scene.malicious, weight)
-    return deleting.measure(scene.linear, scene.classes, cases, random_state)
+    return deleting.measure_errors(scene.linear, scene.classes, cases, random_state)
 
 
 @dataclass(frozen=True)
@@ -163,7 +166,7 @@ class Attacker:
 
 
 @dataclass(frozen=True)
-class Scene:
+class DeletionProblem:
     """A model, and rows for it."""
 
     linear: Linear
@@ -172,7 +175,7 @@ class Scene:
     malicious: Bools | None
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any, given: Attacker) -> "Scene":
+    def of(cls, model: Any, X: Any, y: Any, given: Attacker) -> "DeletionProblem":
         model, fitted = unwrap(model), None
         if isinstance(model, DeletionRobustClassifier):
             fitted = hardened_of(model)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +11,15 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
+from feint.attacks.measure import measure
 from feint.core.draws import uniforms
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats
+from feint.data.targets import as_labels, malicious_rows
+from feint.game.game import Game
 from feint.game.threat import Threat
-from feint.inspection.arguments import RowValues
-from feint.inspection.fitted import Fitted
+from feint.inspection.arguments import RowValues, as_traffic, loss_weights
+from feint.inspection.fitted import FittedPolicy
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.settings import Settings
 from feint.inspection.training import train
@@ -179,14 +182,14 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
     ) -> float:
         """The utility under attack, by the worst threat. Cross-validate with `StratifiedKFold`."""
         fitted, values = fitted_of(self), RowValues(sample_weight, attack_value, false_alarm_cost)
-        trials = (fitted.trial(X, y, values, None, t, self.n_jobs) for t in fitted.settings.threats)
-        return min(trial.run(fitted.rule).utility for trial in trials)
+        games = (game_for(self, X, y, values, threat) for threat in fitted.settings.threats)
+        return min(measure(fitted.rule, game).after().utility for game in games)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file for `feint.load`. It holds no code, and no estimator object."""
         write_model(path, ModelFile(fitted_of(self), self._command_line))
 
-    def _adopt(self, fitted: Fitted, estimator: Any) -> Self:
+    def _adopt(self, fitted: FittedPolicy, estimator: Any) -> Self:
         self._fitted, self.estimator_ = fitted, estimator
         self._command_line: CommandLine | None = None  # it describes one fit, and no other
         self.certificate_ = fitted.certificate
@@ -215,7 +218,7 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def fitted_of(policy: object) -> Fitted:
+def fitted_of(policy: object) -> FittedPolicy:
     if not isinstance(policy, InspectionPolicy):
         raise InputError(
             f"Expected a fitted InspectionPolicy, not a {type(policy).__name__}. To attack your "
@@ -225,7 +228,24 @@ def fitted_of(policy: object) -> Fitted:
     return policy._fitted
 
 
-def policy_of(fitted: Fitted, command_line: CommandLine | None) -> InspectionPolicy:
+def game_for(
+    policy: InspectionPolicy,
+    X: Any,
+    y: Any,
+    values: RowValues,
+    threat: Threat | None = None,
+    traffic: Any = None,
+) -> Game:
+    """The game in which to measure a fitted policy on the user's rows."""
+    fitted = fitted_of(policy)
+    rows = fitted.rule.schema.rows(X)
+    malicious = malicious_rows(as_labels(y, rows.shape[0]), fitted.classes, fitted.positive)
+    weights = loss_weights(fitted.settings, malicious, values)
+    game = fitted.game(rows, weights, threat, as_traffic(traffic, fitted.rule.schema))
+    return replace(game, n_jobs=policy.n_jobs)
+
+
+def policy_of(fitted: FittedPolicy, command_line: CommandLine | None) -> InspectionPolicy:
     policy = InspectionPolicy(**vars(fitted.settings))._adopt(fitted, None)
     policy._command_line = command_line
     return policy

@@ -16,7 +16,7 @@ from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.edits import Edits
 from feint.game.moves import Moves
 from feint.scores.additive import AdditiveScore, chunk
-from feint.scores.curve import Curve
+from feint.scores.rule import Curve
 
 _COST_ROUNDING = 1 + 1e-12  # sums of costs depend on their order
 _MOST_SETS, _MOST_SETS_ROUNDED = 4096, 512  # undominated sets of changes, for one row

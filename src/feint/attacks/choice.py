@@ -1,35 +1,40 @@
 """Which attacker meets which kind of score."""
 
+from collections.abc import Callable
+from typing import Any
+
 from feint.attacks.additive import AdditiveAttacker
 from feint.attacks.evasions import Evasions
 from feint.attacks.frontiers import Attacker, Frontiers
 from feint.attacks.opaque.attacker import OpaqueAttacker
+from feint.attacks.parity.branch import parity_evasions
 from feint.attacks.trees.attacker import TreeAttacker
 from feint.core.types import Rows
 from feint.game.moves import Moves
-from feint.scores.additive import AdditiveScore
-from feint.scores.curve import Curve
-from feint.scores.protocol import Opaque, Score
-from feint.scores.trees.score import TreeScore
+from feint.scores.parities import ParityRule
+from feint.scores.rule import Rule, Score, StepRule
+
+_ATTACKERS: dict[str, Callable[[Any, Moves, int | None], Attacker]] = {
+    "additive": AdditiveAttacker,
+    "trees": TreeAttacker,
+    "estimator": lambda score, moves, n_jobs: OpaqueAttacker(score, moves),
+}
 
 
 def attacker_for(score: Score, moves: Moves, n_jobs: int | None = None) -> Attacker:
-    if isinstance(score, AdditiveScore):
-        return AdditiveAttacker(score, moves, n_jobs)
-    if isinstance(score, TreeScore):
-        return TreeAttacker(score, moves, n_jobs)
-    assert isinstance(score, Opaque)
-    return OpaqueAttacker(score, moves)
+    return _ATTACKERS[score.kind](score, moves, n_jobs)
 
 
 def frontiers_of(score: Score, rows: Rows, moves: Moves, n_jobs: int | None = None) -> Frontiers:
     return Frontiers(rows, moves, [attacker_for(score, moves, n_jobs)])
 
 
-def evasions_of(
-    score: Score, curve: Curve, rows: Rows, moves: Moves, n_jobs: int | None = None
-) -> Evasions:
-    attacker = attacker_for(score, moves, n_jobs)
+def evasions_of(rule: Rule, rows: Rows, moves: Moves, n_jobs: int | None = None) -> Evasions:
+    """Each row's best response to the rule."""
+    if isinstance(rule, ParityRule):
+        return parity_evasions(rule, rows, moves, n_jobs)
+    assert isinstance(rule, StepRule)
+    attacker = attacker_for(rule.score, moves, n_jobs)
     if isinstance(attacker, AdditiveAttacker) and attacker.equal_costs:
-        return attacker.evasions(rows, curve)
-    return Frontiers(rows, moves, [attacker]).evasions(curve)
+        return attacker.evasions(rows, rule.curve)
+    return Frontiers(rows, moves, [attacker]).evasions(rule.curve)

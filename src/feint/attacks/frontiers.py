@@ -20,7 +20,7 @@ from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.edits import Edits
 from feint.game.moves import Moves
-from feint.scores.curve import Curve
+from feint.scores.rule import Curve
 
 _FIRST_DEPTH = 4  # in changes of the median cost
 
@@ -109,7 +109,7 @@ class Frontiers:
         return other
 
     def evasions(self, curve: Curve, prove: bool = True) -> Evasions:
-        responses, exact = self.respond(curve), self.exact
+        responses, exact = self.respond(curve), self.exact or curve.flat
         if prove and not exact:
             exact, responses = self.verify(curve).exact, self.respond(curve)
         sent, least = responses.cheapest, curve(responses.stealthiest.score)
@@ -182,15 +182,15 @@ class Frontiers:
         return best.decay * (1 - curve(best.score))
 
     def _edits(self, sent: Choice, points: Points) -> Edits:
-        parts = [(np.empty(0, int), np.empty(0, int), np.empty(0))]
+        parts = []
         for attacker, moving, rows in self._by_attacker(np.flatnonzero(sent.moved)):
             if isinstance(attacker, Retracer):
                 found: Edits | None = attacker.evade(rows, sent.cost[moving])
             else:
                 found = points.take(np.ones_like(moving), sent.point[moving]).edits
             assert found is not None
-            parts.append((moving[found.row], found.column, found.value))
-        return Edits(*map(np.concatenate, zip(*parts, strict=True)))
+            parts.append((moving, found))
+        return Edits.joined(parts)
 
     def _choice(self, point: Ints) -> Choice:
         cost, score = self._points.cost[point], self._points.score[point]

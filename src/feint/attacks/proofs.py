@@ -15,7 +15,7 @@ from feint.attacks.evasions import TIE
 from feint.attacks.points import Points
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.game.moves import Moves
-from feint.scores.curve import Curve
+from feint.scores.rule import Curve
 
 # Effort is counted in a search's steps, not in seconds, so that results can be reproduced.
 _STEPS_IN_ALL = 200_000_000

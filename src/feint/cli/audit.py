@@ -54,10 +54,9 @@ def audit(
 ) -> None:
     """Measure a saved model under attack, on labelled rows that it has not seen."""
     with terminal.working() as notes:
-        from feint.cli import audit_wording
         from feint.data.table_options import Reading
         from feint.io.options import FileOptions
-        from feint.report.plots import Audit, drawing
+        from feint.report.audit import Audit, drawing
         from feint.workflows.audit import Request, audit_file
         from feint.workflows.cluster import connected
         from feint.workflows.threats import ThreatOptions
@@ -85,12 +84,14 @@ def audit(
         with connected(workers, scheduler) as cluster:
             result = audit_file(saved, data, options, request, cluster)
 
-    names = {"model": model.name, "data": data.name, "against": against and against.name}
-    figures = result.figures | names | {"warnings": notes}
+    figures = result.figures
+    figures["model"], figures["data"] = model.name, data.name
+    figures["against"], figures["warnings"] = against.name if against else None, notes
     if html:
         with terminal.working():
             Audit(figures).save_html(html)
     if as_json:
         terminal.say_json(figures)
     else:
-        terminal.say(audit_wording.paragraphs(result, html))
+        advice = "Add --html FILE for intervals, plots and sample evasions."
+        terminal.say([*result.paragraphs, "", f"Wrote {html}." if html else advice])

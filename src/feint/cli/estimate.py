@@ -49,11 +49,11 @@ def estimate(
 ) -> None:
     """Estimate the attacks that got through, from the verdicts on those inspected."""
     with terminal.working() as notes:
-        from feint.cli import wording
         from feint.data.table_options import Reading
         from feint.evaluation.figures import label_figures
         from feint.io.options import FileOptions
         from feint.io.writing import csv_bytes
+        from feint.report.wording import labels_in_words
         from feint.workflows.estimate import estimate_log
         from feint.workflows.verdicts import read_verdicts
 
@@ -82,7 +82,7 @@ def estimate(
         terminal.say_json(_document(result) | {"labels": labels, "warnings": notes})
         return
     if verdicts and verdicts.label_values:
-        terminal.say([wording.labels(verdicts.label, verdicts.label_values)])
+        terminal.say([labels_in_words(verdicts.label, verdicts.label_values)])
     terminal.say([*_figures(result), *_caveats(result), *map(_drift, result.watched)])
 
 

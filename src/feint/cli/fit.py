@@ -11,7 +11,7 @@ from feint.cli.options import STAKES, THREAT, option
 from feint.core.errors import InputError, number_in
 
 if TYPE_CHECKING:
-    from feint.workflows.fit import FitResult
+    from feint.evaluation.comparison import FitResult
 
 Budget = Annotated[
     str | None, option("--budget", "SHARE", "The share of rows to inspect: 0.05 or 5%.")
@@ -151,36 +151,13 @@ def show(
     as_json: bool,
     target: float | None = None,
 ) -> None:
-    from feint.cli import documents, wording
-    from feint.report import phrases
+    from feint.report.documents import fit_document
+    from feint.report.policy_wording import fit_paragraphs
 
-    fitted = result.fitted
-    settings, schema = fitted.settings, fitted.rule.schema
-    trials = list(zip(map(fitted.moves, settings.threats), result.held_out, strict=True))
     if as_json:
-        reports = [documents.report(fitted, m, result.label_values, c, notes) for m, c in trials]
-        extras = {
-            "held_out": result.held_out_by,
-            "spent": result.spent,
-            "held_out_budget": result.held_out_budget,
-            "target_stopped": target,
-            "budget_confidence": settings.budget_confidence,
-            "override": settings.override,
-            "override_cost": fitted.override_cost,
-            "threats": [{key: one[key] for key in ("threat", "results")} for one in reports],
-        }
-        terminal.say_json(reports[0] | extras)
-        return
-    lines, rows = (
-        [wording.labels(label, result.label_values)],
-        f"held-out rows ({result.held_out_by})",
-    )
-    for moves, comparison in trials:
-        lines.append(phrases.threat(moves, schema))
-        lines += wording.comparison(comparison, rows, result.held_out_budget, settings.base_rate)
-        lines += [""] * (len(trials) > 1)
-    lines += [*wording.unknowns(result, target), wording.budget(result)]
-    terminal.say([*lines, wording.fitting(result, output)])
+        terminal.say_json(fit_document(result, target, notes))
+    else:
+        terminal.say(fit_paragraphs(result, label, target, output))
 
 
 def _share_if_given(name: str, text: str | None) -> float | None:

@@ -57,12 +57,13 @@ def harden(
 ) -> None:
     """Train a classifier that withstands deleted features, and judge it on held-out rows."""
     with terminal.working() as notes:
-        from feint.cli import hardened
         from feint.data.table_options import Reading
         from feint.deletion.settings import Settings
         from feint.io.options import FileOptions
         from feint.io.tables import read_table
         from feint.model_file.file import write_model
+        from feint.report.classifier_wording import fit_paragraphs
+        from feint.report.documents import harden_document
         from feint.workflows.harden import harden_table
 
         terminal.require_output(output, data)
@@ -92,9 +93,9 @@ def harden(
         if output:
             write_model(output, saved)
     if as_json:
-        terminal.say_json(hardened.fit_document(result, notes))
+        terminal.say_json(harden_document(result, notes))
     else:
-        terminal.say(hardened.fit_paragraphs(result, label, output))
+        terminal.say(fit_paragraphs(result, label, output))
 
 
 def _feature_values(given: list[str]) -> dict[str, float] | str | None:

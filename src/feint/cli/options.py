@@ -81,7 +81,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print every figure as JSON."
 def open_model_file(path: Path, user_model: str | None) -> "ModelFile":
     """MODEL, with the user's own model if `--model` names one."""
     from feint.model_file.file import read_model
-    from feint.scores.protocol import needs_model
+    from feint.scores.rule import needs_model
 
     if user_model is None:
         return read_model(path)

@@ -6,7 +6,7 @@ import shutil
 import sys
 import textwrap
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NoReturn
@@ -48,7 +48,7 @@ def say(paragraphs: Iterable[str], error: bool = False) -> None:
         typer.echo(textwrap.fill(text, width, break_on_hyphens=False) if wraps else text, err=error)
 
 
-def say_json(document: dict[str, Any]) -> None:
+def say_json(document: Mapping[str, Any]) -> None:
     typer.echo(json.dumps(document, indent=2, allow_nan=False))
 
 

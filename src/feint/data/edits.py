@@ -1,6 +1,6 @@
 """Changes to cells, applied to rows or to the user's own table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +26,13 @@ class Edits:
     row: Ints
     column: Ints
     value: Floats
+
+    @classmethod
+    def joined(cls, parts: Iterable[tuple[Ints, "Edits"]]) -> "Edits":
+        """From edits to parts of a table, each with the numbers that its rows have in the whole."""
+        cells = [(rows[part.row], part.column, part.value) for rows, part in parts]
+        none = np.empty(0, int), np.empty(0, int), np.empty(0)
+        return cls(*map(np.concatenate, zip(none, *cells, strict=True)))
 
     def of_rows(self, rows: Rows) -> Rows:
         # Number the old cells and then the new, so that one merge keeps the later of any two.

@@ -12,7 +12,7 @@ from feint.scores.profile import Profile
 
 
 @dataclass(frozen=True, eq=False)
-class Hardened:
+class FittedClassifier:
     settings: Settings
     linear: Linear
     classes: list[Any]

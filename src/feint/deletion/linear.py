@@ -14,7 +14,7 @@ from feint.game.deletion import DeletionThreat
 
 @dataclass(frozen=True, eq=False)
 class Linear:
-    """As a `Decider`, it inspects the rows that it predicts to be malicious."""
+    """As a `Rule`, it inspects the rows that it predicts to be malicious."""
 
     features: Features
     plane: Hyperplane  # above 0 for the second class, as in scikit-learn

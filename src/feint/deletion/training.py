@@ -15,7 +15,7 @@ from feint.data.inference import infer
 from feint.data.sketch import Sketch
 from feint.deletion import compact, dual, online
 from feint.deletion.features import Features
-from feint.deletion.fitted import Hardened
+from feint.deletion.fitted import FittedClassifier
 from feint.deletion.linear import Linear
 from feint.deletion.losses import Stream
 from feint.deletion.program import Program, Solution, relative_gap
@@ -62,7 +62,9 @@ class Task:
         return cls(Linear(features, blank, positive, values, threat), known, rows, cases)
 
     @classmethod
-    def following(cls, model: Hardened, X: Any, y: Any, sample_weight: Any = None) -> "Task":
+    def following(
+        cls, model: FittedClassifier, X: Any, y: Any, sample_weight: Any = None
+    ) -> "Task":
         """More rows for a model whose columns and threat are settled."""
         linear = model.linear
         rows = linear.schema.rows(X)
@@ -104,7 +106,7 @@ class Task:
         return replace(solution, plane=plane)
 
     @one_blas_thread()
-    def train(self, settings: Settings, stream: Stream | None = None) -> Hardened:
+    def train(self, settings: Settings, stream: Stream | None = None) -> FittedClassifier:
         solution, solver = self.solve(settings, stream), self.solver(settings)
         proof = solution.certificate
         # Whoever asks for the online solver has asked for a number of passes, and not for a gap.
@@ -121,7 +123,7 @@ class Task:
             )
         linear, weight = replace(self.linear, plane=solution.plane), self.cases.weight
         scores = solution.plane(self.cases.rows) * (1 if linear.positive else -1)
-        return Hardened(
+        return FittedClassifier(
             settings,
             linear,
             self.classes,

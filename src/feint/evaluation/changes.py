@@ -9,13 +9,13 @@ from feint.core.types import Floats, Ints, Rows
 from feint.data.edits import Edits
 from feint.data.schema import Schema
 from feint.data.wording import change_in_words
-from feint.evaluation.records import Figures
+from feint.evaluation.figures import ChangeFigures, EditFigures
 
 _COLUMNS = 12
 _SAMPLES = 6
 
 
-def unchanged() -> Figures:
+def unchanged() -> ChangeFigures:
     return {"share_changed": 0.0, "mean_changes": None, "columns": []}
 
 
@@ -37,7 +37,7 @@ class Changes:
         order = np.argsort(-self._by_column, kind="stable")[:_COLUMNS]
         return order[self._by_column[order] > 0].tolist()
 
-    def figures(self) -> Figures:
+    def figures(self) -> ChangeFigures:
         counts = np.bincount(self.edits.row, minlength=len(self.value))
         moved = float(self.value @ (counts > 0))
         return {
@@ -59,7 +59,7 @@ class Changes:
         commonest = np.argsort(-np.bincount(which, self.value[moved]), kind="stable")
         return moved[first[commonest[:_SAMPLES]]]
 
-    def of_row(self, row: int) -> list[Figures]:
+    def of_row(self, row: int) -> list[EditFigures]:
         own, old = self.edits.row == row, self.rows[[row]].toarray()[0]
         cells = zip(self.edits.column[own].tolist(), self.edits.value[own].tolist(), strict=True)
         return [

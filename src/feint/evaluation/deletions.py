@@ -61,7 +61,7 @@ def mistakes(linear: Linear, cases: Cases) -> tuple[Bools, Bools, bool]:
     return (clean > 0) != cases.upper, (found.scores > 0) != cases.upper, found.exact
 
 
-def measure(
+def measure_errors(
     linear: Linear, classes: list[Any], cases: Cases, seed: int | None = 0
 ) -> DeletionEvaluation:
     """`classes` names the lower class and the upper one."""
@@ -90,15 +90,15 @@ def certificates(linear: Linear, rows: Rows) -> Floats:
     return certify(linear.plane, linear.threat, linear.features.matrix(rows))[0]
 
 
-def breaking_points(linear: Linear, cases: Cases) -> tuple[Floats, bool]:
+def deletions_to_misclassify(linear: Linear, cases: Cases) -> tuple[Floats, bool]:
     """The least N at which each row is misclassified: 0 if it already is, or else infinity."""
     least, exact = certify(linear.plane, linear.threat, cases.rows)
     wrong = (linear.plane(cases.rows) > 0) != cases.upper
     return np.where(wrong, 0.0, np.where(cases.attacking, least, np.inf)), exact
 
 
-def error_against(deletions: Floats, breaking: Floats, weight: Floats) -> Floats:
-    """The attacked error at each N, from the rows' breaking points."""
-    order = np.argsort(breaking)
-    broken = np.searchsorted(breaking[order], deletions * (1 + ROUNDING), "right")
+def error_against(deletions: Floats, needed: Floats, weight: Floats) -> Floats:
+    """The attacked error at each N, from the deletions that each row `needed` to be wrong."""
+    order = np.argsort(needed)
+    broken = np.searchsorted(needed[order], deletions * (1 + ROUNDING), "right")
     return np.append(0.0, np.cumsum(weight[order]))[broken] / weight.sum()

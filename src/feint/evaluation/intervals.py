@@ -1,10 +1,13 @@
-"""95% intervals for weighted shares."""
+"""95% intervals for weighted shares, and for the figures of a measurement."""
 
 import math
+from collections.abc import Mapping
 
 import numpy as np
 
-from feint.core.types import Bools, Floats
+from feint.attacks.measure import Measurement
+from feint.core.types import Bools, Floats, Ints
+from feint.evaluation.figures import Gain, Gains, Intervals, Shares, ShareTable
 
 _Z = 1.959963984540054
 
@@ -37,3 +40,62 @@ def share_and_interval(
     reach = math.hypot(_Z * float(np.linalg.norm(influence)), doubt * (most - least) / 2)
     reach /= 1 + doubt
     return share, [min(max(centre - reach, least), share), max(min(centre + reach, most), share)]
+
+
+def shares_with_intervals(
+    measured: Measurement, rows: Ints | None = None
+) -> tuple[Shares, Intervals]:
+    """A table's figures on some of the rows, and their intervals."""
+    own, weights, before = (
+        slice(None) if rows is None else rows,
+        measured.weights,
+        measured.probability,
+    )
+    # Nothing is stopped more often than it would have been inspected as it stood.
+    span = float(min(before.min(), measured.caught.min())), float(before.max())
+    widest = 0.0 if measured.evasions is None else span[1] - span[0]
+    value, attacks, sent = weights.value[own], weights.attacks[own], measured.caught[own]
+    traffic, forfeited = attacks + weights.benign[own], measured.forfeited[own]
+    strata = None if rows is not None or weights.base_rate is None else weights.attacking
+    found = {
+        "caught": share_and_interval(value * sent, value, span),
+        "forfeited": share_and_interval(value * forfeited, value, (0.0, widest)),
+        "stopped": share_and_interval(value * (sent + forfeited), value, span),
+        "inspected_after": share_and_interval(traffic * sent, traffic, span, strata),
+        "precision": share_and_interval(attacks * sent, traffic * sent, strata=strata),
+    }
+    if rows is None and (live := measured.traffic_probability) is not None:
+        # As in `Measurement.after`, evasion thins the traffic as it thins the labelled rows.
+        thinned = live * (measured.after().inspected_after / (live.mean() or 1.0))
+        found["inspected_after"] = share_and_interval(
+            thinned, np.ones(len(live)), (0.0, float(live.max()))
+        )
+    return {k: v[0] for k, v in found.items()}, {k: v[1] for k, v in found.items()}
+
+
+def share_table(methods: Mapping[str, Measurement], rows: Ints | None = None) -> ShareTable:
+    """Those of each method, before and after attackers adapt."""
+    table: ShareTable = {"results": {}, "intervals": {}}
+    for name, measured in methods.items():
+        before, after = (shares_with_intervals(own, rows) for own in (measured.unadapted, measured))
+        table["results"][name] = {"before": before[0], "after": after[0]}
+        table["intervals"][name] = {"before": before[1], "after": after[1]}
+    return table
+
+
+def mean_gain(more: Floats, weight: Floats) -> Gain:
+    """From each row's own gain. Pairing the rows narrows the interval."""
+    gain, interval = share_and_interval(weight * more, weight, (-1, 1))
+    assert gain is not None
+    assert interval is not None
+    return {"gain": gain, "interval": interval}
+
+
+def gains(ours: Measurement, theirs: Measurement) -> Gains:
+    """How much more `ours` does under attack."""
+    value, stopped = ours.weights.value, [own.caught + own.forfeited for own in (ours, theirs)]
+    return {
+        "caught": mean_gain(ours.caught - theirs.caught, value),
+        "forfeited": mean_gain(ours.forfeited - theirs.forfeited, value),
+        "stopped": mean_gain(stopped[0] - stopped[1], value),
+    }

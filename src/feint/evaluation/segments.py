@@ -1,14 +1,14 @@
 """Rows grouped by a column's values, since totals hide attacks that are never inspected."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from feint.core.types import Floats, Ints
+from feint.core.types import Bools, Floats, Ints
 from feint.data.cells import as_text
-from feint.evaluation.records import Figures
+from feint.evaluation.figures import Segment
 
 MOST_SEGMENTS = 60
 
@@ -18,8 +18,8 @@ class Segments:
     column: str
     cells: pl.Series
 
-    def figures(self, value: Floats, measure: Callable[[Ints], Figures]) -> list[Figures]:
-        """By falling share of the attacks' `value`. Past the most, the smallest are pooled."""
+    def split(self, value: Floats, malicious: Floats | Bools) -> Iterator[tuple[Segment, Ints]]:
+        """Each with its rows, by falling share of `value`. Past the most, the last are pooled."""
         frame = pl.DataFrame({"name": as_text(self.cells, self.column), "value": value})
         groups = (
             frame.with_row_index("rows")
@@ -31,13 +31,12 @@ class Segments:
         parts = [(groups["name"][k], 1, groups["rows"][k].to_numpy()) for k in range(kept)]
         if rest := groups.height - kept:
             parts.append((None, rest, np.concatenate(groups["rows"][kept:].to_numpy())))
-        return [
-            {
+        for name, count, rows in parts:
+            segment: Segment = {
                 "value": name,
                 "values": count,
                 "rows": len(rows),
                 "share_of_value": float(value[rows].sum()),
-                **measure(rows),
+                "attacks": int(malicious[rows].sum()),
             }
-            for name, count, rows in parts
-        ]
+            yield segment, rows

@@ -1,21 +1,28 @@
 """What a policy would do with another budget, against another attacker, or with a column locked."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
+from feint.attacks.measure import AttackedScores, Measurement, measure
 from feint.core.progress import track
-from feint.evaluation.figures import EvaluationFigures, evaluation_figures
-from feint.evaluation.halves import Halves, best_curve
-from feint.evaluation.records import Figures, Record, difference
+from feint.evaluation.figures import (
+    EvaluationFigures,
+    Gains,
+    Guess,
+    LimitPoint,
+    Lock,
+    SweepPoint,
+    evaluation_figures,
+)
+from feint.evaluation.intervals import gains, shares_with_intervals
+from feint.evaluation.two_fold import TwoFoldSplit, best_curve
+from feint.game.game import Game
 from feint.game.moves import Moves
 from feint.inspection.baselines import top_scores
 from feint.inspection.candidates.bounded import train_bounded_score
-from feint.inspection.game import Standing
-from feint.inspection.rule import Rule, StepRule, Trial
 from feint.inspection.score_basis import CurveSolver
-from feint.scores.curve import Curve
-from feint.scores.protocol import Score
+from feint.scores.rule import Curve, Rule, Score, StepRule
 
 _BUDGETS = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4)  # all three are multiples of the audited one
 _DELTAS = (0.1, 0.2, 0.5, 1, 2, 5)
@@ -30,32 +37,32 @@ def at_multiple(moves: Moves, multiple: float) -> Moves:
 
 def truths(moves: Moves) -> list[Moves]:
     """The attackers who may really be out there: other values of δ, and the other decay."""
-    other = "polynomial" if moves.threat.decay == "exponential" else "exponential"
+    other = "polynomial" if moves.decay.exponential else "exponential"
     return [*(at_multiple(moves, multiple) for multiple in _GUESSES), moves.altered(decay=other)]
 
 
-def as_saved(rule: Rule, trial: Trial, attackers: Sequence[Moves]) -> list[EvaluationFigures]:
-    """The rule's figures against each of the attackers, with nothing refitted."""
-    return [
-        evaluation_figures(Record.of(rule, replace(trial, moves=own)).evaluation)
-        for own in attackers
-    ]
+def as_saved(rule: Rule, game: Game, moves: Moves) -> EvaluationFigures:
+    """The rule's figures against another attacker, with nothing refitted."""
+    return evaluation_figures(measure(rule, game.facing(moves)).after())
 
 
 def limited(
-    rule: Rule, trial: Trial, limits: Sequence[int], usual: Callable[[Moves], Record] | None
-) -> list[Figures]:
+    rule: Rule,
+    game: Game,
+    limits: Sequence[int],
+    usual: Callable[[Moves], EvaluationFigures] | None,
+) -> list[LimitPoint]:
     """Against at most k changes: paid for as the threat says, and free, which needs no δ."""
-    points = []
+    points: list[LimitPoint] = []
     for limit in track(limits, "Limiting the changes"):
-        paid = trial.moves.altered(max_changes=limit)
+        paid = game.moves.altered(max_changes=limit)
         free = paid.altered(delta=_NEARLY_FREE / (paid.most_cost or 1.0))
         if not limit:
-            paid = free = trial.moves.altered(adaptive_share=0.0)
-        point = dict(zip(("policy", "free"), as_saved(rule, trial, [paid, free]), strict=True))
+            paid = free = game.moves.altered(adaptive_share=0.0)
+        ours = as_saved(rule, game, paid)
+        points.append({"changes": limit, "policy": ours, "free": as_saved(rule, game, free)})
         if usual is not None:
-            point["top_scores"] = evaluation_figures(usual(paid).evaluation)
-        points.append({"changes": limit, **point})
+            points[-1]["top_scores"] = usual(paid)
     return points
 
 
@@ -63,118 +70,124 @@ def limited(
 class Refits:
     """Curves over a fixed score, each fitted to one half and scored on the other."""
 
-    halves: Halves
+    split: TwoFoldSplit
     rule: StepRule
     usual_score: Score  # the one whose top scores are the baseline
     bounded: bool  # whether the score is feint's own, whose box the threat sets
 
     @cached_property
-    def _standings(self) -> list[Standing]:
-        return self.halves.standings(self.rule.score)
+    def _attacked(self) -> list[AttackedScores]:
+        return self.split.attacked(self.rule.score)
 
     @cached_property
-    def _usual(self) -> list[Standing]:
+    def _usual(self) -> list[AttackedScores]:
         shared = self.usual_score is self.rule.score
-        return self._standings if shared else self.halves.standings(self.usual_score)
+        return self._attacked if shared else self.split.attacked(self.usual_score)
 
     @cached_property
     def _usual_curves(self) -> list[Curve]:
-        return self.halves.curves(self._usual, top_scores)
+        return self.split.curves(self._usual, top_scores)
 
     @cached_property
-    def _as_audited(self) -> Record:
-        return self.halves.record(self._standings, self.halves.curves(self._standings))
+    def _as_audited(self) -> Measurement:
+        return self.split.measure(self._attacked)
 
     @cached_property
-    def _anew(self) -> tuple[list[Standing], list[Curve]]:
-        return _retrained(self.halves)
+    def _anew(self) -> tuple[list[AttackedScores], list[Curve]]:
+        return _retrained(self.split)
 
-    def top_scores_facing(self, moves: Moves) -> Record:
-        halves = self.halves.facing(moves)
-        return halves.record(halves.standings(self.usual_score), self._usual_curves)
+    def top_scores_facing(self, moves: Moves) -> EvaluationFigures:
+        split = self.split.facing(moves)
+        return evaluation_figures(
+            split.measure(split.attacked(self.usual_score), self._usual_curves).after()
+        )
 
-    def by_budget(self) -> list[Figures]:
-        game, points = self.halves.games[0], []
-        budgets = {min(float(f"{game.budget.share * multiple:.12g}"), 1.0) for multiple in _BUDGETS}
-        pairs = zip(self.halves.games, self._standings, strict=True)
-        least = min(max(CurveSolver(*pair).least_spend for pair in pairs), game.budget.share)
+    def by_budget(self) -> list[SweepPoint]:
+        audited, points = self.split.whole.budget.share, list[SweepPoint]()
+        budgets = {min(float(f"{audited * multiple:.12g}"), 1.0) for multiple in _BUDGETS}
+        solvers = map(CurveSolver, self.split.games, self._attacked)
+        least = min(max(solver.least_spend for solver in solvers), audited)
         for budget in track(sorted(b for b in budgets if b >= least), "Sweeping the budget"):
-            halves = self.halves.within(budget)
-            ours = halves.record(self._standings, halves.curves(self._standings))
-            usual = halves.record(self._usual, halves.curves(self._usual, top_scores))
+            split = self.split.within(budget)
+            ours = split.measure(self._attacked)
+            usual = split.measure(self._usual, split.curves(self._usual, top_scores))
             points.append({"budget": budget, **_beside(ours, usual)})
         return points
 
-    def by_delta(self) -> list[Figures]:
-        points, standings, usual = [], self._standings, self._usual
+    def by_delta(self) -> list[SweepPoint]:
+        points, attacked, usual = list[SweepPoint](), self._attacked, self._usual
         for multiple in track(_DELTAS, "Sweeping delta"):  # the deepest search comes first
-            halves = self.halves.facing(at_multiple(self.halves.trial.moves, multiple))
-            standings, usual = halves.reusing(standings), halves.reusing(usual)
-            both = _beside(
-                halves.record(standings, halves.curves(standings)),
-                halves.record(usual, self._usual_curves),
-            )
-            points.append({"delta": halves.trial.moves.threat.delta, **both})
+            split = self._at_multiple(multiple)
+            attacked, usual = split.reusing(attacked), split.reusing(usual)
+            both = _beside(split.measure(attacked), split.measure(usual, self._usual_curves))
+            points.append({"delta": split.whole.moves.threat.delta, **both})
         return points
 
     def saved_against_truths(self) -> list[EvaluationFigures]:
-        return list(self._against_truths(self._standings, [self.rule.curve] * 2))
+        return list(self._against_truths(self._attacked, [self.rule.curve] * 2))
 
-    def wrong_guesses(self) -> list[Figures]:
+    def wrong_guesses(self) -> list[Guess]:
         """A policy for each δ, against each truth. δ sets a bounded score's box, so it retrains."""
-        guesses = []
+        guesses: list[Guess] = []
         for multiple in track(_GUESSES, "Guessing delta wrong"):
-            halves = self.halves.facing(at_multiple(self.halves.trial.moves, multiple))
+            split = self._at_multiple(multiple)
             if self.bounded:
-                unseen, curves = self._anew if multiple == 1 else _retrained(halves)
+                unseen, curves = self._anew if multiple == 1 else _retrained(split)
             else:
-                unseen = halves.reusing(self._standings)
-                curves = halves.curves(unseen)
+                unseen = split.reusing(self._attacked)
+                curves = split.curves(unseen)
             results = list(self._against_truths(unseen, curves))
-            guesses.append({"delta": halves.trial.moves.threat.delta, "results": results})
+            guesses.append({"delta": split.whole.moves.threat.delta, "results": results})
         return guesses
 
-    def locking(self, column: int) -> Figures:
+    def locking(self, column: int) -> Lock:
         """What a lock gains as things stand, with the curve refitted, and with a wider box."""
-        halves = self.halves.facing(self.halves.trial.moves.locking(column))
-        standings, saved = halves.standings(self.rule.score), [self.rule.curve] * 2
-        return {
-            "as_saved": gain(
-                halves.record(standings, saved), self.halves.record(self._standings, saved)
+        free, locked = self.split, self.split.facing(self.split.whole.moves.locking(column))
+        attacked, saved = locked.attacked(self.rule.score), [self.rule.curve] * 2
+        lock: Lock = {
+            "column": self.rule.schema.name(column),
+            "as_saved": lock_gains(
+                locked.measure(attacked, saved), free.measure(self._attacked, saved)
             ),
-            "refitted": gain(halves.record(standings, halves.curves(standings)), self._as_audited),
-            "retrained": gain(halves.record(*_retrained(halves)), self.halves.record(*self._anew))
-            if self.bounded
-            else None,
+            "refitted": lock_gains(locked.measure(attacked), self._as_audited),
+            "retrained": None,
         }
+        if self.bounded:
+            lock["retrained"] = lock_gains(
+                locked.measure(*_retrained(locked)), free.measure(*self._anew)
+            )
+        return lock
+
+    def _at_multiple(self, multiple: float) -> TwoFoldSplit:
+        return self.split.facing(at_multiple(self.split.whole.moves, multiple))
 
     def _against_truths(
-        self, standings: Sequence[Standing], curves: Sequence[Curve]
+        self, attacked: Sequence[AttackedScores], curves: Sequence[Curve]
     ) -> Iterator[EvaluationFigures]:
-        for moves in truths(self.halves.trial.moves):
-            halves = self.halves.facing(moves)
-            standings = halves.reusing(standings)
-            yield evaluation_figures(halves.record(standings, curves).evaluation)
+        for moves in truths(self.split.whole.moves):
+            split = self.split.facing(moves)
+            attacked = split.reusing(attacked)
+            yield evaluation_figures(split.measure(attacked, curves).after())
 
 
-def _retrained(halves: Halves) -> tuple[list[Standing], list[Curve]]:
-    """Each half's standing and curve under a whole fit to the other."""
-    standings, curves = [], []
-    for own, other in halves.games, halves.games[::-1]:
+def _retrained(split: TwoFoldSplit) -> tuple[list[AttackedScores], list[Curve]]:
+    """Each half's scores and curve under a whole fit to the other."""
+    unseen, curves = [], []
+    for own, other in split.games, split.games[::-1]:
         game = other.with_budget(override=None)  # which is a value of the saved score alone
-        score, stand = train_bounded_score(game)
-        curves.append(best_curve(game, stand(game)))
-        standings.append(own.standing(score))
-    return standings, curves
+        candidate = train_bounded_score(game)
+        curves.append(best_curve(game, candidate.attacked(game)))
+        unseen.append(AttackedScores.of(candidate.score, own))
+    return unseen, curves
 
 
-def gain(after: Record, before: Record) -> Figures:
-    return difference(after, before) | {"exact": after.evaluation.exact and before.evaluation.exact}
+def lock_gains(locked: Measurement, free: Measurement) -> Gains:
+    return {**gains(locked, free), "exact": locked.after().exact and free.after().exact}
 
 
-def _beside(ours: Record, usual: Record) -> Figures:
+def _beside(ours: Measurement, usual: Measurement) -> SweepPoint:
     return {
-        "policy": evaluation_figures(ours.evaluation),
-        "intervals": ours.estimates()[1],
-        "top_scores": evaluation_figures(usual.evaluation),
+        "policy": evaluation_figures(ours.after()),
+        "intervals": shares_with_intervals(ours)[1],
+        "top_scores": evaluation_figures(usual.after()),
     }

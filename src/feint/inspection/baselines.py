@@ -1,22 +1,37 @@
-"""The usual ways to turn a score into inspections."""
+"""The usual ways to turn a score into inspections, beside which a policy is judged."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from typing import Protocol
 
 import numpy as np
 
-from feint.inspection.game import Game, Standing
+from feint.attacks.measure import AttackedScores
+from feint.core.progress import track
+from feint.data.bins import quantile_levels
+from feint.game.game import Game
+from feint.inspection.candidates.box import build_box
+from feint.inspection.candidates.logistic import LevelRegression
+from feint.inspection.folds import cross_fitted_scores, usable_folds
 from feint.inspection.steps import Gaps, choose_thresholds, mass_reaching
-from feint.scores.curve import Curve
+from feint.scores.rule import Curve, Score, StepRule
+
+_PENALTIES = (0.05, 0.5, 5.0, 50.0)  # scikit-learn's C = 10, 1, 0.1 and 0.01
 
 
-def at_random(budget: float) -> Curve:
-    return Curve(np.empty(0), np.array([budget]))
+class Baseline(Protocol):
+    def __call__(self, game: Game, attacked: AttackedScores, /) -> Curve: ...
 
 
-def top_scores(game: Game, standing: Standing) -> Curve:
+def at_random(game: Game, attacked: AttackedScores | None = None) -> Curve:
+    return Curve(np.empty(0), np.array([game.budget.share]))
+
+
+def top_scores(game: Game, attacked: AttackedScores) -> Curve:
     """Proposition 2.2: from the top, while a row is worth it. Tied rows share what is left."""
-    gaps, break_even = Gaps(standing), game.weights.break_even_log_odds
-    spend = np.stack([mass_reaching(gaps.thresholds, *rows) for rows in standing.budgeted])
+    gaps, break_even = Gaps(attacked), game.weights.break_even_log_odds
+    spend = np.stack([mass_reaching(gaps.thresholds, *rows) for rows in attacked.budgeted])
     too_dear = np.flatnonzero((spend > game.budget.share).any(axis=0))
     rises = np.zeros(spend.shape[1])
     if not len(too_dear):
@@ -34,14 +49,14 @@ def top_scores(game: Game, standing: Standing) -> Curve:
     return Curve(thresholds, np.append(0.0, curve(thresholds)))
 
 
-def constant_rate(game: Game, standing: Standing) -> Curve:
+def constant_rate(game: Game, attacked: AttackedScores) -> Curve:
     """`q = a · [score ≥ t]`, with the `(a, t)` that does best under attack within the budget."""
     weights, adaptive = game.weights, game.moves.threat.adaptive_share
     cuts = choose_thresholds(
-        standing, weights, game.budget.share, weights.break_even_log_odds, False
+        attacked, weights, game.budget.share, weights.break_even_log_odds, False
     )
-    spend = np.max([mass_reaching(cuts, *rows) for rows in standing.budgeted], axis=0)
-    static = mass_reaching(cuts, standing.scores, (1 - adaptive) * weights.value - weights.alarms)
+    spend = np.max([mass_reaching(cuts, *rows) for rows in attacked.budgeted], axis=0)
+    static = mass_reaching(cuts, attacked.scores, (1 - adaptive) * weights.value - weights.alarms)
     value = adaptive * weights.value[weights.attacking]
 
     def curve(step: int, rate: float) -> Curve:
@@ -51,7 +66,7 @@ def constant_rate(game: Game, standing: Standing) -> Curve:
     for step, cost in enumerate(spend):
         most = game.budget.share / max(cost, game.budget.share)
         widest = curve(step, most)
-        best = standing.frontiers.respond(widest).best
+        best = attacked.frontiers.respond(widest).best
         # At rate a, a row loses min(a, what it loses at the highest rate). So the gain is
         # concave in a, and peaks at one of those losses.
         losses = np.append([0.0, most], 1 - best.decay * (1 - widest(best.score)))
@@ -62,8 +77,49 @@ def constant_rate(game: Game, standing: Standing) -> Curve:
     return curve(*max(options)[1:])
 
 
-TUNED: dict[str, Callable[[Game, Standing], Curve]] = {
+BASELINES: dict[str, Baseline] = {
     "top_scores": top_scores,
     "constant_rate": constant_rate,
+    "at_random": at_random,
 }
-NAMES = (*TUNED, "at_random")
+
+
+def fit_baselines(
+    game: Game, own: tuple[Score, AttackedScores] | None = None
+) -> dict[str, StepRule]:
+    """Each baseline over the policy's `own` score, or else over a regression tuned for it."""
+    score_for: Callable[[Baseline], tuple[Score, AttackedScores]]
+    score_for = _tuned_regression(game) if own is None else lambda _: own
+    rules = {}
+    for name, baseline in BASELINES.items():
+        # Random inspection makes no use of its score, so none is tuned for it.
+        score, attacked = score_for(top_scores if baseline is at_random else baseline)
+        rules[name] = StepRule(score, baseline(game, attacked))
+    return rules
+
+
+def _tuned_regression(game: Game) -> Callable[..., tuple[Score, AttackedScores]]:
+    """A logistic regression, with the penalty at which a baseline does best under attack."""
+    levels = quantile_levels(game.schema, game.rows, game.counts)
+    regression = LevelRegression(levels, game.rows, game.weights.malicious, game.counts)
+    width, folds = game.schema.width, usable_folds(game)
+    learn = partial(regression.fit, build_box(levels, np.full(width, np.inf), np.zeros(width, int)))
+    final_score = cache(lambda penalty: learn(None, penalty))
+
+    def validated(penalty: float) -> AttackedScores:
+        if folds is None:
+            return AttackedScores.of(final_score(penalty), game)
+        models = [learn(folds != fold, penalty) for fold in range(folds.max() + 1)]
+        return cross_fitted_scores(game, folds, models)
+
+    tried = {penalty: validated(penalty) for penalty in track(_PENALTIES, "Tuning the baselines")}
+
+    @cache
+    def tuned(baseline: Baseline) -> tuple[Score, AttackedScores]:
+        penalty = min(tried, key=lambda p: tried[p].measure(baseline(game, tried[p]), game).loss())
+        score, attacked = final_score(penalty), tried[penalty]
+        return score, replace(
+            attacked, budgeted=game.budgets(game.budgeted(score), attacked.budgeted)
+        )
+
+    return tuned

@@ -1,15 +1,15 @@
 """Dividing rows into folds, and scoring each row by a model that never saw it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
 from feint.attacks.choice import attacker_for
 from feint.attacks.frontiers import Frontiers
-from feint.core.types import Bools, Floats, Ints, Rows
-from feint.inspection.game import Budgeted, Game, Standing
-from feint.scores.protocol import Score
+from feint.attacks.measure import AttackedScores
+from feint.core.types import Floats, Ints, Rows
+from feint.game.game import Game
+from feint.scores.rule import Score
 
 _MANY_ROWS = 50_000  # past this, three folds serve as well as five
 
@@ -49,22 +49,12 @@ def usable_folds(game: Game) -> Ints | None:
     return folds if all(mixed) else None
 
 
-def cross_fit(game: Game, folds: Ints, learn: Callable[[Bools], Score]) -> Standing:
-    """The standing of scores that `learn` makes, each on the fold that it did not see."""
-    return crossed_standing(game, folds, [learn(folds != fold) for fold in range(folds.max() + 1)])
-
-
-def crossed_standing(game: Game, folds: Ints, models: Sequence[Score]) -> Standing:
+def cross_fitted_scores(game: Game, folds: Ints, models: Sequence[Score]) -> AttackedScores:
+    """Each fold as scored by the model that did not see it."""
     scores = np.empty(len(folds))
     for fold, model in enumerate(models):
         scores[folds == fold] = model(game.rows[folds == fold], game.n_jobs)
     attacking = game.weights.attacking
     attackers = [attacker_for(model, game.moves, game.n_jobs) for model in models]
     frontiers = Frontiers(game.rows[attacking], game.moves, attackers, folds[attacking])
-    return Standing(scores, frontiers, (game.budgeted(models[0], scores),))
-
-
-def crossed_with_budgets(game: Game, crossed: Standing, final: Budgeted) -> Standing:
-    """Cross-fitted scores shape the curve, and the budget holds on the final score's as well."""
-    extra = crossed.budgeted if game.traffic is None else ()
-    return replace(crossed, budgeted=(final, *extra))
+    return AttackedScores(scores, frontiers, (game.budgeted(models[0], scores),))

@@ -4,15 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from feint.core.errors import InputError, warn
-from feint.inspection.game import Game
+from feint.game.game import Game
 from feint.inspection.master import Master
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.construction import choose_parities
 from feint.inspection.parity.solver import ParitySolver, fit_parity
 from feint.inspection.preparation import Prepared
-from feint.inspection.rule import Learnt, Solved, Trial
+from feint.inspection.solution import PolicySolution
 from feint.scores.estimators import probability
-from feint.scores.profile import Profile
 
 
 def with_probabilities(prepared: Prepared) -> Prepared:
@@ -35,23 +34,14 @@ def with_probabilities(prepared: Prepared) -> Prepared:
 
 
 class ParityLearner:
-    def __init__(self, prepared: Prepared, games: Sequence[Game], basis: ParityBasis) -> None:
+    def __init__(self, games: Sequence[Game], basis: ParityBasis) -> None:
         self._games, self._basis = games, basis
-        self.estimator = prepared.model.estimator if prepared.model else None
 
-    def learn(self, budget: float) -> Learnt:
+    def learn(self, budget: float) -> PolicySolution:
         games = [game.with_budget(share=budget) for game in self._games]
-        first = games[0]
-        solved = fit_parity(first, self._basis) if len(games) == 1 else self._least_regret(games)
-        scores, shares = first.budgeted(solved.rule.score)
+        return fit_parity(games[0], self._basis) if len(games) == 1 else self._least_regret(games)
 
-        def stopped() -> float:
-            trials = (Trial(g.rows, g.weights, g.moves, None, g.n_jobs) for g in games)
-            return min(trial.run(solved.rule).stopped for trial in trials)
-
-        return Learnt(solved, Profile.of(scores, scores, shares), stopped)
-
-    def _least_regret(self, games: Sequence[Game]) -> Solved:
+    def _least_regret(self, games: Sequence[Game]) -> PolicySolution:
         """Each threat's best policy has its own parities, and each of those sets is tried."""
         sets = [choose_parities(game, self._basis) for game in games]
         solvers = [[ParitySolver(game, chosen, self._basis) for game in games] for chosen in sets]
@@ -69,7 +59,7 @@ class ParityLearner:
             lower=max(optimum.lower - max(own.upper - own.lower for own in best), 0.0),
             exact=optimum.exact and all(own.exact for own in best),
         )
-        return Solved(
+        return PolicySolution(
             solver.rule(optimum.alpha),
             solver.certificate(proven),
             optimum.price * weights.total_value,

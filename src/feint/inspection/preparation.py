@@ -15,11 +15,11 @@ from feint.data import inputs, targets
 from feint.data.cells import holds_dates
 from feint.data.inference import infer, with_usual
 from feint.data.schema import Schema
+from feint.game.game import Game
 from feint.game.moves import Moves
 from feint.inspection import arguments
 from feint.inspection.candidates import refitting
 from feint.inspection.candidates import user_estimator as wrapped
-from feint.inspection.game import Game
 from feint.inspection.settings import Settings
 from feint.scores import estimators
 from feint.scores.additive import refuse_missing

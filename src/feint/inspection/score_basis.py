@@ -7,23 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from feint.attacks.frontiers import Verdict
+from feint.attacks.measure import AttackedScores
 from feint.core.certificate import Certificate
 from feint.core.types import Floats
-from feint.inspection.game import Game, Standing
+from feint.game.game import Game
 from feint.inspection.master import ROUGH_GAP, Master, Optimum
+from feint.inspection.solution import PolicySolution
 from feint.inspection.step_program import StepProgram
 from feint.inspection.steps import choose_thresholds, has_few_scores
-from feint.scores.curve import Curve
+from feint.scores.rule import Curve, Score, StepRule
 
 _HEIGHT_PRICE = 0.015  # of the attacks' value, for a rise from 0 to 1
-
-
-@dataclass(frozen=True)
-class CurveFit:
-    curve: Curve
-    certificate: Certificate
-    budget_price: float  # in attack value, of one more review
-    sufficient_budget: float  # the smallest that does within one point as well
 
 
 @dataclass(frozen=True)
@@ -64,11 +58,11 @@ class _Solver:
         exact = all(verdict.exact and best.exact for _, verdict, best in sides)
         return Loss(optimum.upper, max(optimum.lower - below, 0.0), optimum.upper + above, exact)
 
-    def solve(self) -> CurveFit:
+    def solve(self, score: Score) -> PolicySolution:
         optimum, loss, weights = self._verified[0], self.loss, self._game.weights
         lower, upper = weights.normalize(loss.lower), weights.normalize(loss.upper)
-        return CurveFit(
-            self._programs[0].curve(optimum.alpha),
+        return PolicySolution(
+            StepRule(score, self._programs[0].curve(optimum.alpha)),
             Certificate(lower, upper, loss.exact, optimum.reason),
             optimum.price * weights.total_value,
             self._master.sufficient_budget(optimum),
@@ -85,44 +79,46 @@ class _Solver:
 
 
 class CurveSolver(_Solver):
-    def __init__(self, game: Game, standing: Standing, break_even: float | None = None) -> None:
-        self.thresholds = _thresholds(game, standing, break_even)
-        super().__init__(game, [StepProgram(game, standing, self.thresholds)], [Loss()])
+    def __init__(
+        self, game: Game, attacked: AttackedScores, break_even: float | None = None
+    ) -> None:
+        self.thresholds = _thresholds(game, attacked, break_even)
+        super().__init__(game, [StepProgram(game, attacked, self.thresholds)], [Loss()])
 
 
 class RegretSolver(_Solver):
-    """`standings` are one score's, and `best` the loss of each threat's own best policy."""
+    """`attacked` are one score's, and `best` the loss of each threat's own best policy."""
 
     def __init__(
         self,
         games: Sequence[Game],
-        standings: Sequence[Standing],
+        attacked: Sequence[AttackedScores],
         best: Sequence[Loss],
         break_even: float | None = None,
     ) -> None:
-        pairs = list(zip(games, standings, strict=True))
+        pairs = list(zip(games, attacked, strict=True))
         self.thresholds = np.unique(np.concatenate([_thresholds(*p, break_even) for p in pairs]))
         super().__init__(games[0], [StepProgram(*pair, self.thresholds) for pair in pairs], best)
 
 
-def _thresholds(game: Game, standing: Standing, break_even: float | None) -> Floats:
+def _thresholds(game: Game, attacked: AttackedScores, break_even: float | None) -> Floats:
     cut = game.weights.break_even_log_odds if break_even is None else break_even
     static = not game.moves.threat.adaptive_share
     steps = choose_thresholds(
-        standing, game.weights, game.spendable(game.budget.share), cut, static
+        attacked, game.weights, game.spendable(game.budget.share), cut, static
     )
-    if static or not standing.flattered or not game.moves.mutable.any() or has_few_scores(standing):
+    if static or not attacked.in_sample or not game.moves.mutable.any() or has_few_scores(attacked):
         return steps
-    return steps[steps <= _highest_step(game, standing, steps)]
+    return steps[steps <= _highest_step(game, attacked, steps)]
 
 
-def _highest_step(game: Game, standing: Standing, steps: Floats) -> float:
+def _highest_step(game: Game, attacked: AttackedScores, steps: Floats) -> float:
     """The last step of the curve that is best when its height has a price.
 
     New attacks score lower than those that trained the score. A curve that climbs to the very top
     of those would leave its budget unspent, and one that levels off earlier gives up little.
     """
-    steps_program = StepProgram(game.with_budget(override=None), standing, steps)
+    steps_program = StepProgram(game.with_budget(override=None), attacked, steps)
     program = steps_program.program
     price = _HEIGHT_PRICE * game.moves.threat.adaptive_share * (np.arange(len(program.cost)) > 0)
     optimum = Master(replace(program, cost=program.cost + price)).solve(

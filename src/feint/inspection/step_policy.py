@@ -1,18 +1,18 @@
 """A policy on the score basis: its candidate scores, and the curve over the best of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from feint.attacks.measure import AttackedScores
 from feint.core.errors import InputError
 from feint.core.progress import task
-from feint.inspection.candidates import user_estimator as wrapped
+from feint.game.game import Game
 from feint.inspection.candidates.bounded import train_bounded_score
-from feint.inspection.game import Game, Standing
+from feint.inspection.candidates.user_estimator import break_even_score
 from feint.inspection.preparation import Prepared
-from feint.inspection.rule import Learnt, Solved, StepRule
 from feint.inspection.score_basis import CurveSolver, Loss, RegretSolver
-from feint.scores.profile import Profile
-from feint.scores.protocol import Score
+from feint.inspection.solution import PolicySolution
+from feint.scores.rule import Score
 
 
 class OverspendError(InputError):
@@ -20,30 +20,30 @@ class OverspendError(InputError):
 
 
 @dataclass(frozen=True)
-class _Candidate:
+class _Attacked:
     score: Score
-    standings: list[Standing]  # under each threat
+    attacked: list[AttackedScores]  # under each threat
 
 
 class StepLearner:
     """Holds the scores, so that a curve at another budget is quick to fit."""
 
     def __init__(self, prepared: Prepared, games: Sequence[Game]) -> None:
-        # The score owes nothing to an override, which is a value of that score.
         self._games, self._override = games, games[0].budget.override
-        plain, first = [game.with_budget(override=None) for game in games], games[0]
-        model = prepared.model
+        # The score owes nothing to an override, which is a value of that score.
+        plain, model = [game.with_budget(override=None) for game in games], prepared.model
         with task("Fitting the score"):
-            scores = (
-                [train_bounded_score(g) for g in plain] if model is None else [model.stand(first)]
+            found = (
+                map(train_bounded_score, plain) if model is None else [model.candidate(games[0])]
             )
-            self._candidates = [_Candidate(s, list(map(stand, plain))) for s, stand in scores]
-        self.estimator, self._break_even = None if model is None else model.estimator, None
+            self._candidates = [
+                _Attacked(own.score, list(map(own.attacked, plain))) for own in found
+            ]
+        self._break_even = None
         if prepared.labels is None:
-            own = self._candidates[0].standings[0].scores
-            self._break_even = wrapped.break_even_score(first, own)
+            self._break_even = break_even_score(games[0], self._candidates[0].attacked[0].scores)
 
-    def learn(self, budget: float) -> Learnt:
+    def learn(self, budget: float) -> PolicySolution:
         games = [game.with_budget(share=budget, override=None) for game in self._games]
         best = self._own_best(games)
         chosen = self._candidates[0]
@@ -56,17 +56,8 @@ class StepLearner:
             solver = self._solver(games, chosen, best)
             _require_affordable(games[0], solver.least_spend)
             override_cost = games[0].weights.normalize(max(solver.loss.found - free, 0.0))
-        fit = solver.solve()
-        scores, shares = chosen.standings[0].budgeted[0]
-        rule = StepRule(chosen.score, fit.curve)
-        pairs = list(zip(games, chosen.standings, strict=True))
-        return Learnt(
-            Solved(rule, fit.certificate, fit.budget_price, fit.sufficient_budget),
-            Profile.of(scores, fit.curve(scores), shares),
-            lambda: min(game.figures(standing, fit.curve).stopped for game, standing in pairs),
-            override_cost,
-            chosen.standings,
-        )
+        solution = solver.solve(chosen.score)
+        return replace(solution, override_cost=override_cost, attacked=chosen.attacked)
 
     def _own_best(self, games: Sequence[Game]) -> list[Loss]:
         """With several threats, the loss of each one's best policy, on its own box."""
@@ -74,16 +65,16 @@ class StepLearner:
             return []
         owners = self._candidates * (len(games) // len(self._candidates))
         return [
-            CurveSolver(game, owner.standings[k], self._break_even).loss
+            CurveSolver(game, owner.attacked[k], self._break_even).loss
             for k, (game, owner) in enumerate(zip(games, owners, strict=True))
         ]
 
     def _solver(
-        self, games: Sequence[Game], candidate: _Candidate, best: Sequence[Loss]
+        self, games: Sequence[Game], candidate: _Attacked, best: Sequence[Loss]
     ) -> CurveSolver | RegretSolver:
         if best:
-            return RegretSolver(games, candidate.standings, best, self._break_even)
-        return CurveSolver(games[0], candidate.standings[0], self._break_even)
+            return RegretSolver(games, candidate.attacked, best, self._break_even)
+        return CurveSolver(games[0], candidate.attacked[0], self._break_even)
 
 
 def _require_affordable(game: Game, least_spend: float) -> None:

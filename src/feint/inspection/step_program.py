@@ -8,24 +8,25 @@ from functools import partial
 import numpy as np
 
 from feint.attacks.frontiers import Verdict
+from feint.attacks.measure import AttackedScores
 from feint.core.types import Floats
-from feint.inspection.game import Game, Standing
+from feint.game.game import Game
 from feint.inspection.master import Cuts, Program
 from feint.inspection.steps import mass_reaching
-from feint.scores.curve import Curve
+from feint.scores.rule import Curve
 
 
 class StepProgram:
-    def __init__(self, game: Game, standing: Standing, thresholds: Floats) -> None:
+    def __init__(self, game: Game, attacked: AttackedScores, thresholds: Floats) -> None:
         weights, self._adaptive = game.weights, game.moves.threat.adaptive_share
-        self._frontiers, self._overriding = standing.frontiers, game.budget.override is not None
+        self._frontiers, self._overriding = attacked.frontiers, game.budget.override is not None
         if game.budget.override is not None:
             thresholds = np.append(
                 thresholds[thresholds < game.budget.override], game.budget.override
             )
         self._thresholds = thresholds
         # Rows that start on the same step respond alike, so little is lost by summing their cuts.
-        start = np.searchsorted(thresholds, standing.scores[weights.attacking], "right")
+        start = np.searchsorted(thresholds, attacked.scores[weights.attacking], "right")
         self._group = np.unique(start, return_inverse=True)[1]
         self._value = weights.value[weights.attacking]
         shares = np.bincount(self._group, self._value).astype(float)
@@ -33,9 +34,9 @@ class StepProgram:
         self._groups = len(shares) if self._adaptive else 0
 
         net_cost = weights.alarms - (1 - self._adaptive) * weights.value
-        cost, fixed_cost = self._split(mass_reaching(thresholds, standing.scores, net_cost))
+        cost, fixed_cost = self._split(mass_reaching(thresholds, attacked.scores, net_cost))
         spend, committed = self._split(
-            np.stack([mass_reaching(thresholds, *rows) for rows in standing.budgeted])
+            np.stack([mass_reaching(thresholds, *rows) for rows in attacked.budgeted])
         )
         self._program = partial(
             Program,

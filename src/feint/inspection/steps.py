@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from feint.attacks.measure import AttackedScores
 from feint.core.types import Floats, Ints
 from feint.game.weights import LossWeights
-from feint.inspection.game import Standing
 
 _FEW = 128
 _STEPS = 64
@@ -19,8 +19,8 @@ _INTO_GAP = math.pi / 1000
 class Gaps:
     """The gaps between distinct scores. A step in one parts no tie, whatever the rounding."""
 
-    def __init__(self, standing: Standing) -> None:
-        seen = [standing.scores, *(scores for scores, _ in standing.budgeted)]
+    def __init__(self, attacked: AttackedScores) -> None:
+        seen = [attacked.scores, *(scores for scores, _ in attacked.budgeted)]
         ordered = np.unique(np.concatenate(seen))
         apart = np.diff(ordered) > _ROUNDING * (1 + np.abs(ordered[1:]))
         self._below, self._above = ordered[:-1][apart], ordered[1:][apart]
@@ -31,10 +31,10 @@ class Gaps:
         gaps = np.searchsorted(self._below + self._above, 2 * scores, "right") - 1
         return gaps[gaps >= 0]
 
-    def around_budget(self, standing: Standing, budget: float) -> Ints:
+    def around_budget(self, attacked: AttackedScores, budget: float) -> Ints:
         """The gaps on both sides of the score at which inspecting from the top runs out."""
         last = []
-        for scores, shares in standing.budgeted:
+        for scores, shares in attacked.budgeted:
             order = np.argsort(-scores)
             rank = int(np.searchsorted(np.cumsum(shares[order]), budget))
             last.append(scores[order[min(rank, len(order) - 1)]])
@@ -51,27 +51,27 @@ class Gaps:
 
 
 def choose_thresholds(
-    standing: Standing, weights: LossWeights, budget: float, break_even: float, static: bool
+    attacked: AttackedScores, weights: LossWeights, budget: float, break_even: float, static: bool
 ) -> Floats:
     """Every gap where there are few. Otherwise a spread, with the cuts of Proposition 2.2."""
-    gaps = Gaps(standing)
+    gaps = Gaps(attacked)
     chosen = np.arange(len(gaps.thresholds))
     if len(chosen) > _FEW:
-        order = np.argsort(standing.scores)
+        order = np.argsort(attacked.scores)
         shares = (np.arange(_STEPS // 2) + 0.5) / (_STEPS // 2)
         ranks = np.searchsorted(np.cumsum(weights.value[order]), shares)
-        quantiles = standing.scores[order[ranks]]
+        quantiles = attacked.scores[order[ranks]]
         even = np.linspace(gaps.thresholds[0], gaps.thresholds[-1], _STEPS // 2)
         chosen = np.union1d(gaps.under(quantiles), np.searchsorted(gaps.thresholds, even))
-        chosen = np.union1d(chosen, gaps.around_budget(standing, budget))
+        chosen = np.union1d(chosen, gaps.around_budget(attacked, budget))
     gap, cut = gaps.at(break_even)
     if static:  # the LP could not tell two steps in one gap apart, and on new rows the cut is right
         chosen = np.setdiff1d(chosen, gap)
     return np.union1d(gaps.thresholds[chosen], cut)
 
 
-def has_few_scores(standing: Standing) -> bool:
-    return len(Gaps(standing).thresholds) <= _FEW
+def has_few_scores(attacked: AttackedScores) -> bool:
+    return len(Gaps(attacked).thresholds) <= _FEW
 
 
 def mass_reaching(thresholds: Floats, scores: Floats, mass: Floats) -> Floats:

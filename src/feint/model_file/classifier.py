@@ -8,7 +8,7 @@ import numpy as np
 from feint.attacks.deletion.attacker import Hyperplane
 from feint.core.errors import require
 from feint.deletion.features import Features
-from feint.deletion.fitted import Hardened
+from feint.deletion.fitted import FittedClassifier
 from feint.deletion.linear import Linear
 from feint.deletion.settings import Settings
 from feint.deletion.values import threat_for
@@ -30,7 +30,7 @@ from feint.model_file.common import (
 from feint.model_file.container import State, array
 
 
-def classifier_state(model: Hardened, command_line: CommandLine | None) -> State:
+def classifier_state(model: FittedClassifier, command_line: CommandLine | None) -> State:
     linear = model.linear
     state = {
         "kind": "deletion_robust_classifier",
@@ -60,13 +60,13 @@ def classifier_state(model: Hardened, command_line: CommandLine | None) -> State
     return state
 
 
-def read_classifier(state: State) -> tuple[Hardened, CommandLine | None]:
+def read_classifier(state: State) -> tuple[FittedClassifier, CommandLine | None]:
     classes, rows = state["classes"], float(state["rows"])
     require(type(classes) is list and len(classes) == 2 and classes[0] < classes[1], "classes")
     require(0 < rows < 2**60, "rows")
     certificate = read_certificate(state["certificate"])
     require(0 <= certificate.lower <= certificate.upper < np.inf, "certificate")
-    model = Hardened(
+    model = FittedClassifier(
         _read_settings(state["settings"]),
         _read_linear(state["model"]),
         classes,

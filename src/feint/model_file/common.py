@@ -15,9 +15,9 @@ from feint.data.sketch import Sketch, bit_count
 from feint.data.table_options import Reading
 from feint.data.texts import Text
 from feint.data.words import SPLITTERS
-from feint.inspection.rule import StepRule
 from feint.model_file.container import State, array
 from feint.scores.profile import Profile
+from feint.scores.rule import StepRule
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,13 @@ from feint.model_file import container
 from feint.model_file.common import CommandLine
 
 if TYPE_CHECKING:
-    from feint.deletion.fitted import Hardened
-    from feint.inspection.fitted import Fitted
+    from feint.deletion.fitted import FittedClassifier
+    from feint.inspection.fitted import FittedPolicy
 
 
 @dataclass(frozen=True)
 class ModelFile:
-    model: "Fitted | Hardened"
+    model: "FittedPolicy | FittedClassifier"
     command_line: CommandLine | None = None  # a model fitted in Python has none
     fingerprint: str = ""  # the hash of the file that it was read from, by which a log knows it
 
@@ -32,11 +32,11 @@ def read_model(path: str | os.PathLike[str], estimator: Any = None) -> ModelFile
 
 
 def write_model(path: str | os.PathLike[str], file: ModelFile) -> None:
-    from feint.inspection.fitted import Fitted
+    from feint.inspection.fitted import FittedPolicy
     from feint.model_file.classifier import classifier_state
     from feint.model_file.policy import policy_state
 
-    if isinstance(file.model, Fitted):
+    if isinstance(file.model, FittedPolicy):
         container.write(path, policy_state(file.model, file.command_line))
     else:
         container.write(path, classifier_state(file.model, file.command_line))

@@ -4,9 +4,8 @@ from typing import Any
 
 from feint.core.errors import require
 from feint.game.threat import Threat
-from feint.inspection.fitted import Fitted
+from feint.inspection.fitted import FittedPolicy
 from feint.inspection.parity.basis import ParityBasis
-from feint.inspection.rule import Rule, StepRule
 from feint.inspection.settings import Settings
 from feint.model_file.common import (
     CommandLine,
@@ -31,11 +30,12 @@ from feint.model_file.scores import (
     read_step_rule,
     rule_state,
 )
+from feint.scores.rule import Rule, StepRule
 
 _BASELINES = "top_scores", "constant_rate", "at_random"
 
 
-def policy_state(policy: Fitted, command_line: CommandLine | None) -> State:
+def policy_state(policy: FittedPolicy, command_line: CommandLine | None) -> State:
     state = {
         "kind": "inspection_policy",
         "settings": _settings_state(policy.settings),
@@ -63,7 +63,7 @@ def policy_state(policy: Fitted, command_line: CommandLine | None) -> State:
     return state
 
 
-def read_policy(state: State, estimator: Any) -> tuple[Fitted, CommandLine | None]:
+def read_policy(state: State, estimator: Any) -> tuple[FittedPolicy, CommandLine | None]:
     """Version 1 ends at "positive"."""
     require(state["kind"] == "inspection_policy", "kind")
     classes, positive = state["classes"], state["positive"]
@@ -71,7 +71,7 @@ def read_policy(state: State, estimator: Any) -> tuple[Fitted, CommandLine | Non
     require(type(positive) is int and positive in (0, 1), "positive")
     settings, schema = _read_settings(state["settings"]), read_schema(state["schema"])
     rule = state["rule"]
-    policy = Fitted(
+    policy = FittedPolicy(
         settings,
         read_parity_rule(rule, schema)
         if settings.parity

@@ -10,13 +10,10 @@ from feint.core.errors import require
 from feint.core.types import Rows
 from feint.data.levels import Levels
 from feint.data.schema import Schema
-from feint.inspection.parity.rule import ParityRule
-from feint.inspection.rule import Rule, StepRule
 from feint.model_file.container import ModelNeededError, State, array
 from feint.scores.additive import AdditiveScore
-from feint.scores.curve import Curve
-from feint.scores.parities import Parities
-from feint.scores.protocol import Score, needs_model
+from feint.scores.parities import Parities, ParityRule
+from feint.scores.rule import Curve, Rule, Score, StepRule, needs_model
 from feint.scores.trees.score import TreeScore, first_children
 
 
@@ -165,7 +162,7 @@ def _read_trees(state: State, schema: Schema, estimator: Any) -> TreeScore:
 
 def _estimator_state(score: Any) -> State:
     """Only the model's scores of some made-up rows, by which to know it again."""
-    opaque = getattr(score, "opaque", score)
+    opaque = score.opaque
     asked, probes = opaque.asked, opaque.probes
     return {
         "name": type(asked.model).__name__,  # for messages; nothing is ever imported by it

@@ -1,30 +1,31 @@
 """Plots of a score, of its columns, and of the segments."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from feint.evaluation.records import Figures
+from feint.evaluation.figures import ColumnShare, ColumnWeights, Lock, ScoreFigures, SegmentShares
 from feint.report import style
-from feint.report.phrases import percent
 from feint.report.style import BLUE, GREEN, INK, ORANGE, PALE
-from feint.report.summary import points, segment_name
+from feint.report.wording import percent, points, segment_name
 
-_LOCKS = (
+_CLASSES = ("Benign rows", PALE, 0.55), ("Malicious rows", ORANGE, 0.4)
+_LOCKS: list[tuple[Literal["as_saved", "refitted", "retrained"], str, str]] = [
     ("as_saved", "As saved", PALE),
     ("refitted", "Curve refitted", BLUE),
     ("retrained", "Score retrained", GREEN),
-)
+]
 
 
-def curve(ax: Axes, figures: Figures) -> None:
+def curve(ax: Axes, figures: ScoreFigures) -> None:
     edges, thresholds = np.array(figures["edges"]), figures["thresholds"]
     # Each class is drawn to its own peak, so that both share the curve's axes.
-    for name, colour, alpha in ("benign", PALE, 0.55), ("malicious", ORANGE, 0.4):
-        shares = np.array(figures[name])
-        if shares.any():
-            heights, label = 0.7 * shares / shares.max(), f"{name.capitalize()} rows"
+    classes = figures["benign"], figures["malicious"]
+    for shares, (label, colour, alpha) in zip(classes, _CLASSES, strict=True):
+        if any(shares):
+            heights = 0.7 * np.array(shares) / max(shares)
             ax.stairs(heights, edges, fill=True, color=colour, alpha=alpha, label=label)
     if thresholds is None:
         style.dress(ax, "Probability of inspection", "Rows", grid="")
@@ -33,7 +34,9 @@ def curve(ax: Axes, figures: Figures) -> None:
     else:
         steps = np.clip([edges[0], *thresholds, edges[-1]], edges[0], edges[-1])
         label = "Inspection curve"
-        ax.stairs(figures["heights"], steps, baseline=None, color=BLUE, linewidth=2, label=label)
+        ax.stairs(
+            figures["heights"] or [], steps, baseline=None, color=BLUE, linewidth=2, label=label
+        )
         style.dress(ax, "Score", "Probability of inspection")
         ax.set_ylim(0, 1)
         style.shares_up(ax)
@@ -41,7 +44,7 @@ def curve(ax: Axes, figures: Figures) -> None:
     style.legend(ax)
 
 
-def weights(ax: Axes, columns: Sequence[Figures]) -> None:
+def weights(ax: Axes, columns: Sequence[ColumnWeights]) -> None:
     """A dot for each level, with the names of the lowest and the highest."""
     for y, column in enumerate(columns):
         levels = sorted(column["levels"], key=lambda level: level["weight"])
@@ -55,7 +58,7 @@ def weights(ax: Axes, columns: Sequence[Figures]) -> None:
     _weight_rows(ax, [column["column"] for column in columns])
 
 
-def levels(ax: Axes, column: Figures) -> None:
+def levels(ax: Axes, column: ColumnWeights) -> None:
     x = [level["weight"] for level in column["levels"]]
     ax.barh(range(len(x)), x, 0.7, color=[ORANGE if weight > 0 else BLUE for weight in x])
     _weight_rows(ax, [level["level"] for level in column["levels"]])
@@ -69,7 +72,7 @@ def _weight_rows(ax: Axes, names: Sequence[object]) -> None:
     style.name_rows(ax, names)
 
 
-def changed(ax: Axes, columns: Sequence[Figures]) -> None:
+def changed(ax: Axes, columns: Sequence[ColumnShare]) -> None:
     shares = [column["share"] for column in columns]
     ax.barh(range(len(shares)), shares, 0.66, color=ORANGE)
     for y, share in enumerate(shares):
@@ -80,10 +83,10 @@ def changed(ax: Axes, columns: Sequence[Figures]) -> None:
     ax.xaxis.set_major_formatter(style.PERCENT)
 
 
-def locks(ax: Axes, columns: Sequence[Figures]) -> None:
+def locks(ax: Axes, columns: Sequence[Lock]) -> None:
     kinds = [kind for kind in _LOCKS if columns and columns[0][kind[0]]]
     for k, (key, label, colour) in enumerate(kinds):
-        gains = [100 * column[key]["stopped"]["gain"] for column in columns]
+        gains = [100 * own["stopped"]["gain"] for column in columns if (own := column[key])]
         y = np.arange(len(gains)) + 0.26 * (k - (len(kinds) - 1) / 2)
         ax.barh(y, gains, 0.24, color=colour, label=label)
         for place, gain in zip(y, gains, strict=True):
@@ -96,13 +99,13 @@ def locks(ax: Axes, columns: Sequence[Figures]) -> None:
         style.legend(ax)
 
 
-def segments(ax: Axes, parts: Sequence[Figures]) -> None:
+def segments(ax: Axes, parts: Sequence[SegmentShares]) -> None:
     """The segments that hold attacks, the least caught first."""
-    found = [(segment_name(part), part["results"]["policy"]) for part in parts]
-    found = [pair for pair in found if pair[1]["after"]["caught"] is not None]
-    found.sort(key=lambda pair: pair[1]["after"]["caught"])
+    after = ((segment_name(part), part["results"]["policy"]["after"]) for part in parts)
+    found = [(name, own) for name, own in after if own["caught"] is not None]
+    found.sort(key=lambda pair: pair[1]["caught"] or 0)
     y = range(len(found))
-    caught, forfeited = ([own["after"][key] for _, own in found] for key in ("caught", "forfeited"))
+    caught, forfeited = ([own[key] or 0 for _, own in found] for key in ("caught", "forfeited"))
     ax.barh(y, caught, 0.66, color=GREEN, label="Caught")
     ax.barh(y, forfeited, 0.66, caught, color="#a9c6ea", label="Forfeited")
     style.dress(ax, "Share of the segment's attacks", grid="x")

@@ -12,8 +12,8 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from feint import __version__
-from feint.report import hardened, phrases, summary
-from feint.report.plots import Audit
+from feint.report import classifier_wording, policy_wording, wording
+from feint.report.audit import Audit
 
 _WIDTH = 4.5  # inches; a phone shrinks its text only a little
 _ROW, _FRAME = 0.235, 0.85  # the height of a named row, and of what surrounds the rows
@@ -29,11 +29,11 @@ def render(audit: Audit) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "share": summary.share,
-        "interval": summary.interval,
-        "points": summary.points,
-        "setting": phrases.setting,
-        "by_moment": hardened.by_moment,
+        "share": wording.percent,
+        "interval": wording.interval,
+        "points": wording.points,
+        "setting": wording.setting,
+        "by_moment": classifier_wording.by_moment,
         "count": "{:,}".format,
         "number": "{:.4g}".format,
     }
@@ -43,9 +43,10 @@ def render(audit: Audit) -> str:
         return _svg(lambda ax: draw(ax, **options), _FRAME + _ROW * rows, next(numbers))
 
     environment.globals |= {
-        "summary": summary,
-        "hardened": hardened,
-        "methods": phrases.METHODS,
+        "wording": wording,
+        "policy": policy_wording,
+        "classifier": classifier_wording,
+        "methods": wording.METHODS,
         "plot": plot,
     }
     return environment.get_template(f"{audit.figures['kind']}.html").render(

@@ -41,6 +41,10 @@ class AdditiveScore:
     def schema(self) -> Schema:
         return self.levels.schema
 
+    @property
+    def additive(self) -> "AdditiveScore":
+        return self
+
     def __call__(self, rows: Rows, n_jobs: int | None = None) -> Floats:
         self.require_scorable(rows)
 

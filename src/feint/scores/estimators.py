@@ -20,7 +20,7 @@ from feint.scores.models.composed import CurvedScore, compose
 from feint.scores.models.forms import Form, ask
 from feint.scores.models.opaque import Asked, OpaqueScore
 from feint.scores.models.wires import OpaqueError, trace
-from feint.scores.protocol import Score
+from feint.scores.rule import Score
 from feint.scores.trees.importing import import_trees
 from feint.scores.trees.sources import is_forest, is_tree_model
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.levels import Levels
-from feint.data.schema import Kind
+from feint.data.schema import Kind, Schema
 from feint.scores.additive import chunk
 
 # A row for each event and a column for each of `Parities.columns`. It holds positions in
@@ -123,6 +123,26 @@ class Parities:
         own = np.zeros(self.levels.count, np.int32)
         own[self.own_levels] = np.arange(len(self.own_levels))
         return place, own[self.levels.of_zero[self.columns]], self.levels.reader(own)
+
+
+@dataclass(frozen=True, eq=False)
+class ParityRule:
+    """`q = alpha[0] + Σ alpha[j + 1] · φⱼ`. Its score is q itself."""
+
+    parities: Parities
+    alpha: Floats
+
+    @property
+    def schema(self) -> Schema:
+        return self.parities.levels.schema
+
+    def score(self, rows: Rows, n_jobs: int | None = None) -> Floats:
+        q = self.alpha[0] + self.parities.mix(rows, self.alpha[1:], n_jobs)
+        q[q > 1 - 1e-12] = 1.0  # weights that sum to 1 mean certainty
+        return q
+
+    def curve(self, scores: Floats) -> Floats:
+        return scores
 
 
 def distinct(cells: Cells) -> tuple[Cells, Ints]:

@@ -9,8 +9,7 @@ from feint.core.types import Floats, Ints, Rows
 from feint.data.edits import Edits
 from feint.data.schema import Kind, Schema
 from feint.data.wording import column_in_words
-from feint.scores.additive import AdditiveScore
-from feint.scores.protocol import Scorer
+from feint.scores.rule import Scorer, additive_form
 
 _CELLS_PER_BATCH = 1 << 21
 _ROUNDING = 1e-12
@@ -25,7 +24,7 @@ def reasons(score: Scorer, schema: Schema, rows: Rows, most: int) -> pl.Series:
     """
     usual = schema.usual if schema.usual is not None else np.zeros(schema.width)
     effort = np.diff(rows.indptr) + np.count_nonzero(usual) + 1
-    if not isinstance(score, AdditiveScore):
+    if additive_form(score) is None:
         effort = effort.astype(np.int64) ** 2
     batch = np.cumsum(effort) // _CELLS_PER_BATCH
     ends = [0, *(np.flatnonzero(np.diff(batch)) + 1).tolist(), rows.shape[0]]
@@ -58,8 +57,8 @@ def _falls(score: Scorer, rows: Rows, changes: Edits) -> Floats:
     row, column = changes.row, changes.column
     if not len(row):
         return np.empty(0)
-    if isinstance(score, AdditiveScore):
-        return score.terms(column, rows[row, column]) - score.terms(column, changes.value)
+    if additive := additive_form(score):
+        return additive.terms(column, rows[row, column]) - additive.terms(column, changes.value)
     falls = score(rows)[row]
     size = max(1, _CELLS_PER_BATCH // int(np.diff(rows.indptr).max(initial=1) + 1))
     for first in range(0, len(row), size):

@@ -7,32 +7,27 @@ from pathlib import Path
 import numpy as np
 
 from feint.core.errors import InputError, warn
-from feint.core.types import Bools, Rows
-from feint.data.table_options import LabelValue, Reading
+from feint.core.types import Bools, Floats, Rows
+from feint.data.table_options import Reading
 from feint.data.targets import as_weights
-from feint.deletion.fitted import Hardened
-from feint.evaluation.contest import Contest
-from feint.evaluation.figures import label_figures
-from feint.evaluation.hardened_audit import Labelled, audit_hardened
-from feint.evaluation.policy_audit import Other, audit_policy
-from feint.evaluation.records import Figures
+from feint.deletion.fitted import FittedClassifier
+from feint.evaluation.classifier_audit import LabelledRows, audit_classifier
+from feint.evaluation.figures import ClassifierFigures, PolicyFigures, label_figures
+from feint.evaluation.policy_audit import OtherPolicy, audit_policy
 from feint.evaluation.segments import Segments
 from feint.game.threat import Threat
-from feint.inspection import arguments
-from feint.inspection.fitted import Fitted
-from feint.inspection.rule import Trial
+from feint.inspection.fitted import FittedPolicy
 from feint.io.options import FileOptions
 from feint.io.tables import blaming
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile
-from feint.report import phrases, summary
-from feint.report.summary import described
+from feint.report import classifier_wording, policy_wording
+from feint.report.wording import labels_in_words, overlaps
 from feint.workflows.audit_reading import Reader
 from feint.workflows.cluster import Cluster
-from feint.workflows.comparison import digest
+from feint.workflows.distributed_attack import attack_in_blocks
 from feint.workflows.labels import read_labels, require_classes
-from feint.workflows.sample import Sample, row_values
-from feint.workflows.spread import SpreadRule
+from feint.workflows.sample import Sample, row_values, table_digest
 from feint.workflows.threats import ThreatOptions, suited
 
 
@@ -48,10 +43,8 @@ class Request:
 
 @dataclass(frozen=True)
 class AuditResult:
-    label: str
-    label_values: list[LabelValue]
-    figures: Figures
-    contest: Contest | None  # of a hardened model
+    figures: PolicyFigures | ClassifierFigures
+    paragraphs: list[str]  # its tables, for the terminal
 
 
 @dataclass(frozen=True)
@@ -78,84 +71,77 @@ def audit_file(
         warn(f"The fit's weight column {reading.weight!r} is absent, so all rows count equally.")
         reading = replace(reading, weight=None)
     threats = []
-    if isinstance(model := saved.model, Fitted):
+    if isinstance(model := saved.model, FittedPolicy):
         chosen = request.threats.threats(model.settings.threats)
         threats = [suited(own, model.rule.schema, reading, request.threats.file) for own in chosen]
 
     with blaming(table.name):
         labels, label_values = read_labels(table.column(reading.label), reading)
         require_classes(reading.label, label_values, ("malicious",))
-        segments, contest = None, None
+        segments = None
         if request.by is not None:
             segments = Segments(request.by, table.column(request.by).filter(~np.isnan(labels)))
         sample = Sample(table.frame, labels, row_values(table, reading, labels))
         read = _Read(sample, encoded.rows, segments)
         for unseen in encoded.unseen:
             unseen.warn()
-        if isinstance(model, Fitted):
-            figures = _of_policy(model, saved.command_line, threats, read, request, cluster)
-    if isinstance(model, Hardened):
-        figures, contest = _of_hardened(model, saved.command_line, read, request)
-    for key, file, rows in zip(("overlap", "against_overlap"), models, read.rows, strict=False):
-        if (own := file.command_line and file.command_line.data_digest) and own == digest(
-            rows, labels
-        ):
-            figures[key] = 1.0
-    for message in summary.overlaps(figures):
+        if isinstance(model, FittedPolicy):
+            result = _of_policy(model, saved.command_line, threats, read, request, cluster)
+    if isinstance(model, FittedClassifier):
+        result = _of_classifier(model, saved.command_line, read, request)
+
+    figures = result.figures
+    if _is_own_table(saved, read.rows[0], labels):
+        figures["overlap"] = 1.0
+    if request.against and _is_own_table(request.against, read.rows[1], labels):
+        figures["against_overlap"] = 1.0
+    for message in overlaps(figures):
         warn(message)
     figures["labels"] = label_figures(label_values)
-    return AuditResult(reading.label, label_values, figures, contest)
+    return AuditResult(figures, [labels_in_words(reading.label, label_values), *result.paragraphs])
+
+
+def _is_own_table(file: ModelFile, rows: Rows, labels: Floats) -> bool:
+    digest = file.command_line and file.command_line.data_digest
+    return bool(digest) and digest == table_digest(rows, labels)
 
 
 def _of_policy(
-    fitted: Fitted,
+    fitted: FittedPolicy,
     kept: CommandLine | None,
     threats: list[Threat],
     read: _Read,
     request: Request,
     cluster: Cluster | None,
-) -> Figures:
-    known, sample, other = read.known, read.sample.labelled, None
-    weights = arguments.loss_weights(fitted.settings, sample.labels, sample.values)
-    labelled, traffic = _split(read.rows[0], known)
-    trials = [Trial(labelled, weights, fitted.moves(threat), traffic) for threat in threats]
-    if request.against and isinstance(request.against.model, Fitted):
-        other = Other(request.against.model, *_split(read.rows[1], known))
+) -> AuditResult:
+    games, other = read.sample.games(fitted, read.rows[0], threats), None
+    if request.against and isinstance(request.against.model, FittedPolicy):
+        other = OtherPolicy(request.against.model, *read.sample.split(read.rows[1]))
     # A threat that the fit did not meet gets the baselines that were tuned against its first.
-    tuned = kept.baselines if kept else ({},) * len(fitted.settings.threats)
     own = fitted.settings.threats
+    baselines = [kept.baselines[own.index(t) if t in own else 0] if kept else {} for t in threats]
+    numbers, attack = np.flatnonzero(read.known) + 1, partial(attack_in_blocks, cluster)
     figures = audit_policy(
-        fitted,
-        [tuned[own.index(threat) if threat in own else 0] for threat in threats],
-        trials,
-        np.flatnonzero(known) + 1,
-        read.segments,
-        other,
-        request.detailed,
-        partial(SpreadRule, cluster=cluster),
+        fitted, baselines, games, numbers, read.segments, other, request.detailed, attack
     )
-    return described(figures, fitted, trials)
+    figures = policy_wording.described(figures, games)
+    return AuditResult(figures, policy_wording.audit_paragraphs(figures))
 
 
-def _of_hardened(
-    fitted: Hardened, kept: CommandLine | None, read: _Read, request: Request
-) -> tuple[Figures, Contest]:
+def _of_classifier(
+    fitted: FittedClassifier, kept: CommandLine | None, read: _Read, request: Request
+) -> AuditResult:
     known, sample, other = read.known, read.sample.labelled, None
     weight = as_weights(sample.values.sample_weight, len(sample.labels))
-    rows = Labelled(read.rows[0][known], sample.labels == 1, weight, np.flatnonzero(known) + 1)
-    if request.against and isinstance(request.against.model, Hardened):
+    rows = LabelledRows(read.rows[0][known], sample.labels == 1, weight, np.flatnonzero(known) + 1)
+    if request.against and isinstance(request.against.model, FittedClassifier):
         other = request.against.model, read.rows[1][known]
-    figures, contest = audit_hardened(
-        fitted,
-        kept.svm if kept else None,
-        rows,
-        request.deletions,
-        read.segments,
-        other,
-        request.detailed,
+    svm = kept.svm if kept else None
+    figures, comparison = audit_classifier(
+        fitted, svm, rows, request.deletions, read.segments, other, request.detailed
     )
-    figures["threats"][0]["description"] = phrases.deleter(contest.threat)
-    return figures, contest
+    figures["threats"][0]["description"] = classifier_wording.deletions_in_words(comparison.threat)
+    return AuditResult(figures, classifier_wording.audit_paragraphs(figures, comparison))
 
 
 def _require_fitting_options(saved: ModelFile, request: Request) -> None:
@@ -164,15 +150,10 @@ def _require_fitting_options(saved: ModelFile, request: Request) -> None:
             "One model is a policy and the other is hardened, so they meet different attackers. "
             "Give --against a model of the same kind."
         )
-    if isinstance(saved.model, Fitted) and request.deletions is not None:
+    if isinstance(saved.model, FittedPolicy) and request.deletions is not None:
         raise InputError("--deletions is for a hardened model. A policy takes --delta or --threat.")
-    if isinstance(saved.model, Hardened) and request.threats != ThreatOptions():
+    if isinstance(saved.model, FittedClassifier) and request.threats != ThreatOptions():
         raise InputError("--delta and --threat are for a policy. This model takes --deletions.")
-
-
-def _split(rows: Rows, known: Bools) -> tuple[Rows, Rows | None]:
-    """The labelled rows, and the traffic if there are others."""
-    return (rows, None) if known.all() else (rows[known], rows)
 
 
 def _merged(saved: ModelFile, given: Reading) -> Reading:
@@ -191,8 +172,8 @@ def _merged(saved: ModelFile, given: Reading) -> Reading:
     )
 
 
-def _implied(model: Fitted | Hardened) -> Reading:
+def _implied(model: FittedPolicy | FittedClassifier) -> Reading:
     """For a model fitted in Python, which knows at most its malicious class."""
-    positive = model.positive if isinstance(model, Fitted) else model.rule.positive
+    positive = model.positive if isinstance(model, FittedPolicy) else model.rule.positive
     named = model.settings.pos_label is not None
     return Reading(label="", positive=(str(model.classes[positive]),) if named else ())

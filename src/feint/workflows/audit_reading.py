@@ -14,7 +14,7 @@ from feint.data.table_options import Reading
 from feint.io.options import FileOptions
 from feint.io.parquet import parquet_frames, parquet_parts
 from feint.io.tables import Table, blaming, joined, read_table
-from feint.scores.protocol import Decider
+from feint.scores.rule import Rule
 from feint.workflows.cluster import Cluster
 from feint.workflows.sample import Unseen, model_columns
 
@@ -28,7 +28,7 @@ class Encoded:
 
 @dataclass(frozen=True)
 class Reader:
-    rules: Sequence[Decider]
+    rules: Sequence[Rule]
     options: FileOptions
     reading: Reading
     by: str | None
@@ -71,7 +71,7 @@ class Reader:
             rows, unseen = zip(*(self._rows(rule, table) for rule in self.rules), strict=True)
         return Encoded(replace(table, frame=pl.DataFrame(kept)), list(rows), list(unseen))
 
-    def _rows(self, rule: Decider, table: Table) -> tuple[Rows, Unseen]:
+    def _rows(self, rule: Rule, table: Table) -> tuple[Rows, Unseen]:
         schema, others = rule.schema, [self.reading.label, self.reading.weight]
         if schema.inputs is None and len(set(table.frame.columns) - {*others}) > schema.input_width:
             others.append(self.by)

@@ -1,7 +1,6 @@
 """From a table to a policy, judged on held-out rows."""
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,36 +9,20 @@ import numpy as np
 from feint.core.progress import task
 from feint.data import inputs
 from feint.data.inference import infer
-from feint.data.table_options import LabelValue, Reading
-from feint.inspection.baseline_tuning import fit_baselines
-from feint.inspection.baselines import TUNED, at_random
-from feint.inspection.fitted import Fitted
-from feint.inspection.game import Game, Standing
-from feint.inspection.rule import Rule, StepRule
+from feint.data.table_options import Reading
+from feint.evaluation.comparison import FitResult, measure_each, results_of
+from feint.inspection.baselines import fit_baselines
 from feint.inspection.settings import Settings
 from feint.inspection.training import Training, train
 from feint.io.tables import Table, blaming
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile
+from feint.scores.rule import StepRule
 from feint.workflows import pitfalls, user_model
-from feint.workflows.comparison import Comparison, compare, digest
 from feint.workflows.holdout import hold_out
 from feint.workflows.labels import read_labels, require_classes
-from feint.workflows.sample import Sample, completed, feature_columns, row_values
+from feint.workflows.sample import Sample, completed, feature_columns, row_values, table_digest
 from feint.workflows.threats import suited
-
-
-@dataclass(frozen=True)
-class FitResult:
-    fitted: Fitted  # to every row
-    label_values: list[LabelValue]
-    held_out: list[Comparison]  # of a fit to the other rows, under each threat
-    held_out_budget: float
-    held_out_by: str
-    spent: float  # by the saved policy, on the rows that carry its budget
-    counts_attacks: bool  # whether every attack is worth 1
-    pays_for_alarms: bool
-    frozen: bool = False  # whether the score is the user's, trained on rows that feint cannot know
 
 
 def fit_table(
@@ -59,11 +42,12 @@ def fit_table(
         known = sample.labelled
         X, y = known.features, np.array(classes)[known.labels.astype(int)]
         done = train(settings, estimator, X, y, known.values, sample.traffic, None, target_stopped)
-        games = (replace(done.game, moves=done.fitted.moves(t)) for t in settings.threats)
         if estimator is None:
-            return done, tuple(map(fit_baselines, games))
+            return done, tuple(map(fit_baselines, done.games))
+        rule = done.fitted.rule
+        assert isinstance(rule, StepRule)
         return done, tuple(
-            map(partial(_usual_curves, done.fitted.rule), games, done.learnt.standings)
+            map(fit_baselines, done.games, ((rule.score, own) for own in done.attacked))
         )
 
     with task("Fitting", 4) as advance:
@@ -88,36 +72,31 @@ def fit_table(
         with blaming(table.name):
             (trial, tuned), test = fit(sample.take(~held)), sample.take(held)
             advance()
-            rows = trial.game.schema.rows(test.features)
-            comparisons = [
-                compare(trial.fitted, baselines, test, rows, trial.fitted.moves(threat))
-                for threat, baselines in zip(threats, tuned, strict=True)
-            ]
+            rule, held_out = trial.fitted.rule, []
+            games = test.games(trial.fitted, rule.schema.rows(test.features), threats)
+            for game, baselines in zip(games, tuned, strict=True):
+                methods = {name: (own, game) for name, own in {"policy": rule, **baselines}.items()}
+                held_out.append(results_of(measure_each(methods)))
             advance()
             final, tuned = fit(sample)
 
-    game = final.game
+    game, weights = final.games[0], final.games[0].weights
     if settings.base_rate is None and game.traffic is None:
-        pitfalls.warn_of_base_rate(game.weights.sample_rate, game.budget.share)
+        pitfalls.warn_of_base_rate(weights.sample_rate, game.budget.share)
     if frozen is not None:
-        pitfalls.warn_of_reversal(final.learnt.standings[0].scores, game.weights.malicious)
+        pitfalls.warn_of_reversal(final.attacked[0].scores, weights.malicious)
     assert final.fitted.profile is not None
-    command_line = CommandLine(reading, tuned, digest(game.schema.rows(features), labels))
+    command_line = CommandLine(reading, tuned, table_digest(game.schema.rows(features), labels))
     return ModelFile(final.fitted, command_line), FitResult(
-        final.fitted,
-        label_values,
-        comparisons,
-        trial.game.budget.share,
-        held_out_by,
-        final.fitted.profile.inspected,
-        bool(np.all(game.weights.attack_value[game.weights.attacking] == 1)),
-        bool(game.weights.alarms.any()),
-        frozen is not None,
+        fitted=final.fitted,
+        label_values=label_values,
+        held_out=held_out,
+        held_out_rows=len(test.labels),
+        held_out_attacks=int((test.labels == 1).sum()),
+        held_out_budget=trial.fitted.settings.budget,
+        held_out_by=held_out_by,
+        spent=final.fitted.profile.inspected,
+        counts_attacks=bool(np.all(weights.attack_value[weights.attacking] == 1)),
+        pays_for_alarms=bool(weights.alarms.any()),
+        frozen=frozen is not None,
     )
-
-
-def _usual_curves(policy: Rule, game: Game, standing: Standing) -> dict[str, StepRule]:
-    assert isinstance(policy, StepRule)
-    curves = {name: fit_curve(game, standing) for name, fit_curve in TUNED.items()}
-    curves["at_random"] = at_random(game.budget.share)
-    return {name: replace(policy, curve=curve) for name, curve in curves.items()}

@@ -1,20 +1,19 @@
 """From a table to a hardened model, judged on held-out rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from feint.core.progress import task
 from feint.core.types import Bools, Floats, Rows
 from feint.data import inputs
 from feint.data.inference import infer
 from feint.data.schema import Schema
-from feint.data.table_options import LabelValue, Reading
+from feint.data.table_options import Reading
 from feint.data.targets import as_weights
 from feint.deletion.baseline import PENALTIES, linear_svm
-from feint.deletion.fitted import Hardened
 from feint.deletion.settings import Settings
 from feint.deletion.training import Task
 from feint.deletion.tuning import LIMITS, TUNING_TOL, tune
-from feint.evaluation.contest import Contest, contest
+from feint.evaluation.comparison import HardenResult, compare_classifiers
 from feint.io.tables import Table, blaming
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile
@@ -22,15 +21,6 @@ from feint.workflows import pitfalls
 from feint.workflows.holdout import hold_out
 from feint.workflows.labels import read_labels, require_classes
 from feint.workflows.sample import Sample, completed, feature_columns, row_values
-
-
-@dataclass(frozen=True)
-class HardenResult:
-    fitted: Hardened  # to every labelled row
-    label_values: list[LabelValue]
-    held_out: Contest  # of fits to the other rows
-    held_out_by: str
-    svm_penalty: float
 
 
 def harden_table(
@@ -60,7 +50,7 @@ def harden_table(
 
         part = _task(settings, sample.take(~held))
         svm, linear = linear_svm(part.cases, penalty), part.train(settings).linear
-        result = contest(linear, svm, *_known(linear.schema, sample.take(held)))
+        result = compare_classifiers(linear, svm, *_known(linear.schema, sample.take(held)))
         advance()
         command_line = CommandLine(reading, svm=linear_svm(whole.cases, penalty))
         fitted = whole.train(settings)

@@ -1,6 +1,8 @@
 """A table's rows with their labels, weights and values."""
 
+import hashlib
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -13,7 +15,10 @@ from feint.data.inputs import positions
 from feint.data.schema import Kind, Schema
 from feint.data.table_options import Reading
 from feint.data.targets import per_row
-from feint.inspection.arguments import RowValues
+from feint.game.game import Game
+from feint.game.threat import Threat
+from feint.inspection.arguments import RowValues, loss_weights
+from feint.inspection.fitted import FittedPolicy
 from feint.io import mail
 from feint.io.cell_types import typed_columns
 from feint.io.tables import Table
@@ -39,6 +44,17 @@ class Sample:
     def traffic(self) -> pl.DataFrame | None:
         """Once some rows have no label, the labelled ones are no fair picture of traffic."""
         return self.features if np.isnan(self.labels).any() else None
+
+    def split(self, rows: Rows) -> tuple[Rows, Rows | None]:
+        """From the sample's rows as a model reads them: the labelled ones, and the traffic."""
+        known = ~np.isnan(self.labels)
+        return (rows, None) if known.all() else (rows[known], rows)
+
+    def games(self, fitted: FittedPolicy, rows: Rows, threats: Sequence[Threat]) -> list[Game]:
+        """In which to measure the policy on the sample, whose `rows` it has read."""
+        (labelled, traffic), known = self.split(rows), self.labelled
+        weights = loss_weights(fitted.settings, known.labels, known.values)
+        return [fitted.game(labelled, weights, threat, traffic) for threat in threats]
 
 
 def completed(reading: Reading, table: Table) -> Reading:
@@ -151,3 +167,11 @@ class Unseen:
     def _note(self, column: int, count: int, examples: list[str]) -> None:
         self.strangers[column] += count
         self.examples[column] = sorted({*self.examples.get(column, ()), *examples})[: _EXAMPLES + 1]
+
+
+def table_digest(rows: Rows, labels: Floats) -> str:
+    """Tells an audit that it was given the fit's own table."""
+    parts = rows.indptr, rows.indices, rows.data, labels
+    return hashlib.sha256(
+        b"".join(np.nan_to_num(part, nan=np.pi).astype("<f8").tobytes() for part in parts)
+    ).hexdigest()

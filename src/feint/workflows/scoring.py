@@ -13,8 +13,8 @@ from feint.io.options import FileOptions
 from feint.io.parquet import parquet_parts
 from feint.io.tables import Table, blaming, read_batches
 from feint.runtime.digests import unnamed
-from feint.scores.protocol import Decider
 from feint.scores.reasons import reasons
+from feint.scores.rule import Rule
 from feint.workflows.cluster import Cluster, on_threads
 from feint.workflows.sample import Unseen, model_columns
 
@@ -36,7 +36,7 @@ class Scored:
 
 @dataclass(frozen=True)
 class Scorer:
-    rule: Decider
+    rule: Rule
     options: FileOptions
     id_column: str | None = None
     unit_column: str | None = None

@@ -21,7 +21,7 @@ from feint.io.cell_types import typed_columns
 from feint.io.tables import Table
 from feint.scores.estimators import require_classifier
 from feint.scores.models import anatomy
-from feint.scores.protocol import Scorer, needs_model
+from feint.scores.rule import Scorer, needs_model
 from feint.scores.trees.boosters import read_booster
 from feint.workflows.labels import meaning_of
 from feint.workflows.sample import feature_names

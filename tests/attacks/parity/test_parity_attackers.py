@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import feint
+from feint.attacks.choice import evasions_of
 from feint.attacks.parity.approximate import approximate, approximate_with_lengths, groups
 from feint.attacks.parity.branch import branch_and_bound, greedy, tighten
 from feint.core.errors import InputError
@@ -46,7 +47,7 @@ def test_attackers_against_enumeration(seed):
         assert (found.payoff <= truth.payoff + 1e-9).all()
         assert (found.ceiling >= truth.payoff - 1e-9).all()
 
-    evasions = rule.attack(game.rows, game.moves)
+    evasions = evasions_of(rule, game.rows, game.moves)
     sent = evasions.edits().of_table(X, game.schema)
     assert evasions.exact
     assert np.diag(change_costs(threat, X, sent)) == pytest.approx(truth.cost)
@@ -59,7 +60,7 @@ def test_attackers_against_enumeration(seed):
 def test_a_tie_goes_to_the_cheapest_evasion_and_reports_the_stealthiest():
     game = game_of(np.eye(2), [0, 1])
     rule = flag_rule(game, [[0]], [True], [0, 1 - np.exp(-1)])
-    evasions = rule.attack(game.rows[:1], game.moves)
+    evasions = evasions_of(rule, game.rows[:1], game.moves)
     assert evasions.decay == [1]
     assert evasions.probability == pytest.approx([1 - np.exp(-1)])
     assert evasions.least_probability == pytest.approx([0])
@@ -89,7 +90,7 @@ def test_the_time_limit_leaves_the_best_evasion_so_far_and_a_bound():
     assert (found.payoff >= greedy(position).payoff).all()
     assert ((found.payoff < found.ceiling) & (found.ceiling < 1)).all()
     hurried = Moves.resolve(feint.Threat(delta=0.001, time_limit=0.05), game.schema)
-    assert not rule.attack(game.rows, hurried).exact
+    assert not evasions_of(rule, game.rows, hurried).exact
 
 
 def test_approx_evasion_refuses_a_large_group_and_names_the_alternative():

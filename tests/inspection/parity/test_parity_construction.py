@@ -7,12 +7,12 @@ import pytest
 from scipy.optimize import linprog
 
 import feint
+from feint.attacks.measure import measure
 from feint.inspection.parity import fourier
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.construction import choose_parities
 from feint.inspection.parity.sampled import Sample, solve_program_3
 from feint.inspection.parity.solver import fit_parity
-from feint.inspection.rule import Trial
 from feint.scores.parities import Parities
 from games import change_costs, decay, flags, mixed_table, random_threat
 from parity_games import game_of, levels_of
@@ -100,11 +100,10 @@ def test_the_literal_basis_cannot_inspect_what_a_word_gives_away_and_the_repaire
     y = np.arange(400) % 3 == 0
     X = rng.random((400, 6)) < np.where(y, 0.5, 0.03)[:, None]
     game = game_of(X, y, false_alarm_cost=1)
-    trial = Trial(game.rows, game.weights, game.moves)
     literal = ParityBasis.literal(size=4, sample_size=16, search_time_limit=60)
     assert not choose_parities(game, literal).odd.any()
-    assert trial.run(fit_parity(game, literal).rule).inspected == 0
-    assert trial.run(fit_parity(game, ParityBasis()).rule).utility > 1 - y.mean() + 0.05
+    assert measure(fit_parity(game, literal).rule, game).after().inspected == 0
+    assert measure(fit_parity(game, ParityBasis()).rule, game).after().utility > 1 - y.mean() + 0.05
 
 
 def test_a_wide_table_keeps_its_telling_columns():

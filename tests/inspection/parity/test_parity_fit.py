@@ -7,11 +7,12 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.naive_bayes import BernoulliNB
 
 import feint
+from feint.attacks.choice import evasions_of
+from feint.attacks.measure import measure
 from feint.core.errors import InputError
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.construction import choose_parities
 from feint.inspection.parity.solver import ParitySolver, fit_parity
-from feint.inspection.rule import Trial
 from feint.model_file import container
 from feint.model_file.scores import read_parity_rule, rule_state
 from games import every_row, flags, full_lp, mixed_table, random_threat
@@ -43,7 +44,7 @@ def test_theorem_3_1_aas_reaches_the_optimum_of_program_4(seed):
     proof = solved.certificate
     assert (proof.exact, proof.reason) == (True, "converged")
     assert [proof.lower, proof.upper] == pytest.approx([best, best], abs=1e-6)
-    result = Trial(game.rows, game.weights, game.moves, game.traffic).run(solved.rule)
+    result = measure(solved.rule, game).after()
     assert 1 - result.utility == pytest.approx(best, abs=1e-5)
     assert result.inspected <= budget + 1e-12
 
@@ -72,7 +73,7 @@ def test_the_bounds_hold_when_the_closing_attacker_falls_short(attacker):
     hurried = game_of(*flags(width=10), feint.Threat(delta=0.1, time_limit=0), budget=0.4)
     solved = ParitySolver(hurried, parities, ParityBasis(attacker=attacker)).solve()
     proof = solved.certificate
-    loss = 1 - Trial(game.rows, game.weights, game.moves).run(solved.rule).utility
+    loss = 1 - measure(solved.rule, game).after().utility
     assert not proof.exact
     assert proof.reason == ("time_limit" if attacker == "branch_and_bound" else "stalled")
     assert proof.lower <= best <= loss + 1e-6 <= proof.upper + 2e-6
@@ -82,8 +83,8 @@ def test_a_table_with_nothing_to_tell_is_inspected_at_random():
     game = game_of(np.ones((10, 2)), np.arange(10) % 2)
     rule = fit_parity(game, ParityBasis()).rule
     assert rule.score(game.rows) == pytest.approx(np.full(10, 0.3))
-    assert Trial(game.rows, game.weights, game.moves).run(rule).caught == pytest.approx(0.3)
-    assert not len(rule.attack(game.rows, game.moves).edits().row)
+    assert measure(rule, game).after().caught == pytest.approx(0.3)
+    assert not len(evasions_of(rule, game.rows, game.moves).edits().row)
 
 
 @pytest.fixture

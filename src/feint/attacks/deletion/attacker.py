@@ -47,7 +47,7 @@ class Cases:
 
 
 @dataclass(frozen=True)
-class Attack:
+class DeletionAttack:
     edits: Edits  # of features
     scores: Floats  # of the rows as attacked
     exact: bool
@@ -55,7 +55,7 @@ class Attack:
 
 def attack(
     plane: Hyperplane, threat: DeletionThreat, cases: Cases, outcome_only: bool = False
-) -> Attack:
+) -> DeletionAttack:
     """Push each attacking row as far toward the other class as the threat allows.
 
     With `outcome_only`, an attack need only be as good as the best at changing the prediction.
@@ -73,7 +73,7 @@ def attack(
     row = np.repeat(np.arange(len(sides)), counts)
     landing = -threat.noise * sides[row] * np.sign(plane.weights[feature]) + 0.0
     edits = Edits(row, feature, landing)
-    return Attack(edits, scores_after(plane, rows, edits), not doubt.any())
+    return DeletionAttack(edits, scores_after(plane, rows, edits), not doubt.any())
 
 
 def attacked_error(plane: Hyperplane, threat: DeletionThreat, cases: Cases) -> float:

@@ -11,7 +11,7 @@ from feint.core.progress import track
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.schema import Kind
 from feint.game.moves import Moves
-from feint.scores.protocol import Opaque
+from feint.scores.rule import Opaque
 
 MOST_EVASIONS = 5000  # that are enumerated for one row
 _MANY_CHANGES, _FEW_CHANGES = 512, 48  # past the first, a row tries only the second of them

@@ -13,7 +13,7 @@ from feint.data.edits import Edits
 from feint.data.schema import Kind, Schema
 from feint.data.verbatim import strings_of, with_strings
 from feint.game.moves import Moves
-from feint.scores.protocol import Score
+from feint.scores.rule import Score
 
 _CELLS_PER_BATCH = 1 << 22
 

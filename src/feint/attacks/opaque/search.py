@@ -7,7 +7,7 @@ import numpy as np
 from feint.attacks.opaque.options import Options, scrambled
 from feint.attacks.points import Points, spans
 from feint.core.types import Bools, Floats, Ints
-from feint.scores.protocol import Score
+from feint.scores.rule import Score
 
 _WIDTH = 6  # of the beam
 _SHORTLIST, _PER_COLUMN = 20, 2  # of the changes that do best alone

@@ -13,12 +13,13 @@ from copy import deepcopy
 
 import numpy as np
 
-from feint.attacks.evasions import TIE
+from feint.attacks.evasions import TIE, Evasions
 from feint.attacks.parity.board import ROUNDING, Board, Found, Position
 from feint.core.kernels import kernel, map_row_chunks
-from feint.core.types import Bools, Floats, Ints
+from feint.core.types import Bools, Floats, Ints, Rows
+from feint.data.edits import Edits
 from feint.game.moves import Moves
-from feint.scores.parities import Cells
+from feint.scores.parities import Cells, ParityRule, distinct
 
 _FIRST_NODES, _GROWTH = 256, 8
 _USUAL_SECONDS = 60.0
@@ -27,6 +28,24 @@ _USUAL_SECONDS = 60.0
 def seconds_for(moves: Moves) -> float:
     limit = moves.threat.time_limit
     return _USUAL_SECONDS if limit is None else limit
+
+
+def parity_evasions(rule: ParityRule, rows: Rows, moves: Moves, n_jobs: int | None) -> Evasions:
+    parities, limit = rule.parities, seconds_for(moves)
+    deadline = time.monotonic() + limit
+    cells, which = distinct(parities.cells(rows))
+    position = Position.of(parities, rule.alpha, moves, cells)
+    best = branch_and_bound(position, limit, n_jobs)
+    sent, least, complete = break_ties(position, best, deadline - time.monotonic(), n_jobs)
+
+    def edits() -> Edits:
+        row, place = np.nonzero((sent.sent != cells)[which])
+        level = parities.own_levels[sent.sent[which[row], place]]
+        return Edits(row, parities.columns[place], parities.levels.typical[level])
+
+    probability, least = np.clip([sent.probability, least], 0, 1)[:, which]
+    exact = best.exact and complete
+    return Evasions(moves.decay(sent.cost)[which], probability, least, exact, edits)
 
 
 def branch_and_bound(

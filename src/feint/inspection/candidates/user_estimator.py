@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,16 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from feint.attacks.measure import AttackedScores
 from feint.core.errors import InputError, listed
 from feint.core.progress import track
 from feint.core.types import Bools, Floats
-from feint.inspection.folds import crossed_standing, crossed_with_budgets, usable_folds
-from feint.inspection.game import Game, Standing
+from feint.game.game import Game
+from feint.inspection.candidates.choice import Candidate, cross_fitted
+from feint.inspection.folds import usable_folds
 from feint.scores.estimators import import_score
 from feint.scores.models.anatomy import unwrap
 from feint.scores.models.forms import Form
-from feint.scores.protocol import Score
 
 
 @dataclass(frozen=True)
@@ -27,25 +29,17 @@ class Wrapped:
     form: Form
     refit: Callable[[Bools], Any] | None = None  # to some of the rows
 
-    def stand(self, game: Game) -> tuple[Score, Callable[[Game], Standing]]:
-        """Its score, and its standing in `game` under any threat.
-
-        An unfrozen estimator stands by its cross-fitted scores.
-        """
-        refit, reading = self.refit, (self.positive, game.schema)
-        score = import_score(unwrap(self.estimator), *reading, game.rows, self.form)
+    def candidate(self, game: Game) -> Candidate:
+        """The curve over an unfrozen estimator is fitted to its cross-fitted scores."""
+        refit, columns = self.refit, (self.positive, game.schema)
+        score = import_score(unwrap(self.estimator), *columns, game.rows, self.form)
         if refit is None or (folds := usable_folds(game)) is None:
-            return score, lambda against: against.standing(score)
-        scores = [
-            import_score(refit(folds != fold), *reading, game.rows[folds != fold], self.form)
+            return Candidate(score, partial(AttackedScores.of, score))
+        models = [
+            import_score(refit(folds != fold), *columns, game.rows[folds != fold], self.form)
             for fold in track(range(folds.max() + 1), "Cross-fitting the estimator")
         ]
-
-        def stand(against: Game) -> Standing:
-            final = against.budgeted(score)
-            return crossed_with_budgets(against, crossed_standing(against, folds, scores), final)
-
-        return score, stand
+        return cross_fitted(score, folds, models)
 
 
 def frozen_model(estimator: Any) -> Any:

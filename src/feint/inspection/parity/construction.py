@@ -10,7 +10,7 @@ from feint.core.types import Bools, Floats, Ints
 from feint.data.bins import quantile_levels
 from feint.data.levels import Levels
 from feint.data.schema import Kind
-from feint.inspection.game import Game
+from feint.game.game import Game
 from feint.inspection.parity import fourier
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.bayes import level_totals, naive_bayes

@@ -11,18 +11,17 @@ from feint.core.certificate import Certificate
 from feint.core.kernels import kernel
 from feint.core.progress import task
 from feint.core.types import Bools, Floats, Ints
-from feint.inspection.game import Game
+from feint.game.game import Game
 from feint.inspection.master import Cuts, Master, Optimum, Program
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.construction import choose_parities
-from feint.inspection.parity.rule import ParityRule
-from feint.inspection.rule import Solved
-from feint.scores.parities import Parities, distinct
+from feint.inspection.solution import PolicySolution
+from feint.scores.parities import Parities, ParityRule, distinct
 
 _GROUPS = 64
 
 
-def fit_parity(game: Game, basis: ParityBasis) -> Solved:
+def fit_parity(game: Game, basis: ParityBasis) -> PolicySolution:
     with task("Choosing the parities"):
         parities = choose_parities(game, basis)
     with task("Weighting the parities"):
@@ -63,10 +62,10 @@ class ParitySolver:
             quick=lambda alpha: self._cuts(greedy(self._position(alpha))),
         )
 
-    def solve(self) -> Solved:
+    def solve(self) -> PolicySolution:
         master = Master(self.program)
         optimum = master.solve(self._game.budget.share)
-        return Solved(
+        return PolicySolution(
             self.rule(optimum.alpha),
             self.certificate(optimum),
             optimum.price * self._game.weights.total_value,

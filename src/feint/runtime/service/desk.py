@@ -16,7 +16,7 @@ from feint.runtime.log import DecisionLog, Outcomes
 from feint.runtime.log_format import Decision
 from feint.runtime.pacing import Capacity, Paced, Pacer
 from feint.runtime.service.events import Cells, Encoder, Features, read_cells
-from feint.scores.protocol import Decider
+from feint.scores.rule import Rule
 
 
 class Event(NamedTuple):
@@ -29,7 +29,7 @@ class Model:
     """A model file that has scored an event, so it works and its kernels are compiled."""
 
     def __init__(self, file: ModelFile) -> None:
-        self.rule: Decider = file.model.rule
+        self.rule: Rule = file.model.rule
         self.profile, self.fingerprint = file.model.profile, file.fingerprint
         self.encoder = Encoder(self.rule.schema)
         self.rule.curve(self.scores(read_cells([self.encoder.example()], self.encoder.layout)))

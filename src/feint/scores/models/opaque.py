@@ -124,6 +124,10 @@ class OpaqueScore:
         return self.levels.schema
 
     @property
+    def opaque(self) -> "OpaqueScore":
+        return self
+
+    @property
     def least(self) -> float:
         return 0.0 if self.asked.method == "predict_proba" else -np.inf
 

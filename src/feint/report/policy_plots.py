@@ -1,27 +1,34 @@
 """Plots of a policy against other budgets and other attackers."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from feint.evaluation.records import Figures
+from feint.evaluation.figures import LimitPoint, SweepPoint, WrongGuess
 from feint.report import style
 from feint.report.style import BLUE, GREEN, INK, MUTED, ORANGE
 
+_SHARES: dict[Literal["stopped", "caught"], str] = {"stopped": BLUE, "caught": GREEN}
+_LIMITED: list[tuple[Literal["policy", "free", "top_scores"], str, str, str]] = [
+    ("policy", "Policy", GREEN, "o-"),
+    ("free", "Policy, if changes are free", MUTED, "o:"),
+    ("top_scores", "Top scores", ORANGE, "o--"),
+]
 _REGRET = LinearSegmentedColormap.from_list("regret", ["#f1f5f9", "#f0a06c"])
 _WIDE_REGRET = 0.1  # no smaller shortfall takes the deepest colour
 
 
-def budget(ax: Axes, points: Sequence[Figures], audited: float) -> None:
+def budget(ax: Axes, points: Sequence[SweepPoint], audited: float) -> None:
     _sweep(ax, points, "budget", audited)
     style.dress(ax, "Budget: share of traffic inspected", "Share of attacks")
     ax.xaxis.set_major_formatter(style.PERCENT)
     ax.set_xlim(left=0)
 
 
-def delta(ax: Axes, points: Sequence[Figures], audited: float) -> None:
+def delta(ax: Axes, points: Sequence[SweepPoint], audited: float) -> None:
     _sweep(ax, points, "delta", audited)
     style.dress(ax, "δ: changes cost more to the right", "Share of attacks")
     ax.set_xscale("log")
@@ -29,14 +36,16 @@ def delta(ax: Axes, points: Sequence[Figures], audited: float) -> None:
     ax.set_xticks([], minor=True)
 
 
-def _sweep(ax: Axes, points: Sequence[Figures], key: str, audited: float) -> None:
-    x, colours = [point[key] for point in points], {"stopped": BLUE, "caught": GREEN}
-    for name, colour in colours.items():
+def _sweep(
+    ax: Axes, points: Sequence[SweepPoint], key: Literal["budget", "delta"], audited: float
+) -> None:
+    x = [point[key] for point in points]
+    for name, colour in _SHARES.items():
         y = [point["policy"][name] for point in points]
         ax.plot(x, y, "o-", color=colour, markersize=3.5, linewidth=2, label=name.capitalize())
-        low, high = np.reshape([point["intervals"][name] for point in points], (-1, 2)).T
+        low, high = np.array([point["intervals"][name] for point in points]).reshape(-1, 2).T
         ax.fill_between(x, low, high, color=colour, alpha=0.14, linewidth=0)
-    for name, colour in colours.items():
+    for name, colour in _SHARES.items():
         y = [point["top_scores"][name] for point in points]
         ax.plot(x, y, "--", color=colour, linewidth=1.1, label=f"Top scores: {name}")
     style.mark(ax, audited)
@@ -44,7 +53,7 @@ def _sweep(ax: Axes, points: Sequence[Figures], key: str, audited: float) -> Non
     style.legend(ax)
 
 
-def wrong_guess(ax: Axes, figures: Figures) -> None:
+def wrong_guess(ax: Axes, figures: WrongGuess) -> None:
     """Each cell is shaded by how far it falls short of its column's best."""
     fitted, truths = figures["fitted"] or [], figures["truths"]
     rows = [figures["saved"], *(guess["results"] for guess in fitted)]
@@ -74,13 +83,9 @@ def wrong_guess(ax: Axes, figures: Figures) -> None:
     style.name_rows(ax, ["Saved", *(f"{guess['delta']:.3g}" for guess in fitted)])
 
 
-def limited(ax: Axes, points: Sequence[Figures]) -> None:
+def limited(ax: Axes, points: Sequence[LimitPoint]) -> None:
     x = [point["changes"] for point in points]
-    for name, label, colour, line in (
-        ("policy", "Policy", GREEN, "o-"),
-        ("free", "Policy, if changes are free", MUTED, "o:"),
-        ("top_scores", "Top scores", ORANGE, "o--"),
-    ):
+    for name, label, colour, line in _LIMITED:
         if name in points[0]:
             y, width = [point[name]["caught"] for point in points], 2 if name == "policy" else 1.3
             ax.plot(x, y, line, color=colour, markersize=3.5, linewidth=width, label=label)

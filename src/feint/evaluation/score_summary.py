@@ -4,10 +4,10 @@ import numpy as np
 
 from feint.core.types import Floats, Ints, Rows
 from feint.data.schema import KINDS, Kind
-from feint.evaluation.records import Figures
+from feint.evaluation.figures import ColumnWeights, ScoreFigures
 from feint.game.weights import LossWeights
-from feint.inspection.rule import Rule, StepRule
 from feint.scores.additive import AdditiveScore, chunk
+from feint.scores.rule import Rule, StepRule
 
 _BINS = 48
 _COLUMNS = 15
@@ -16,7 +16,7 @@ _ROWS = 5000  # enough to rank columns
 _TAIL = 0.002  # of the rows at each end, which would otherwise set the scale
 
 
-def score_histogram(rule: Rule, scores: Floats, weights: LossWeights) -> Figures:
+def score_histogram(rule: Rule, scores: Floats, weights: LossWeights) -> ScoreFigures:
     """Each class's share in each bin, and the curve. The end bins take in the tails."""
     curve = rule.curve if isinstance(rule, StepRule) else None
     ends = np.quantile(scores, [_TAIL, 1 - _TAIL])
@@ -25,18 +25,20 @@ def score_histogram(rule: Rule, scores: Floats, weights: LossWeights) -> Figures
     margin = np.ptp(ends) / _BINS if np.ptp(ends) > 1e-9 * (1 + np.abs(ends).max()) else 0.5
     edges = np.linspace(ends.min() - margin, ends.max() + margin, _BINS + 1)
     bins = np.searchsorted(edges[1:-1], scores, "right")
+    benign, malicious = (
+        np.bincount(bins, mass, _BINS) / (mass.sum() or 1.0)
+        for mass in (weights.benign, weights.attacks)
+    )
     return {
         "edges": edges.tolist(),
-        **{
-            name: (np.bincount(bins, mass, _BINS) / (mass.sum() or 1.0)).tolist()
-            for name, mass in (("benign", weights.benign), ("malicious", weights.attacks))
-        },
+        "benign": benign.tolist(),
+        "malicious": malicious.tolist(),
         "thresholds": None if curve is None else curve.thresholds.tolist(),
         "heights": None if curve is None else curve.heights.tolist(),
     }
 
 
-def leading_columns(score: AdditiveScore, rows: Rows) -> list[Figures]:
+def leading_columns(score: AdditiveScore, rows: Rows) -> list[ColumnWeights]:
     """The columns whose terms vary most over the rows. A weight is a term less their mean."""
     levels, schema = score.levels, score.schema
     rows = rows[:: -(-rows.shape[0] // _ROWS)]
@@ -48,7 +50,7 @@ def leading_columns(score: AdditiveScore, rows: Rows) -> list[Figures]:
     seen = np.bincount(levels.of(columns, values), minlength=levels.count)
     seen[levels.of_zero] += count - np.bincount(columns, minlength=schema.width)
 
-    found = []
+    found: list[ColumnWeights] = []
     for j in np.argsort(-spread, kind="stable")[: min(_COLUMNS, np.sum(spread > 1e-9))].tolist():
         own = np.arange(levels.start[j], levels.start[j + 1])
         own = own[levels.reachable[own]]

@@ -6,23 +6,25 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from feint.evaluation.records import Figures
+from feint.evaluation.figures import CertificateShares, DeletionPoint, SegmentErrors
 from feint.report import style
-from feint.report.phrases import METHODS
 from feint.report.style import BLUE, MUTED, ORANGE, PALE
-from feint.report.summary import segment_name
+from feint.report.wording import METHODS, segment_name
 
 _LINES = {"hardened": (BLUE, "o-"), "against": (MUTED, "o:"), "svm": (ORANGE, "o--")}
 _ERRORS = {"malicious": "Attacks missed", "benign": "Benign rows flagged", "all": "Rows wrong"}
 
 
-def errors(ax: Axes, points: Sequence[Figures], key: str, audited: float) -> None:
+def errors(ax: Axes, points: Sequence[DeletionPoint], key: str, audited: float) -> None:
     x = [point["deletions"] for point in points]
     for name in points[0]["results"]:
-        (colour, line), y = _LINES[name], [point["results"][name][key] for point in points]
+        (colour, line), y = (
+            _LINES[name],
+            np.array([point["results"][name][key] for point in points]),
+        )
         width = 2 if name == "hardened" else 1.3
         ax.plot(x, y, line, color=colour, markersize=3.5, linewidth=width, label=METHODS[name])
-        low, high = np.transpose([point["intervals"][name][key] for point in points])
+        low, high = np.array([point["intervals"][name][key] for point in points]).T
         ax.fill_between(x, low, high, color=colour, alpha=0.14, linewidth=0)
     style.dress(ax, "N: how much the attacker may delete", _ERRORS[key])
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -31,12 +33,12 @@ def errors(ax: Axes, points: Sequence[Figures], key: str, audited: float) -> Non
     style.legend(ax)
 
 
-def certificates(ax: Axes, figures: Figures) -> None:
+def certificates(ax: Axes, figures: CertificateShares) -> None:
     names = [*(f"{top:.3g}" for top in figures["up_to"]), "more", "never"]
     x = np.arange(len(names), dtype=float)
     x[-2:] += 0.1 * len(names) * np.array([0.3, 0.6])  # room for the two words
-    for shift, name, colour in (-0.2, "malicious", ORANGE), (0.2, "benign", PALE):
-        ax.bar(x + shift, figures[name], 0.4, color=colour, label=f"{name.capitalize()} rows")
+    ax.bar(x - 0.2, figures["malicious"], 0.4, color=ORANGE, label="Malicious rows")
+    ax.bar(x + 0.2, figures["benign"], 0.4, color=PALE, label="Benign rows")
     style.dress(ax, "The least deletion that flips the row", "Share of the class")
     crowded = sum(map(len, names)) > 40
     shown = [k for k in range(len(names)) if not crowded or k % 2 == 0 or k >= len(names) - 2]
@@ -45,13 +47,15 @@ def certificates(ax: Axes, figures: Figures) -> None:
     style.legend(ax)
 
 
-def segments(ax: Axes, parts: Sequence[Figures]) -> None:
+def segments(ax: Axes, parts: Sequence[SegmentErrors]) -> None:
     """The segments with the most errors under attack come first."""
     found = [(segment_name(p), p["results"]["hardened"]) for p in parts if p["share_of_value"]]
-    found.sort(key=lambda pair: -pair[1]["attacked_error"])
-    for key, label, colour in ("attacked_error", "Attacked", ORANGE), ("error", "As sent", PALE):
-        shares = [own[key] for _, own in found]
-        ax.barh(range(len(found)), shares, 0.66, color=colour, label=label)
+    found.sort(key=lambda pair: -(pair[1]["attacked_error"] or 0))
+    attacked, sent = np.reshape(
+        [(own["attacked_error"] or 0, own["error"] or 0) for _, own in found], (-1, 2)
+    ).T
+    ax.barh(range(len(found)), attacked, 0.66, color=ORANGE, label="Attacked")
+    ax.barh(range(len(found)), sent, 0.66, color=PALE, label="As sent")
     style.dress(ax, "Share of the segment's rows that are wrong", grid="x")
     style.name_rows(ax, [name for name, _ in found])
     ax.xaxis.set_major_formatter(style.PERCENT)

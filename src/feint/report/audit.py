@@ -3,13 +3,13 @@
 import os
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from feint.core.atomic import replacing
 from feint.core.errors import InputError, listed
 from feint.core.extras import needing
-from feint.evaluation.records import Figures
-from feint.report.summary import why_absent
+from feint.evaluation.figures import ClassifierFigures, PolicyFigures
+from feint.report.policy_wording import why_absent
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,8 +28,8 @@ class Audit:
         Every figure, in dictionaries and lists, as `feint audit --json` prints them.
     """
 
-    def __init__(self, figures: Figures) -> None:
-        self.figures = figures
+    def __init__(self, figures: PolicyFigures | ClassifierFigures) -> None:
+        self.figures = cast(dict[str, Any], figures)  # the caller's code need not know its kind
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
         """Write the audit as one page that opens offline."""
@@ -40,20 +40,20 @@ class Audit:
     def plot_budget(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The shares caught and stopped, against the budget."""
         points = self._of_policy("by_budget", threat)
-        return _draw("sweep_plots", "budget", ax, points, self.figures["budget"])
+        return _draw("policy_plots", "budget", ax, points, self.figures["budget"])
 
     def plot_delta(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The shares caught and stopped, against δ."""
         points, own = self._of_policy("by_delta", threat), self._of_policy("threat", threat)
-        return _draw("sweep_plots", "delta", ax, points, own["delta"])
+        return _draw("policy_plots", "delta", ax, points, own["delta"])
 
     def plot_wrong_guess(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The share stopped for each fitted δ, against each true δ and the other decay."""
-        return _draw("sweep_plots", "wrong_guess", ax, self._of_policy("wrong_guess", threat))
+        return _draw("policy_plots", "wrong_guess", ax, self._of_policy("wrong_guess", threat))
 
     def plot_limited(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The share caught, against an attacker who is limited to k changes."""
-        return _draw("sweep_plots", "limited", ax, self._of_policy("by_changes", threat))
+        return _draw("policy_plots", "limited", ax, self._of_policy("by_changes", threat))
 
     def plot_curve(self, ax: "Axes | None" = None) -> "Axes":
         """The inspection curve, over the scores of both classes."""
@@ -81,7 +81,7 @@ class Audit:
         """The shares caught and forfeited in each segment of `by`, or the errors there."""
         if self.figures["by"] is None:
             raise InputError("The audit has no segments. Pass by to feint.audit.")
-        module = "column_plots" if self.figures["kind"] == "policy" else "deletion_plots"
+        module = "column_plots" if self.figures["kind"] == "policy" else "classifier_plots"
         return _draw(module, "segments", ax, self._part("segments", threat))
 
     def plot_errors(self, ax: "Axes | None" = None, *, of: str = "all") -> "Axes":
@@ -89,11 +89,11 @@ class Audit:
         points = self._of_hardened("by_deletions")
         if points[0]["results"]["hardened"].get(of) is None:
             raise InputError(f"The audit has no {of!r} rows. Choose 'all', or a class that it has.")
-        return _draw("deletion_plots", "errors", ax, points, of, self.figures["deletions"])
+        return _draw("classifier_plots", "errors", ax, points, of, self.figures["deletions"])
 
     def plot_certificates(self, ax: "Axes | None" = None) -> "Axes":
         """The spread of the least deletion that changes a hardened model's answer."""
-        return _draw("deletion_plots", "certificates", ax, self._of_hardened("certificates"))
+        return _draw("classifier_plots", "certificates", ax, self._of_hardened("certificates"))
 
     def _of_hardened(self, name: str) -> Any:
         if self.figures["kind"] != "hardened":
@@ -112,7 +112,7 @@ class Audit:
                 raise InputError(f"threat must be a position from 0 to {count - 1}: {threat!r}.")
             figures = figures["threats"][threat]
         if figures[name] is None:
-            raise InputError(why_absent(self.figures, name))
+            raise InputError(why_absent(cast(PolicyFigures, self.figures), name))
         return figures[name]
 
 

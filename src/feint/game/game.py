@@ -1,4 +1,4 @@
-"""Everything that a fit is given, and how one score stands in it."""
+"""The problem that a policy is fitted to or measured in: rows, attacker and budget."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,31 +6,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from feint.attacks.choice import frontiers_of
-from feint.attacks.frontiers import Frontiers
-from feint.attacks.measure import Evaluation, assess
-from feint.core.types import Floats, Rows
+from feint.core.types import Bools, Floats, Rows
 from feint.data.schema import Schema
 from feint.game.budget import Budget
 from feint.game.moves import Moves
 from feint.game.weights import LossWeights
-from feint.scores.curve import Curve
-from feint.scores.protocol import Score
 
 _FEW_BENIGN_INSPECTED = 200
 
 # The scores of rows on which the budget must hold, and each one's share of traffic.
 Budgeted: TypeAlias = tuple[Floats, Floats]
-
-
-@dataclass(frozen=True)
-class Standing:
-    """All that a curve's fit needs to know of a score."""
-
-    scores: Floats
-    frontiers: Frontiers  # of the attacking rows
-    budgeted: tuple[Budgeted, ...]
-    flattered: bool = False  # whether these rows trained the score
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +25,18 @@ class Game:
     weights: LossWeights
     moves: Moves
     budget: Budget
-    traffic: Rows | None = None
+    traffic: Rows | None = None  # rows without labels, on which alone the budget then counts
     seed: int = 0
     n_jobs: int | None = None
 
     def with_budget(self, **changes: Any) -> "Game":
         return replace(self, budget=replace(self.budget, **changes))
+
+    def facing(self, moves: Moves) -> "Game":
+        return replace(self, moves=moves)
+
+    def take(self, rows: Bools) -> "Game":
+        return replace(self, rows=self.rows[rows], weights=self.weights.take(rows))
 
     @property
     def budget_is_thin(self) -> bool:
@@ -75,24 +66,9 @@ class Game:
         weight = self.weights.weight
         return weight / min(1.0, float(weight.mean()))
 
-    def standing(self, score: Score) -> Standing:
-        scores = score(self.rows, self.n_jobs)
-        frontiers = frontiers_of(score, self.rows[self.weights.attacking], self.moves, self.n_jobs)
-        return Standing(scores, frontiers, (self.budgeted(score, scores),))
-
-    def figures(self, standing: Standing, curve: Curve) -> Evaluation:
-        adaptive = self.moves.threat.adaptive_share
-        evasions = standing.frontiers.evasions(curve) if adaptive else None
-        return assess(curve(standing.scores), evasions, self.weights, adaptive)
-
-    def loss(self, standing: Standing, curve: Curve) -> float:
-        """The curve's loss under attack, in units of all attacks' value."""
-        alarms = float(self.weights.alarms @ curve(standing.scores))
-        return 1 - self.figures(standing, curve).stopped + alarms
-
-    def budgets(self, own: Budgeted, crossed: Standing) -> tuple[Budgeted, ...]:
+    def budgets(self, own: Budgeted, crossed: tuple[Budgeted, ...]) -> tuple[Budgeted, ...]:
         """A thin budget must hold on cross-fitted scores as well as on the score's own."""
-        return (own, *crossed.budgeted) if self.budget_is_thin else (own,)
+        return (own, *crossed) if self.budget_is_thin else (own,)
 
     def budgeted(
         self, score: Callable[[Rows, int | None], Floats], scores: Floats | None = None

@@ -1,0 +1,118 @@
+"""A model beside its baselines, on the same rows and against the same attacker."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from feint.attacks.choice import evasions_of
+from feint.attacks.deletion.attacker import Cases, Hyperplane
+from feint.attacks.measure import Attack, Measurement, measure
+from feint.core.errors import warn
+from feint.core.progress import track
+from feint.core.types import Bools, Floats, Rows
+from feint.data.table_options import LabelValue
+from feint.deletion.fitted import FittedClassifier
+from feint.deletion.linear import Linear
+from feint.evaluation.deletions import DeletionEvaluation, deletions_to_misclassify, measure_errors
+from feint.evaluation.figures import Results, evaluation_figures
+from feint.game.deletion import DeletionThreat
+from feint.game.game import Game
+from feint.inspection.fitted import FittedPolicy
+from feint.scores.rule import Rule
+
+_COLLAPSE = 0.02  # a class is predicted for at most this share of the rows that it has
+
+
+@dataclass(frozen=True)
+class FitResult:
+    """What `feint fit` found."""
+
+    fitted: FittedPolicy  # to every row
+    label_values: list[LabelValue]
+    held_out: list[Results]  # of a fit to the other rows, under each threat
+    held_out_rows: int
+    held_out_attacks: int
+    held_out_budget: float
+    held_out_by: str
+    spent: float  # by the saved policy, on the rows that carry its budget
+    counts_attacks: bool  # whether every attack is worth 1
+    pays_for_alarms: bool
+    frozen: bool  # whether the score is the user's, trained on rows that feint cannot know
+
+
+def measure_each(
+    methods: Mapping[str, tuple[Rule, Game]], attack: Attack = evasions_of
+) -> dict[str, Measurement]:
+    return {name: measure(*methods[name], attack) for name in track(list(methods), "Attacking")}
+
+
+def results_of(methods: Mapping[str, Measurement]) -> Results:
+    return {
+        name: {"before": evaluation_figures(own.before()), "after": evaluation_figures(own.after())}
+        for name, own in methods.items()
+    }
+
+
+@dataclass(frozen=True)
+class DeletionComparison:
+    """The keys are "hardened", "svm" and "larger_class"; classes are "benign" and "malicious"."""
+
+    threat: DeletionThreat
+    malicious: Bools
+    weight: Floats
+    outcomes: dict[str, DeletionEvaluation]
+    needed: dict[str, Floats]  # the least N at which each row is wrong; see `error_against`
+
+
+@dataclass(frozen=True)
+class HardenResult:
+    """What `feint harden` found."""
+
+    fitted: FittedClassifier  # to every labelled row
+    label_values: list[LabelValue]
+    held_out: DeletionComparison  # of fits to the other rows
+    held_out_by: str
+    svm_penalty: float
+
+
+def compare_classifiers(
+    linear: Linear,
+    svm: Hyperplane | None,
+    rows: Rows,
+    malicious: Bools,
+    weight: Floats | None = None,
+) -> DeletionComparison:
+    """All meet the threat of `linear`. It warns if that answers all but always the same."""
+    cases = linear.cases(rows, malicious, weight)
+    larger = 1.0 if np.average(cases.upper, weights=cases.weight) > 0.5 else -1.0
+    planes = {
+        "hardened": linear.plane,
+        "svm": svm,
+        "larger_class": Hyperplane(np.zeros_like(linear.plane.weights), larger),
+    }
+    models = {name: replace(linear, plane=plane) for name, plane in planes.items() if plane}
+    classes = ["benign", "malicious"][:: 1 if linear.positive else -1]
+    _warn_of_collapse(linear, classes, cases)
+    return DeletionComparison(
+        linear.threat,
+        malicious,
+        cases.weight,
+        {name: measure_errors(model, classes, cases) for name, model in models.items()},
+        {name: deletions_to_misclassify(model, cases)[0] for name, model in models.items()},
+    )
+
+
+def _warn_of_collapse(linear: Linear, classes: list[str], cases: Cases) -> None:
+    """Its weights are not zero then, so only its answers show it."""
+    predicted = linear.plane(cases.rows) > 0
+    for side in False, True:
+        due = (cases.upper == side).sum()
+        if due and (predicted == side).sum() <= _COLLAPSE * due:
+            remedy = "Allow fewer deletions"
+            if linear.threat.attacked == "both":
+                remedy += ", or let only malicious rows delete (--attacked positive)"
+            warn(
+                f"The model has collapsed to a constant: it calls all or nearly all rows "
+                f"{classes[not side]}. {remedy}. If one class is rare, weight its rows up."
+            )

@@ -1,0 +1,93 @@
+"""Choosing among ways to train a score, by the policy's loss on rows that each did not see."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from feint.attacks.measure import AttackedScores
+from feint.core.progress import track
+from feint.core.types import Bools, Ints
+from feint.game.game import Game
+from feint.inspection.folds import cross_fitted_scores, identities
+from feint.inspection.score_basis import CurveSolver
+from feint.scores.rule import Score
+
+_MISLED = 0.02  # of the attacks' value; cross-fitted scores must shape a clearly better curve
+_FEW_ATTACKS = 200
+
+# Trains a score on some of a game's rows, or with None on all of them.
+Learner: TypeAlias = Callable[[Bools | None], Score]
+
+
+class Candidate(NamedTuple):
+    """A trained score, and the scores that its curve is to be fitted to under any threat."""
+
+    score: Score
+    attacked: Callable[[Game], AttackedScores]
+
+
+class CrossFit(NamedTuple):
+    learn: Learner
+    models: list[Score]  # one for each fold, which it did not see
+    attacked: AttackedScores
+    loss: float  # of the best curve over those scores
+
+
+def choose(
+    game: Game,
+    folds: Ints,
+    learners: Sequence[Learner],
+    best: CrossFit | None = None,
+    margin: float = 0.0,
+) -> CrossFit:
+    """The learner of least cross-fitted loss. A later one must beat the `best` by the `margin`.
+
+    A margin also says that the learners are in order, so the search ends once one loses by as much.
+    """
+    for learn in track(learners, "Cross-fitting the score"):
+        models = [learn(folds != fold) for fold in range(folds.max() + 1)]
+        attacked = cross_fitted_scores(game, folds, models)
+        loss = CurveSolver(game, attacked).rough_loss(game.budget.share)
+        if best is None or loss < best.loss - margin:
+            best = CrossFit(learn, models, attacked, loss)
+        elif margin and loss > best.loss + margin:
+            break
+    assert best is not None
+    return best
+
+
+def trained_on_all(game: Game, folds: Ints, chosen: CrossFit) -> Candidate:
+    """Its own scores shape the curve, unless cross-fitting shows that they would mislead it."""
+    score = chosen.learn(None)
+
+    def own(against: Game) -> AttackedScores:
+        final = AttackedScores.of(score, against)
+        budgeted = game.budgets(final.budgeted[0], chosen.attacked.budgeted)
+        return replace(final, budgeted=budgeted, in_sample=True)
+
+    if has_few_attacks(game):  # which the score may have learnt by heart
+        curve = CurveSolver(game, own(game)).rough_curve()
+        if chosen.attacked.measure(curve, game).loss() > chosen.loss + _MISLED:
+            return cross_fitted(score, folds, chosen.models)
+    return Candidate(score, own)
+
+
+def cross_fitted(score: Score, folds: Ints, models: Sequence[Score]) -> Candidate:
+    """Cross-fitted scores shape the curve, and the budget holds on the final score's as well."""
+
+    def attacked(game: Game) -> AttackedScores:
+        crossed = cross_fitted_scores(game, folds, models)
+        others = crossed.budgeted if game.traffic is None else ()
+        return replace(crossed, budgeted=(game.budgeted(score), *others))
+
+    return Candidate(score, attacked)
+
+
+def has_few_attacks(game: Game) -> bool:
+    """By Kish's effective count, in which the copies of a row are one heavy row."""
+    attacking = game.weights.attacking
+    value = game.weights.value[attacking]
+    shares = np.bincount(identities(game.rows[attacking], value), value)
+    return bool(1 / (shares @ shares) < _FEW_ATTACKS)
