@@ -8,8 +8,9 @@ import pytest
 
 import feint
 from feint.model_file.file import read_model
+from feint.runtime.decide import DecisionBatch
 from feint.runtime.digests import table_digests
-from feint.runtime.log import DecisionLog, Outcomes
+from feint.runtime.log import DecisionLog, LogEvents
 from games import payments
 
 FEATURES = ["amount", "abroad", "channel", "age"]
@@ -36,9 +37,9 @@ def record(log, saved, rows, time=MONDAY):
     inspect = np.random.default_rng(0).random(len(q)) < q
     with DecisionLog(log) as opened:
         opened.register(saved.fingerprint, saved.model.rule.schema, saved.model.profile)
-        ids, outcomes = rows["ref"].to_list(), Outcomes(scores, q, q, inspect)
+        ids, made = rows["ref"].to_list(), (scores, DecisionBatch(1.0 - inspect, q, q, inspect))
         digests = partial(table_digests, rows)
-        opened.settle(saved.fingerprint, ids, None, digests, lambda _: outcomes, time)
+        opened.settle(saved.fingerprint, LogEvents(ids, None, time, digests), lambda _: made)
     return rows.with_columns(probability=q, inspect=inspect).rename({"ref": "id"})
 
 

@@ -12,8 +12,9 @@ import pytest
 from feint import InspectionPolicy
 from feint.core.errors import CellError, InputError
 from feint.model_file.file import read_model
+from feint.runtime.decide import DecisionBatch
 from feint.runtime.digests import Layout, table_digests
-from feint.runtime.log import DecisionLog, IdError, Outcomes
+from feint.runtime.log import DecisionLog, IdError, LogEvents
 from games import payments
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "log-format-1.sqlite"
@@ -42,9 +43,10 @@ def log(tmp_path, models):
 def settle(log, ids, events=EVENTS, model="A", score=1.0, units=None):
     def decide(rows):
         ones = np.ones(len(rows))
-        return Outcomes(score * ones, ones / 2, ones / 4, np.array(rows) % 2 == 0)
+        return score * ones, DecisionBatch(ones / 8, ones / 2, ones / 4, np.array(rows) % 2 == 0)
 
-    return log.settle(model, list(ids), units, partial(table_digests, events), decide, 86400.5)
+    logged = LogEvents(list(ids), units, 86400.5, partial(table_digests, events))
+    return log.settle(model, logged, decide)
 
 
 def test_decisions_verdicts_and_profiles_are_read_back(log, models, tmp_path):

@@ -12,7 +12,6 @@ from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.validation import check_is_fitted
 
 from feint.attacks.measure import measure
-from feint.core.draws import uniforms
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats
 from feint.data.targets import as_labels, malicious_rows
@@ -25,6 +24,7 @@ from feint.inspection.settings import Settings
 from feint.inspection.training import train
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile, write_model
+from feint.runtime.decide import decide
 from feint.scores.estimators import takes_sparse
 
 
@@ -168,8 +168,7 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         same in any order or batch. Without one, draws are fresh from the system's entropy.
         With `units`, such as accounts, rows of one unit share its draw, so retrying gains nothing.
         """
-        probability = self.inspection_probability(X)
-        return uniforms(len(probability), ids, key, units) < probability
+        return decide(self.inspection_probability(X), ids, units, key).inspect
 
     def score(
         self,

@@ -13,16 +13,15 @@ import numpy as np
 import polars as pl
 
 from feint.core.errors import CellError
-from feint.core.types import Bools, Floats
+from feint.core.types import Floats
 from feint.data.schema import Schema
 from feint.model_file.common import read_histogram
+from feint.runtime.decide import INSPECT, DecisionBatch
 from feint.runtime.digests import Layout
 from feint.runtime.log_format import (
-    ALLOW,
     DECISION_COLUMNS,
     FORMAT_VERSION,
     FRAME,
-    INSPECT,
     Database,
     Decision,
     model_row,
@@ -37,16 +36,20 @@ class IdError(CellError):
     """An id that does not agree with the log."""
 
 
-class Outcomes(NamedTuple):
-    score: Floats
-    policy_probability: Floats
-    probability: Floats  # the one really used, within the capacity
-    inspect: Bools
+class LogEvents(NamedTuple):
+    """What the log keeps of events, beside their decisions."""
 
-    def decisions(self, model: str, hashes: Iterable[bytes]) -> list[Decision]:
-        *figures, inspect = (part.tolist() for part in self)
-        actions = (INSPECT if chosen else ALLOW for chosen in inspect)
-        return list(map(Decision, repeat(model), hashes, *figures, actions))
+    ids: Sequence[str]
+    units: Sequence[str | None] | None
+    time: float
+    digests: Callable[[Layout, list[int]], list[bytes]]  # hashes the features of some rows
+
+
+def as_logged(
+    model: str, hashes: Iterable[bytes], scores: Floats, batch: DecisionBatch
+) -> list[Decision]:
+    figures = (part.tolist() for part in (scores, batch.policy_probability, batch.probability))
+    return list(map(Decision, repeat(model), hashes, *figures, batch.actions))
 
 
 class DecisionLog:
@@ -76,19 +79,17 @@ class DecisionLog:
     def settle(
         self,
         model: str,
-        ids: Sequence[str],
-        units: Sequence[str | None] | None,
-        digests: Callable[[Layout, list[int]], list[bytes]],
-        decide: Callable[[list[int]], Outcomes],
-        time: float,
+        events: LogEvents,
+        decide: Callable[[list[int]], tuple[Floats, DecisionBatch]],
     ) -> list[Decision]:
         """Each row's decision: the logged one, or a new one that is logged by the time of return.
 
-        `decide(rows)` is called at most once, with the first row of each new id, while no other
-        program can write. `digests(layout, rows)` hashes those rows' features. A `CellError` from
-        either counts among the `rows` given, and is raised counting among all. An id seen with
+        `decide(rows)` gives scores and decisions. It is called at most once, with the first row of
+        each new id, while no other program can write. A `CellError` from it, or from the events'
+        `digests`, counts among the `rows` given, and is raised counting among all. An id seen with
         other features raises `IdError`. After any error, nothing has been logged.
         """
+        ids, units, time, digests = events
         with self._writing() as sql:
             known = {row[0]: Decision(*row[1:]) for row in _having(sql, DECISION_COLUMNS, ids)}
             hashes = {name: decision.features for name, decision in known.items()}
@@ -114,7 +115,7 @@ class DecisionLog:
                         raise IdError(row, "id", f"{problem} Give each event its own id.")
             if new:
                 with counting_among(new):
-                    made = decide(new).decisions(model, map(hashes.__getitem__, firsts))
+                    made = as_logged(model, map(hashes.__getitem__, firsts), *decide(new))
                 known.update(zip(firsts, made, strict=True))
             sql.executemany(
                 "INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

@@ -32,7 +32,6 @@ _TABLES = (
 )
 
 
-ALLOW, INSPECT = "allow", "inspect"
 FRAME = pl.Schema(
     dict.fromkeys(("id", "unit"), pl.String())
     | {"time": pl.Float64(), "model": pl.String(), "features": pl.Binary()}

@@ -8,14 +8,17 @@ events, so weighting by the scaled probability stays unbiased. It is 0 only if t
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from feint.core.draws import uniforms
 from feint.core.errors import InputError
 from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints
+from feint.runtime.decide import DecisionBatch, Limit
 
 _SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
 _SECONDS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
@@ -55,6 +58,21 @@ class Pacer:
         self._times = np.empty(0)  # of the inspections; those from span[0] to span[1] still count
         self._span = np.zeros(2, np.int64)
         self._state = np.array([-np.inf, 0.0])  # the latest time, and the demand then
+
+    def limit(
+        self, now: float, ids: Sequence[str], units: Sequence[str | None], key: bytes
+    ) -> Limit:
+        """For events that arrive together."""
+
+        def paced(drawn: DecisionBatch) -> DecisionBatch:
+            own = None
+            if any(units):
+                own = uniforms(len(ids), ids, key + b"\xffpacing")
+                own = np.where([unit is not None for unit in units], own, np.nan)
+            probability, inspect = self.pace(now, drawn.policy_probability, drawn.draws, own)
+            return DecisionBatch(drawn.draws, drawn.policy_probability, probability, inspect)
+
+        return paced
 
     def pace(
         self,

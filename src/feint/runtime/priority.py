@@ -5,12 +5,15 @@ ranks are kept. Given all other ranks, a row is kept with a chance that can be r
 weighting by `q` times that chance is unbiased (Duffield, Lund and Thorup, 2007).
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from feint.core.draws import uniforms
 from feint.core.types import Bools, Floats, Ints
+from feint.runtime.decide import DecisionBatch, Limit
 
 
 class Rationed(NamedTuple):
@@ -69,3 +72,31 @@ class Shortlist:
         """The rows' places, and their lot within this capacity or a smaller one."""
         places, ranks, ties = (self._rows[name].to_numpy() for name in ("place", "rank", "tie"))
         return places, ration(ranks, ties, capacity)
+
+
+def rank_rows(
+    drawn: DecisionBatch,
+    rows: Ints,
+    ids: pl.Series | None,
+    units: pl.Series | None,
+    key: str | None,
+) -> tuple[Floats, Floats]:
+    """The ranks and ties of these drawn `rows` of a batch."""
+    ids = None if ids is None else ids.gather(rows)
+    ranks = drawn.draws[rows] / drawn.policy_probability[rows]
+    if units is not None:  # a unit's rows differ in u / q, but must share their rank
+        ranks = uniforms(len(rows), ids, f"{key}\0rank", units.gather(rows))
+    return ranks, uniforms(len(rows), ids, None if ids is None or key is None else f"{key}\0tie")
+
+
+def priority_limit(places: Ints, rationed: Rationed, first: int) -> Limit:
+    """For the batch that starts at the place `first`, once the whole input has been rationed."""
+
+    def limit(drawn: DecisionBatch) -> DecisionBatch:
+        count = len(drawn.draws)
+        here = rationed.kept & (places >= first) & (places < first + count)
+        factor, inspect = np.full(count, rationed.cut), np.zeros(count, bool)
+        factor[places[here] - first], inspect[places[here] - first] = rationed.chance[here], True
+        return replace(drawn, probability=drawn.policy_probability * factor, inspect=inspect)
+
+    return limit

@@ -7,21 +7,20 @@ import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from feint.core import progress
-from feint.core.draws import uniforms
 from feint.core.errors import InputError, warn
-from feint.core.types import Bools, Floats
 from feint.io.tables import blaming
 from feint.model_file.file import ModelFile
+from feint.runtime.decide import INSPECT, DecisionBatch, decide
 from feint.runtime.digests import table_digests
-from feint.runtime.log import DecisionLog, Outcomes
-from feint.runtime.log_format import INSPECT
-from feint.runtime.priority import Shortlist
+from feint.runtime.log import DecisionLog, LogEvents
+from feint.runtime.priority import Shortlist, priority_limit, rank_rows
 from feint.workflows.cluster import Cluster
 from feint.workflows.sample import Unseen
 from feint.workflows.scoring import Scored, Scorer
@@ -33,9 +32,7 @@ _IDS_COMPARED = 1_000_000  # repeats are looked for in runs of this many rows, t
 class _Drawn:
     batch: Scored
     first: int  # the rows of the whole input before these
-    draws: Floats
-    probability: Floats  # the one really used
-    inspect: Bools
+    decided: DecisionBatch
 
 
 def decisions(
@@ -80,9 +77,8 @@ def _drawn(
     rows, repeats, recent = 0, 0, list[pl.Series]()
     with ExitStack() as shown:
         for batch in batches:
-            draws = uniforms(len(batch.score), batch.ids, key, batch.units)
-            yield _Drawn(batch, rows, draws, batch.probability, draws < batch.probability)
-            rows += len(draws)
+            yield _Drawn(batch, rows, decide(batch.probability, batch.ids, batch.units, key))
+            rows += len(batch.score)
             unseen.merge(batch.unseen)
             if batch.ids is not None and (key or logged):
                 if sum(map(len, recent)) >= _IDS_COMPARED:
@@ -124,18 +120,15 @@ def _rationed(
     """With a log, an id is one event, and one that the log has already inspected takes a place."""
     shortlist, taken = Shortlist(capacity), set[str]()
     for one in drawn:
-        batch, open_ = one.batch, one.inspect
+        batch, open_ = one.batch, one.decided.inspect
         if log and batch.ids is not None:
             actions = log.actions(batch.ids.to_list())
             taken.update(name for name, action in actions.items() if action == INSPECT)
             open_ = open_ & ~batch.ids.is_in(list(actions)).to_numpy()
         rows = np.flatnonzero(open_)
-        ids = None if batch.ids is None else batch.ids.gather(rows)
-        ranks = one.draws[rows] / batch.probability[rows]
-        if batch.units is not None:  # a unit's rows differ in u / q, but must share their rank
-            ranks = uniforms(len(rows), ids, f"{key}\0rank", batch.units.gather(rows))
-        ties = uniforms(len(rows), ids, None if ids is None or key is None else f"{key}\0tie")
-        shortlist.add(one.first + rows, ranks, ties, ids if log else None)
+        events = batch.ids.gather(rows) if log and batch.ids is not None else None
+        ranks = rank_rows(one.decided, rows, batch.ids, batch.units, key)
+        shortlist.add(one.first + rows, *ranks, events)
 
     room = capacity - len(taken)
     if room < 0 or (shortlist.offered and not room):
@@ -143,46 +136,40 @@ def _rationed(
             f"The log has already picked {len(taken):,} of these rows, and --capacity {capacity} "
             "leaves no room beyond them. Give only new rows, or a larger capacity."
         )
-    places, (kept, chance, cut) = shortlist.ration(room)
-    if cut < 1:
+    places, rationed = shortlist.ration(room)
+    if (cut := rationed.cut) < 1:
         warn(
             f"The policy drew {shortlist.offered:,} rows for {room:,} places, so the capacity cut "
             f"its probabilities to {cut:.1%} of themselves. That weakens it against evasion: a fit "
             "with a smaller budget would use the same capacity better."
         )
-    places, chance = places[kept], chance[kept]
     for one in drawn:
-        here = (places >= one.first) & (places < one.first + len(one.draws))
-        factor, inspect = np.full(len(one.draws), cut), np.zeros(len(one.draws), bool)
-        factor[places[here] - one.first], inspect[places[here] - one.first] = chance[here], True
-        yield replace(one, probability=one.probability * factor, inspect=inspect)
+        yield replace(one, decided=priority_limit(places, rationed, one.first)(one.decided))
 
 
 def _settled(one: _Drawn, log: DecisionLog, model: str) -> _Drawn:
     """The batch with the log's answers, which are its own for every new id."""
-    batch, features = one.batch, one.batch.features
+    batch = one.batch
     assert batch.ids is not None
-    assert features is not None
-    outcomes = Outcomes(batch.score, batch.probability, one.probability, one.inspect)
+    assert batch.features is not None
+    units = None if batch.units is None else batch.units.to_list()
+    events = LogEvents(
+        batch.ids.to_list(), units, time.time(), partial(table_digests, batch.features)
+    )
     with blaming(batch.file, batch.offset):
-        answers = log.settle(
-            model,
-            batch.ids.to_list(),
-            None if batch.units is None else batch.units.to_list(),
-            lambda layout, rows: table_digests(features, layout, rows),
-            lambda rows: Outcomes._make(part[rows] for part in outcomes),
-            time.time(),
-        )
-    return replace(
-        one,
-        batch=replace(batch, score=np.array([answer.score for answer in answers])),
+        answers = log.settle(model, events, lambda new: (batch.score[new], one.decided.take(new)))
+    decided = replace(
+        one.decided,
         probability=np.array([answer.probability for answer in answers]),
         inspect=np.array([answer.action == INSPECT for answer in answers]),
+    )
+    return _Drawn(
+        replace(batch, score=np.array([answer.score for answer in answers])), one.first, decided
     )
 
 
 def _frame(one: _Drawn) -> pl.DataFrame:
-    batch = one.batch
-    ids = np.arange(len(one.draws)) + one.first + 1 if batch.ids is None else batch.ids
-    own = {"id": ids, "score": batch.score, "probability": one.probability, "inspect": one.inspect}
+    batch, probability, inspect = one.batch, one.decided.probability, one.decided.inspect
+    ids = np.arange(len(inspect)) + one.first + 1 if batch.ids is None else batch.ids
+    own = {"id": ids, "score": batch.score, "probability": probability, "inspect": inspect}
     return pl.DataFrame(own).hstack(batch.appended)

@@ -3,18 +3,19 @@
 import time
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 
-from feint.core.draws import uniforms
 from feint.core.errors import CellError
 from feint.core.types import Floats
 from feint.model_file.file import ModelFile
+from feint.runtime.decide import DecisionBatch, decide
 from feint.runtime.digests import Layout, digests
-from feint.runtime.log import DecisionLog, Outcomes
+from feint.runtime.log import DecisionLog, LogEvents, as_logged
 from feint.runtime.log_format import Decision
-from feint.runtime.pacing import Capacity, Paced, Pacer
+from feint.runtime.pacing import Capacity, Pacer
 from feint.runtime.service.events import Cells, Encoder, Features, read_cells
 from feint.scores.rule import Rule
 
@@ -65,10 +66,10 @@ class Desk:
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.log, self.capacity, self._key, self._clock = log, capacity, key, clock
-        self.on_decided: Callable[[Outcomes], None] = lambda outcomes: None
+        self.on_decided: Callable[[DecisionBatch], None] = lambda batch: None
         self.install(model)
         self._forget_pacing()
-        self._draw([], np.empty(0), clock())  # compiles, and reads the log's last window
+        self._within_capacity([], np.empty(0), clock())  # compiles, and reads the log's last window
 
     def install(self, model: Model) -> None:
         if self.log:
@@ -86,22 +87,21 @@ class Desk:
         def hashes(layout: Layout, rows: list[int]) -> list[bytes]:
             return digests(*cells(layout, tuple(rows)))
 
-        def decide(rows: list[int]) -> Outcomes:
+        def anew(rows: list[int]) -> tuple[Floats, DecisionBatch]:
             scores = model.scores(cells(model.encoder.layout, tuple(rows)))
-            policy = model.rule.curve(scores)
             made.append(
-                Outcomes(scores, policy, *self._draw([events[i] for i in rows], policy, now))
+                self._within_capacity([events[i] for i in rows], model.rule.curve(scores), now)
             )
-            return made[0]
+            return scores, made[0]
 
         if self.log is None:
-            decisions = decide(list(range(len(events)))).decisions(
-                model.fingerprint, [b""] * len(events)
-            )
+            decisions = as_logged(model.fingerprint, repeat(b""), *anew(list(range(len(events)))))
         else:
             ids, units = [event.id for event in events], [event.unit for event in events]
             try:
-                decisions = self.log.settle(model.fingerprint, ids, units, hashes, decide, now)
+                decisions = self.log.settle(
+                    model.fingerprint, LogEvents(ids, units, now, hashes), anew
+                )
             except Exception:
                 if made:
                     self._forget_pacing()  # it counts inspections that were never answered
@@ -113,19 +113,16 @@ class Desk:
     def capacity_used(self) -> int:
         return self._pacer.used(self._clock()) if self._pacer else 0
 
-    def _draw(self, events: Sequence[Event], policy: Floats, now: float) -> Paced:
+    def _within_capacity(
+        self, events: Sequence[Event], policy: Floats, now: float
+    ) -> DecisionBatch:
         ids, units = [event.id for event in events], [event.unit for event in events]
-        draws = uniforms(len(events), ids, self._key, units)
-        if self._pacer is None:
-            return Paced(policy, draws < policy)
-        own = None
-        if any(units):
-            own = uniforms(len(events), ids, self._key + b"\xffpacing")
-            own = np.where([unit is not None for unit in units], own, np.nan)
-        if self.log:
+        if self._pacer and self.log:
             self._catch_up(self.log, self._pacer, now)
-            self._counted += len(events)
-        return self._pacer.pace(now, policy, draws, own)
+        limit = self._pacer.limit(now, ids, units, self._key) if self._pacer else None
+        batch = decide(policy, ids, units, self._key, limit)
+        self._counted += len(events)
+        return batch
 
     def _catch_up(self, log: DecisionLog, pacer: Pacer, now: float) -> None:
         """Count what was logged before a restart, or by another program."""

@@ -6,8 +6,7 @@ import time
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
 
-from feint.runtime.log import Outcomes
-from feint.runtime.log_format import ALLOW, INSPECT
+from feint.runtime.decide import ALLOW, INSPECT, DecisionBatch
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 _QUIET_SECONDS = 60
@@ -41,15 +40,15 @@ class Metrics:
         self._paced = counter("paced_decisions", "Decisions whose probability pacing lowered.")
         self._warned: dict[str, float] = {}
 
-    def count(self, outcomes: Outcomes) -> None:
-        inspected = int(outcomes.inspect.sum())
-        wanted, used = outcomes.policy_probability.sum(), outcomes.probability.sum()
+    def count(self, batch: DecisionBatch) -> None:
+        inspected = int(batch.inspect.sum())
+        wanted, used = batch.policy_probability.sum(), batch.probability.sum()
         self._inspected.inc(inspected)
-        self._allowed.inc(len(outcomes.inspect) - inspected)
+        self._allowed.inc(len(batch.inspect) - inspected)
         self._wanted.inc(wanted)
         self._used.inc(used)
         if used < wanted:
-            self._paced.inc((outcomes.probability < outcomes.policy_probability).sum())
+            self._paced.inc((batch.probability < batch.policy_probability).sum())
             self.warn(
                 "Pacing has weakened the policy: probabilities are at %.0f%% of its own, so its "
                 "guarantee does not hold. Raise --capacity, or fit with a smaller --budget.",

@@ -11,8 +11,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from feint.core.errors import CellError
 from feint.model_file.file import ModelFile
+from feint.runtime.decide import INSPECT
 from feint.runtime.log import IdError
-from feint.runtime.log_format import INSPECT, LogError
+from feint.runtime.log_format import LogError
 from feint.runtime.service import messages
 from feint.runtime.service.access import objection
 from feint.runtime.service.batching import Batcher, patiently
