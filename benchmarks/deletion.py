@@ -14,8 +14,8 @@ from experiments.data import enron_words, spambase
 from feint import DeletionRobustClassifier
 from feint.deletion.compact import solve_compact
 from feint.deletion.program import relative_gap
-from feint.deletion.settings import Settings
-from feint.deletion.training import Task
+from feint.deletion.settings import ClassifierSettings
+from feint.deletion.training import TrainingSet
 
 GAP, PATIENCE = 1e-3, 60.0
 # HiGHS may stop at the same gap by its own measure, and its time counts even if that falls short.
@@ -35,8 +35,8 @@ def fit(X, y, **options):
 
 def against_highs(X, y, methods, **options):
     """Our seconds, and each method's. One is stopped once it is slower than an earlier one."""
-    settings, seconds = Settings(**options), {}
-    program = Task.of(settings, X, y).program(settings)
+    settings, seconds = ClassifierSettings(**options), {}
+    program = TrainingSet.of(settings, X, y).program(settings)
     ours = side_by_side(partial(fit, X, y, **options), lambda: None, repeats=9)[0]
     for method in methods:
         limit, start = min(seconds.values(), default=PATIENCE), time.perf_counter()

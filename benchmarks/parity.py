@@ -7,8 +7,8 @@ from benchmarks.harness import report, side_by_side
 from experiments.inspection.methods import Table
 from feint import Threat
 from feint.attacks.measure import measure
-from feint.attacks.parity.board import Position
 from feint.attacks.parity.branch import branch_and_bound
+from feint.attacks.parity.problem import ParityRows
 from feint.inspection.parity import fourier
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.construction import choose_parities, sampled_target
@@ -59,8 +59,8 @@ def attacker(name, rule, game):
     found = {}
 
     def ours():
-        position = Position.of(rule.parities, rule.alpha, game.moves, cells)
-        found["ours"] = branch_and_bound(position, n_jobs=1)
+        parity_rows = ParityRows.of(rule.parities, rule.alpha, game.moves, cells)
+        found["ours"] = branch_and_bound(parity_rows, n_jobs=1)
 
     def highs():
         found["highs"] = [milp_payoff(rule, game.moves, row) for row in cells[some]]
@@ -74,12 +74,16 @@ def attacker(name, rule, game):
 
 def search(game, levels, rows, words, must_finish):
     target = sampled_target(game, levels, ParityBasis(sample_size=rows))
-    problem = target.bits[:, :words], target.weight * (target.q - target.weight @ target.q), 1
+    search_problem = (
+        target.bits[:, :words],
+        target.weight * (target.q - target.weight @ target.q),
+        1,
+    )
     options, found = {"degree": 2, "both_signs": True}, {}
     limit = np.inf if must_finish else MILP_SECONDS / 2  # for each sign
     fast, slow = side_by_side(
-        lambda: found.update(ours=fourier.exhaustive(*problem, **options)),
-        lambda: found.update(highs=fourier.milp(*problem, **options, time_limit=limit)),
+        lambda: found.update(ours=fourier.exhaustive(*search_problem, **options)),
+        lambda: found.update(highs=fourier.milp(*search_problem, **options, time_limit=limit)),
         repeats=1,
     )
     ours, highs = (abs(found[side][0].coefficient) for side in ("ours", "highs"))

@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.harness import report, side_by_side, status_bytes
 from experiments.data import enron_words
 from feint import InspectionPolicy, Threat
-from feint.api.policy import fitted_of
+from feint.api.policy import fitted_policy
 from feint.attacks.additive import AdditiveAttacker
 
 BUDGET, DEPTH, MEGABYTE = 0.287, 7, 1e6
@@ -49,7 +49,7 @@ def run() -> list[bool]:
         )
         met.append(report(f"fit at delta {delta:g} / LogisticRegression.fit", *times, "s", 6))
 
-    fitted = fitted_of(fit(X, y, 1.0))
+    fitted = fitted_policy(fit(X, y, 1.0))
     attacks = fitted.rule.schema.rows(X[y == 1])
     vector, reach = np.ones(X.shape[1]), np.full(attacks.shape[0], float(DEPTH))
     score, moves = fitted.rule.score, fitted.moves()

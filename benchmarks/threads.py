@@ -10,13 +10,13 @@ from sklearn.frozen import FrozenEstimator
 from benchmarks.harness import report, side_by_side
 from experiments.data import enron_words, spambase
 from feint import InspectionPolicy, Threat
-from feint.api.policy import fitted_of
+from feint.api.policy import fitted_policy
 from feint.attacks.choice import attacker_for, evasions_of
 
 
 def speed_up(name: str, policy: InspectionPolicy, attacks: object, depth: float | None) -> bool:
     """Of the frontiers to a `depth`, or else of the best responses to the policy."""
-    fitted = fitted_of(policy)
+    fitted = fitted_policy(policy)
     rule, moves, rows = fitted.rule, fitted.moves(), fitted.rule.schema.rows(attacks)
 
     def search(threads: int) -> None:

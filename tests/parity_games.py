@@ -3,17 +3,17 @@
 import numpy as np
 
 import feint
-from feint.attacks.parity.board import Position
+from feint.attacks.parity.problem import ParityRows
 from feint.data.bins import quantile_levels
 from feint.inspection.arguments import RowValues
 from feint.inspection.preparation import prepare
-from feint.inspection.settings import Settings
+from feint.inspection.settings import PolicySettings
 from feint.scores.parities import Parities, ParityRule
 
 
 def game_of(X, y, threat=None, budget=0.3, values=(None, None, None), estimator=None, **options):
     traffic = options.pop("traffic", None)
-    settings = Settings(budget=budget, threat=threat or feint.Threat(), **options)
+    settings = PolicySettings(budget=budget, threat=threat or feint.Threat(), **options)
     return prepare(settings, estimator, X, y, RowValues(*values), traffic).game
 
 
@@ -37,9 +37,9 @@ def flag_rule(game, sets, odd, alpha):
     return ParityRule(Parities.of(levels, bits, odd), np.asarray(alpha, float))
 
 
-def position_of(rule, game, rows=None):
+def parity_rows_of(rule, game, rows=None):
     cells = rule.parities.cells(game.rows if rows is None else rows)
-    return Position.of(rule.parities, rule.alpha, game.moves, cells)
+    return ParityRows.of(rule.parities, rule.alpha, game.moves, cells)
 
 
 def inspector(rule):

@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 from feint.data import inputs
-from feint.data.inference import Known, infer
+from feint.data.inference import KnownColumns, infer
 from feint.scores.trees.importing import import_trees
 from feint.scores.trees.sources import known_categories
 
@@ -46,7 +46,7 @@ WITH_CATEGORIES = "histogram", "lightgbm", "xgboost"
 
 
 def imported(model, X, positive=1, **options):
-    schema, rows = infer(inputs.read(X), known=Known(labels=known_categories(model)))
+    schema, rows = infer(inputs.read(X), known=KnownColumns(labels=known_categories(model)))
     return import_trees(model, positive, schema, rows, **options)
 
 

@@ -15,7 +15,7 @@ from sklearn.model_selection import TunedThresholdClassifierCV, train_test_split
 from benchmarks.peers.rules import from_cut, score_of
 from experiments.data import enron_words, spambase
 from feint import InspectionPolicy, Threat
-from feint.api.policy import fitted_of
+from feint.api.policy import fitted_policy
 from feint.attacks.choice import frontiers_of
 from feint.attacks.measure import AttackedScores, Measurement, measure
 from feint.game.budget import Budget
@@ -126,7 +126,7 @@ def run() -> None:
             plain = boosted(train, validation, train.X, budget)
             policy = InspectionPolicy(budget=budget, threat=threat)
             rules = {
-                "feint": fitted_of(policy.fit(*train, traffic=validation.X)).rule,
+                "feint": fitted_policy(policy.fit(*train, traffic=validation.X)).rule,
                 "Tuned threshold": tuned_threshold(train, validation, threat, budget),
                 "LightGBM": plain,
                 "LightGBM, retrained": retrained(plain, train, validation, threat, budget),

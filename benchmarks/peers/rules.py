@@ -4,14 +4,14 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from feint import InspectionPolicy, Threat
-from feint.api.policy import fitted_of
+from feint.api.policy import fitted_policy
 from feint.scores.rule import Curve, StepRule
 
 
 def score_of(model, X):
     """The model's score, whose attacker may use the values in `X`."""
     policy = InspectionPolicy(FrozenEstimator(model), threat=Threat(adaptive_share=0))
-    return fitted_of(policy.fit(X)).rule.score
+    return fitted_policy(policy.fit(X)).rule.score
 
 
 def from_cut(score, cut: float) -> StepRule:

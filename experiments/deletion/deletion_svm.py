@@ -12,7 +12,13 @@ from feint.attacks.deletion.attacker import Cases, Hyperplane
 from feint.core.certificate import Certificate
 from feint.deletion.dual import new_iterate
 from feint.deletion.losses import shortfalls
-from feint.deletion.program import Program, Solution, best_intercept, mean_loss, relative_gap
+from feint.deletion.program import (
+    DeletionProgram,
+    DeletionSolution,
+    best_intercept,
+    mean_loss,
+    relative_gap,
+)
 from feint.deletion.sweep import FREE, PULL, STEP, sweep
 from feint.game.deletion import DeletionThreat
 
@@ -21,9 +27,9 @@ _SWEEPS = 10  # between certificates
 
 def deletion_svm(
     cases: Cases, threat: DeletionThreat, penalty: float, tol: float = 1e-3, passes: int = 1000
-) -> Solution:
+) -> DeletionSolution:
     """`penalty` is C. The certificate bounds the objective over `C · rows`."""
-    program = Program.of(cases, threat, np.inf)._replace(noise=0.0, rate=0.0, margin=1.0)
+    program = DeletionProgram.of(cases, threat, np.inf)._replace(noise=0.0, rate=0.0, margin=1.0)
     count, random = len(program.y), np.random.default_rng(0)
     iterate = new_iterate(program, np.full(len(program.values) + 1, penalty))
     features, intercept = iterate.features[:-1], iterate.features[-1]
@@ -47,4 +53,4 @@ def deletion_svm(
         closed = relative_gap(lower, upper) <= tol
         if closed or clock >= passes:
             proof = Certificate(lower, upper, True, "converged" if closed else "round_limit")
-            return Solution(plane, proof, clock)
+            return DeletionSolution(plane, proof, clock)

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from experiments.deletion.deletion_svm import deletion_svm
 from feint.deletion.baseline import PENALTIES, linear_svm
-from feint.deletion.settings import Settings
+from feint.deletion.settings import ClassifierSettings
 from feint.deletion.tuning import LIMITS, TUNING_TOL, tune
 from feint.evaluation.deletions import measure_errors
 
@@ -26,7 +26,9 @@ def learner(method, split):
     if method == DELETION_SVM:
         solve = partial(deletion_svm, split.task.cases, split.threat)
         return cache(lambda C: solve(C, TUNING_TOL, _MOST_PASSES).plane), PENALTIES[:9]
-    return cache(lambda C: split.task.solve(Settings(C=C, **_SOLVERS[method])).plane), LIMITS
+    return cache(
+        lambda C: split.task.solve(ClassifierSettings(C=C, **_SOLVERS[method])).plane
+    ), LIMITS
 
 
 def tuned(split, learn, choices):

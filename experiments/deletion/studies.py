@@ -11,8 +11,8 @@ from experiments.deletion.norms import features_in_use, in_ball
 from experiments.deletion.tables import ENRON, MNIST, SPAMBASE, USPS, split, split_of
 from feint.attacks.deletion.attacker import attacked_error
 from feint.deletion.losses import shortfalls
-from feint.deletion.program import Program
-from feint.deletion.settings import Settings
+from feint.deletion.program import DeletionProgram
+from feint.deletion.settings import ClassifierSettings
 from feint.deletion.tuning import LIMITS
 
 DELETIONS = {
@@ -70,7 +70,7 @@ def corruption(small, noise=3.0):
 
     for width in (10, 80) if small else (10, 20, 40, 80, 160, 320):
         parts = (draw(count // (5 if small else 1), width) for count in (2000, 1000, 4000))
-        deleting = split_of(Settings(deletions=width // 10), *parts)
+        deleting = split_of(ClassifierSettings(deletions=width // 10), *parts)
         noisy = deleting.under(noise=noise)
         # The margin is shared among ever more features, so small weights must be on offer.
         limits = (0.01, 0.03, *LIMITS)
@@ -90,7 +90,10 @@ def corruption(small, noise=3.0):
 def norms(small, trained=2, met=10):
     """Each model is trained against a few deletions, and then meets more."""
     own = split(USPS, 0, small).under(trained)
-    rows, program = own.task.cases.rows.toarray(), Program.of(own.task.cases, own.threat, 1.0)
+    rows, program = (
+        own.task.cases.rows.toarray(),
+        DeletionProgram.of(own.task.cases, own.threat, 1.0),
+    )
     for (name, norm, unit), size in product(
         [("∞-norm", np.inf, 0.1), ("2-norm", 2, 1), ("1-norm", 1, 8)],
         (1,) if small else (0.25, 0.5, 1, 2, 4),
@@ -109,7 +112,7 @@ def generalization(small, failure=0.05):
     """Spambase at N = 2 and C = gamma = 1, where the bound's `ln(C/gamma) + 1` is 1."""
     for seed in range(2 if small else 20):
         own = split(SPAMBASE, seed, small).under(2)
-        cases, settings = own.task.cases, Settings(tol=1e-2)
+        cases, settings = own.task.cases, ClassifierSettings(tol=1e-2)
         for count in (40, 200) if small else (40, 80, 160, 320, 640, 1280, 2500):
             part = cases.take(np.arange(len(cases.upper)) < count)
             task = replace(own.task, cases=part)

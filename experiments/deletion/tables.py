@@ -9,8 +9,8 @@ from sklearn.feature_selection import chi2
 
 from experiments.data import data_file, enron_mail, spambase
 from feint.attacks.deletion.attacker import Cases
-from feint.deletion.settings import Settings
-from feint.deletion.training import Task
+from feint.deletion.settings import ClassifierSettings
+from feint.deletion.training import TrainingSet
 
 SPAMBASE, ENRON, MNIST, USPS = "Spambase", "Enron", "MNIST 4 against 9", "USPS 3 against 5"
 _MAILS, _WORDS, _FEW_ROWS = 9000, 2000, 400
@@ -18,7 +18,7 @@ _MAILS, _WORDS, _FEW_ROWS = 9000, 2000, 400
 
 @dataclass(frozen=True)
 class Split:
-    task: Task
+    task: TrainingSet
     validation: Cases
     test: Cases
 
@@ -40,12 +40,14 @@ def split(name, seed, small, feature_values=None):
     if name == ENRON:
         telling = np.nan_to_num(chi2(X[parts[0]], y[parts[0]])[0])
         X = X[:, np.sort(np.argsort(-telling, kind="stable")[:_WORDS])]
-    settings = Settings(deletions=0, scale=name == SPAMBASE, feature_values=feature_values)
+    settings = ClassifierSettings(
+        deletions=0, scale=name == SPAMBASE, feature_values=feature_values
+    )
     return split_of(settings, *((X[part], y[part]) for part in parts))
 
 
 def split_of(settings, train, validation, test):
-    task = Task.of(settings, *train)
+    task = TrainingSet.of(settings, *train)
     linear = task.linear
     return Split(
         task, *(linear.cases(linear.schema.rows(X), y == 1) for X, y in (validation, test))

@@ -8,8 +8,8 @@ import polars as pl
 
 from feint import Threat
 from feint.attacks.parity.approximate import LARGEST_GROUP, approximate, groups
-from feint.attacks.parity.board import Position
 from feint.attacks.parity.branch import branch_and_bound, greedy
+from feint.attacks.parity.problem import ParityRows
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.construction import choose_parities
 
@@ -36,14 +36,17 @@ def compare(table):
         cells = cells[:: max(1, len(cells) // ROWS)]
         for size in (size for size in SIZES if size <= len(parities)):
             alpha = np.append(0, np.arange(len(parities)) < size) / size
-            position = Position.of(parities, alpha, future.moves, cells)
-            group, best = int(np.bincount(groups(position.board)).max()), branch_and_bound(position)
+            parity_rows = ParityRows.of(parities, alpha, future.moves, cells)
+            group, best = (
+                int(np.bincount(groups(parity_rows.problem)).max()),
+                branch_and_bound(parity_rows),
+            )
             for name, attack in ATTACKERS.items():
                 if name == "ApproxEvasion" and group > LARGEST_GROUP:
                     continue
-                attack(Position.of(parities, alpha, future.moves, cells[:1]))  # compiles
+                attack(ParityRows.of(parities, alpha, future.moves, cells[:1]))  # compiles
                 start = time.process_time()
-                found = attack(position)
+                found = attack(parity_rows)
                 rows.append(
                     {
                         "delta": delta,
@@ -52,7 +55,7 @@ def compare(table):
                         "attacker": name,
                         "microseconds": 1e6 * (time.process_time() - start) / len(cells),
                         "payoff": found.payoff.mean(),
-                        "unmoved_payoff": 1 - position.probability.mean(),
+                        "unmoved_payoff": 1 - parity_rows.probability.mean(),
                         "share_optimal": np.mean(found.payoff >= best.payoff - 1e-9),
                         "exact": found.exact,
                     }

@@ -10,7 +10,7 @@ from scipy.special import expit
 from experiments.data import enron_mail, enron_words
 from experiments.inspection.rivals import Rivals
 from feint import InspectionPolicy, Threat
-from feint.api.policy import fitted_of
+from feint.api.policy import fitted_policy
 from feint.data import inputs
 from feint.data.inference import infer
 from feint.game.budget import Budget
@@ -87,7 +87,7 @@ class Table:
             "AAS(labels)": aas(game, choose_parities(game, repaired), repaired),
             "Noisy output": (self._rivals.rule("noisy_output", game), None),
             "Bounded weights": (self._rivals.rule("bounded_weights", game), None),
-            "feint": (fitted_of(policy).rule, policy.certificate_),
+            "feint": (fitted_policy(policy).rule, policy.certificate_),
             "Nothing": (self.nothing, None),
         }
 

@@ -10,7 +10,7 @@ from sklearn.naive_bayes import BernoulliNB, CategoricalNB, ComplementNB, Gaussi
 from sklearn.svm import LinearSVC
 
 import feint
-from feint.api.policy import fitted_of
+from feint.api.policy import fitted_policy
 from feint.attacks.additive import AdditiveAttacker
 from feint.attacks.frontiers import Frontiers
 from feint.scores.rule import Curve
@@ -44,7 +44,12 @@ def tied_regression(rows, width, seed):
     frame = pd.DataFrame(X).rename(columns=str)
     model = LogisticRegression().fit(X, y)
     model.coef_ = model.coef_.round(seed % 3)
-    return X, frame, model, fitted_of(feint.InspectionPolicy(FrozenEstimator(model)).fit(frame, y))
+    return (
+        X,
+        frame,
+        model,
+        fitted_policy(feint.InspectionPolicy(FrozenEstimator(model)).fit(frame, y)),
+    )
 
 
 @pytest.mark.parametrize("seed", range(40))

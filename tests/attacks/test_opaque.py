@@ -7,7 +7,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.neural_network import MLPClassifier
 
 import feint
-from feint.api.policy import fitted_of
+from feint.api.policy import fitted_policy
 from feint.attacks.choice import attacker_for
 from games import enumerate_attacks, every_row, flags
 
@@ -25,7 +25,7 @@ def tangle(width, seed):
 
 
 def lowest_found(model, X, rows, threat, reach):
-    fitted = fitted_of(
+    fitted = fitted_policy(
         feint.InspectionPolicy(model, threat=feint.Threat(max_changes=0)).fit(
             X, np.arange(len(X)) % 2
         )

@@ -36,7 +36,7 @@ def record(log, saved, rows, time=MONDAY):
     q = saved.model.rule.curve(scores)
     inspect = np.random.default_rng(0).random(len(q)) < q
     with DecisionLog(log) as opened:
-        opened.register(saved.fingerprint, saved.model.rule.schema, saved.model.profile)
+        opened.register(saved.fingerprint, saved.model.rule.schema, saved.model.histogram)
         ids, made = rows["ref"].to_list(), (scores, DecisionBatch(1.0 - inspect, q, q, inspect))
         digests = partial(table_digests, rows)
         opened.settle(saved.fingerprint, LogEvents(ids, None, time, digests), lambda _: made)

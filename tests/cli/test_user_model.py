@@ -102,7 +102,7 @@ def test_a_fitted_pipeline_gets_the_cells_that_it_knows(run, tmp_path):
     expected = filters.linear.decision_function(filters.pd.read_csv("new.csv"))
     assert scores(run) == pytest.approx(expected, abs=1e-5)
     saved = read_model(tmp_path / "p.feint")
-    assert saved.model.profile.inspected == pytest.approx(saved.model.rule.curve(expected).mean())
+    assert saved.model.histogram.inspected == pytest.approx(saved.model.rule.curve(expected).mean())
     assert all(
         rule.score is saved.model.rule.score for rule in saved.command_line.baselines[0].values()
     )

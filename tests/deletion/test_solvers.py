@@ -10,8 +10,8 @@ from deletions import exponential_optimum, hinge_losses, instance, redundant
 from feint import DeletionRobustClassifier, FeintWarning
 from feint.deletion import online
 from feint.deletion.losses import shortfalls
-from feint.deletion.settings import Settings
-from feint.deletion.training import Task
+from feint.deletion.settings import ClassifierSettings
+from feint.deletion.training import TrainingSet
 
 KINDS = ["equal", "binary", "whole", "real"]
 
@@ -90,8 +90,8 @@ def test_online_solver_approaches_the_optimum_with_noise(values):
 def test_quickselect_solves_the_fractional_knapsack(values, noise):
     for seed in range(4):
         X, y, options = instance(2 * seed, values, noise, rows=5, width=30)
-        settings = Settings(**options)
-        program = Task.of(settings, X, y).program(settings)
+        settings = ClassifierSettings(**options)
+        program = TrainingSet.of(settings, X, y).program(settings)
         w, v = np.random.default_rng(seed).integers(-2, 4, 30).astype(float), program.values
         for x, label, found in zip(X, y, shortfalls(program, w), strict=True):
             gain = label * x * w + noise * np.abs(w) - v * program.rate
@@ -173,8 +173,8 @@ def test_single_pass_is_the_slides_and_keeps_its_cumulative_loss_bound(seed):
 def test_cumulative_loss_bound_holds_in_the_worst_order():
     X, y, options = instance(2, "equal", rows=300, width=4)
     options |= {"deletions": 1, "C": 1, "gamma": 1}
-    settings, stream = Settings(**options), online.new_stream(4)
-    program = Task.of(settings, X, y).program(settings)
+    settings, stream = ClassifierSettings(**options), online.new_stream(4)
+    program = TrainingSet.of(settings, X, y).program(settings)
     step = online.constant_step(program, len(y))
     online.online_pass(program, np.argsort(y), stream, step, False, online.Tally.zero(4))
     best = exponential_optimum(X, y, options, intercept_limit=1)

@@ -6,8 +6,8 @@ from scipy.optimize import minimize
 from deletions import hinge_losses, instance
 from experiments import deletion
 from experiments.deletion import norms, studies, tables
-from feint.deletion.settings import Settings
-from feint.deletion.training import Task
+from feint.deletion.settings import ClassifierSettings
+from feint.deletion.training import TrainingSet
 
 
 @pytest.mark.usefixtures("data")
@@ -44,8 +44,8 @@ def test_the_lp_is_8_points_ahead_of_the_svm_over_five_splits(table):
 def test_descent_in_a_ball_equals_a_generic_solver(norm):
     X, y, options = instance(2, "equal", rows=20, width=4)
     options |= {"deletions": 1, "gamma": 1}
-    settings = Settings(**options)
-    plane = norms.in_ball(Task.of(settings, X, y).program(settings), X, norm, 3.0, 2000)
+    settings = ClassifierSettings(**options)
+    plane = norms.in_ball(TrainingSet.of(settings, X, y).program(settings), X, norm, 3.0, 2000)
     assert np.linalg.norm(plane.weights, norm) <= 3 + 1e-9
 
     # The variables are w⁺, w⁻, b and ξ. A row loses nothing, or one feature.

@@ -4,8 +4,8 @@ from scipy.optimize import LinearConstraint, minimize
 
 from deletions import attacks_of, instance, margins
 from experiments.deletion.deletion_svm import deletion_svm
-from feint.deletion.settings import Settings
-from feint.deletion.training import Task
+from feint.deletion.settings import ClassifierSettings
+from feint.deletion.training import TrainingSet
 
 
 def quadratic_program(X, y, options, C):
@@ -32,7 +32,7 @@ def quadratic_program(X, y, options, C):
 def test_it_equals_a_generic_solver(seed, deletions):
     X, y, options = instance(seed, "equal")
     options["deletions"], C = deletions, (3.0, 20.0)[seed // 3]
-    task = Task.of(Settings(**options), X, y)
+    task = TrainingSet.of(ClassifierSettings(**options), X, y)
     found = deletion_svm(task.cases, task.linear.threat, C, tol=1e-6, passes=20_000)
     (w, b), proof = vars(found.plane).values(), found.certificate
     worst = [

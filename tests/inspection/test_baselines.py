@@ -8,7 +8,7 @@ import feint
 from feint.attacks.measure import AttackedScores
 from feint.inspection.arguments import RowValues
 from feint.inspection.baselines import constant_rate, fit_baselines, top_scores
-from feint.inspection.settings import Settings
+from feint.inspection.settings import PolicySettings
 from feint.inspection.steps import Gaps
 from feint.inspection.training import train
 from games import every_row, flags, full_lp, random_threat
@@ -16,7 +16,7 @@ from games import every_row, flags, full_lp, random_threat
 
 def play(X, y, **settings):
     model = FrozenEstimator(LogisticRegression().fit(X, y))
-    training = train(Settings(**settings), model, X, y, RowValues())
+    training = train(PolicySettings(**settings), model, X, y, RowValues())
     return (
         model,
         training.games[0],

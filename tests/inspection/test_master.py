@@ -10,8 +10,8 @@ from sklearn.naive_bayes import BernoulliNB
 import feint
 from feint.attacks.measure import AttackedScores
 from feint.inspection.arguments import RowValues
-from feint.inspection.score_basis import CurveSolver
-from feint.inspection.settings import Settings
+from feint.inspection.curve_solver import CurveSolver
+from feint.inspection.settings import PolicySettings
 from feint.inspection.training import train
 from games import every_row, flags, full_lp, mixed_table, random_threat
 
@@ -37,7 +37,7 @@ def test_constraint_generation_equals_the_fully_written_lp(seed):
     weight, V = rng.uniform(0.5, 3, (2, len(y)))
     G = rng.choice([0, 1]) * rng.uniform(0, 2, len(y))
     traffic = X.sample(30, replace=True, random_state=seed) if seed % 3 == 0 else None
-    settings = Settings(budget=budget, threat=threat, floor=floor, base_rate=base_rate)
+    settings = PolicySettings(budget=budget, threat=threat, floor=floor, base_rate=base_rate)
     training = train(settings, None, X, y, RowValues(weight, V, G), traffic)
     score = training.fitted.rule.score
     solver = CurveSolver(training.games[0], AttackedScores.of(score, training.games[0]))

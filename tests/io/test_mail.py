@@ -9,7 +9,7 @@ import pytest
 
 from feint import InputError
 from feint.core.errors import FeintWarning
-from feint.data.table_options import Reading
+from feint.data.table_options import TableOptions
 from feint.io import limits
 from feint.io.messages import read_message
 from feint.io.tables import read_table
@@ -93,18 +93,18 @@ def test_a_nested_folder_answers_to_any_of_its_names(tmp_path):
     folders = read_table(path).column("folder")
     assert folders.to_list() == ["a/ham", "a/spam", "b/ham", "spam/2024"]
     for positive in (), ("spam",):
-        labels = read_labels(folders, Reading(label="folder", positive=positive))[0]
+        labels = read_labels(folders, TableOptions(label="folder", positive=positive))[0]
         assert labels.tolist() == [0, 1, 0, 1]
 
 
 def test_mail_tells_a_fit_its_text_and_what_is_no_feature(tmp_path):
     table = read_table(store(tmp_path / "mail", "files"))
-    reading = completed(Reading(label="folder"), table)
-    assert reading.text == ("from", "subject", "body")
-    assert reading.ignore == ("id", "date", "message_id")
-    assert completed(reading, table) == reading
-    assert completed(Reading(label="folder", group="From"), table).text == ("subject", "body")
-    assert "body" in completed(Reading(label="folder", text=("subject",)), table).ignore
+    table_options = completed(TableOptions(label="folder"), table)
+    assert table_options.text == ("from", "subject", "body")
+    assert table_options.ignore == ("id", "date", "message_id")
+    assert completed(table_options, table) == table_options
+    assert completed(TableOptions(label="folder", group="From"), table).text == ("subject", "body")
+    assert "body" in completed(TableOptions(label="folder", text=("subject",)), table).ignore
 
 
 def test_html_gives_its_words_and_links_and_nothing_is_fetched(monkeypatch):

@@ -1,7 +1,7 @@
 import numpy as np
 
 from feint.runtime.drift import drift
-from feint.scores.profile import Profile
+from feint.scores.histogram import ScoreHistogram
 
 
 def curve(scores):
@@ -9,8 +9,10 @@ def curve(scores):
 
 
 def watch(scores, fit, units=None):
-    profile = Profile.of(fit, curve(fit), np.full(len(fit), 1 / len(fit)))
-    return drift(profile, scores, curve(scores), np.arange(len(scores)) if units is None else units)
+    histogram = ScoreHistogram.of(fit, curve(fit), np.full(len(fit), 1 / len(fit)))
+    return drift(
+        histogram, scores, curve(scores), np.arange(len(scores)) if units is None else units
+    )
 
 
 def test_like_traffic_seldom_raises_an_alarm_at_any_size():

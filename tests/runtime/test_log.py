@@ -36,7 +36,7 @@ def models(tmp_path_factory):
 def log(tmp_path, models):
     with DecisionLog(tmp_path / "log.sqlite") as log:
         for name, model in zip("AB", models, strict=True):
-            log.register(name, model.rule.schema, model.profile)
+            log.register(name, model.rule.schema, model.histogram)
         yield log
 
 
@@ -55,7 +55,7 @@ def test_decisions_verdicts_and_profiles_are_read_back(log, models, tmp_path):
     log.add_verdicts(["c"], [False], 2.0)
     with DecisionLog(tmp_path / "log.sqlite", create=False) as other:
         frame = other.frame()
-        assert other.profiles() == {"A": models[0].profile, "B": models[1].profile}
+        assert other.histograms() == {"A": models[0].histogram, "B": models[1].histogram}
         assert other.columns() == ["amount", "channel", "abroad"]
     time = datetime(1970, 1, 2, 0, 0, 0, 500_000, UTC)
     assert frame.drop("features").rows() == [
@@ -140,5 +140,5 @@ def test_a_log_of_format_1_opens_whole(tmp_path):
             ("b", None, 0.25, "allow", None),
             ("c", "u", 0.25, "inspect", False),
         ]
-        assert sum(log.profiles()["A"].shares) == pytest.approx(1)
+        assert sum(log.histograms()["A"].shares) == pytest.approx(1)
         assert [decision.score for decision in settle(log, "abc", score=9.0)] == [1.0] * 3

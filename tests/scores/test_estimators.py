@@ -24,7 +24,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import feint
-from feint.api.policy import fitted_of
+from feint.api.policy import fitted_policy
 from feint.attacks.choice import attacker_for
 
 THREAT = feint.Threat(delta=0.3, max_changes=2)
@@ -157,7 +157,7 @@ def fit(estimator, table=X, labels=y, **options):
 
 
 def kind_of(policy):
-    return type(fitted_of(policy).rule.score).__name__
+    return type(fitted_policy(policy).rule.score).__name__
 
 
 def check(kind, model, table, fresh, tmp_path):
@@ -167,7 +167,7 @@ def check(kind, model, table, fresh, tmp_path):
 
     # The model itself confirms what each evasion pays.
     attack = feint.best_response(policy, fresh, threat=feint.Threat(delta=0.01, max_changes=2))
-    passes = 1 - fitted_of(policy).rule.curve(own_scores(model, attack.X))
+    passes = 1 - fitted_policy(policy).rule.curve(own_scores(model, attack.X))
     assert attack.payoff == pytest.approx(np.exp(-0.01 * attack.cost) * passes)
     assert attack.cost.any()
     assert attack.exact or kind == "OpaqueScore"
@@ -189,7 +189,7 @@ def test_a_pipeline_on_a_table(name, tmp_path):
     kind, make = TABLES[name]
     fresh = FRESH.assign(card=FRESH["card"].mask(FRESH.index < 3, "new"))
     policy = check(kind, make(), X, fresh, tmp_path)
-    assert "id" not in fitted_of(policy).rule.schema.inputs
+    assert "id" not in fitted_policy(policy).rule.schema.inputs
     assert pickle.loads(pickle.dumps(policy)).decision_function(X).shape == (len(X),)
 
 
@@ -202,7 +202,7 @@ def test_a_pipeline_on_texts(name, tmp_path):
 @pytest.mark.parametrize("name", ["scaled", "gaussian", "binned", "logarithm", "words"])
 def test_no_single_change_beats_the_exact_attacker(name):
     model = TABLES[name][1]().fit(X, y)
-    score = fitted_of(policy := fit(FrozenEstimator(model))).rule.score
+    score = fitted_policy(policy := fit(FrozenEstimator(model))).rule.score
     rows = FRESH.iloc[:8]
     cells = {name: [*np.linspace(X[name].min(), X[name].max(), 400)] for name in NUMBERS}
     cells["age"].append(np.nan)
@@ -215,7 +215,7 @@ def test_no_single_change_beats_the_exact_attacker(name):
             for new, word in zip(cells["body"], ("team", "lunch"), strict=True)
         ]
     least = own_scores(model, pd.concat(tried)).reshape(-1, len(rows)).min(axis=0)
-    attacker = attacker_for(score, fitted_of(policy).moves())
+    attacker = attacker_for(score, fitted_policy(policy).moves())
     points = attacker.frontiers(score.schema.rows(rows), np.ones(len(rows)))
     found = points.score[np.cumsum(points.counts) - 1]
     assert (found <= least + 1e-9).all()

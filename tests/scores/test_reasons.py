@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 
 import feint
-from feint.api.policy import fitted_of
+from feint.api.policy import fitted_policy
 from feint.scores.reasons import reasons
 
 
@@ -22,7 +22,7 @@ def test_reasons_name_what_sets_a_row_apart_from_benign_ones():
     )
     threat = feint.Threat(immutable=["*"])
     policy = feint.InspectionPolicy(columns={"body": "text"}, threat=threat).fit(X, y)
-    score = fitted_of(policy).rule.score
+    score = fitted_policy(policy).rule.score
     new = pl.DataFrame({"body": ["Free", "team"], "age": [0, 5], "card": ["gift", "visa"]})
     rows = score.schema.rows(new)
     usual = {"body:free": ("body", ""), "age": ("age", 5), "card": ("card", "visa")}

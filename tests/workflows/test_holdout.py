@@ -4,7 +4,7 @@ import pytest
 import scipy.sparse as sp
 
 from feint import InputError
-from feint.data.table_options import Reading
+from feint.data.table_options import TableOptions
 from feint.io.tables import Table
 from feint.workflows.holdout import hold_out
 from games import flags
@@ -15,7 +15,9 @@ TABLE = Table("t", pl.DataFrame({"day": DAY, "user": DAY * 10 + np.arange(2000) 
 
 
 def held(seed=0, labels=y, **options):
-    return hold_out(TABLE, Reading(label="y", **options), sp.csr_array(X), 1.0 * labels, seed)[0]
+    return hold_out(TABLE, TableOptions(label="y", **options), sp.csr_array(X), 1.0 * labels, seed)[
+        0
+    ]
 
 
 def test_a_sample_is_stratified_and_keeps_identical_rows_together():

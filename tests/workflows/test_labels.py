@@ -3,12 +3,12 @@ import polars as pl
 import pytest
 
 from feint import FeintWarning, InputError
-from feint.data.table_options import Reading
+from feint.data.table_options import TableOptions
 from feint.workflows.labels import read_labels
 
 
 def read(cells, **options):
-    return read_labels(pl.Series("y", cells), Reading(label="y", **options))[0]
+    return read_labels(pl.Series("y", cells), TableOptions(label="y", **options))[0]
 
 
 @pytest.mark.parametrize(

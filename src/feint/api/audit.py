@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from feint.api.classifier import DeletionRobustClassifier, hardened_of
-from feint.api.policy import fitted_of, game_for
+from feint.api.classifier import DeletionRobustClassifier, fitted_classifier
+from feint.api.policy import fitted_policy, game_for
 from feint.core.errors import InputError, warn
 from feint.data import inputs, targets
 from feint.evaluation.classifier_audit import LabelledRows, audit_classifier
@@ -70,7 +70,7 @@ def audit(
 def _of_policy(
     model: Any, X: Any, y: Any, by: Any, against: Any, threat: Any, values: RowValues, traffic: Any
 ) -> PolicyFigures:
-    fitted, other = fitted_of(model), None
+    fitted, other = fitted_policy(model), None
     chosen = fitted.settings.threats if threat is None else threat
     threats = list(chosen) if isinstance(chosen, list | tuple) else [chosen]
     if not threats:
@@ -78,7 +78,7 @@ def _of_policy(
     game = game_for(model, X, y, values, threats[0], traffic)
     games, count = [game.facing(fitted.moves(own)) for own in threats], game.rows.shape[0]
     if against is not None:
-        schema = (theirs := fitted_of(against)).rule.schema
+        schema = (theirs := fitted_policy(against)).rule.schema
         other = OtherPolicy(theirs, schema.rows(X), as_traffic(traffic, schema))
     segments = _segments(by, X, count)
     figures = audit_policy(fitted, [{}] * len(games), games, np.arange(count), segments, other)
@@ -90,7 +90,7 @@ def _of_classifier(
 ) -> ClassifierFigures:
     if not isinstance(against, DeletionRobustClassifier | None):
         raise InputError("A hardened model can be audited only against another hardened model.")
-    fitted, other = hardened_of(model), None
+    fitted, other = fitted_classifier(model), None
     rows, positive = fitted.linear.schema.rows(X), fitted.linear.positive
     count = rows.shape[0]
     if model.pos_label is None:
@@ -98,7 +98,7 @@ def _of_classifier(
     malicious = targets.malicious_rows(targets.as_labels(y, count), fitted.classes, positive) == 1
     sample = LabelledRows(rows, malicious, targets.as_weights(weight, count), np.arange(count))
     if against is not None:
-        other = hardened_of(against), hardened_of(against).linear.schema.rows(X)
+        other = fitted_classifier(against), fitted_classifier(against).linear.schema.rows(X)
     figures, held = audit_classifier(
         fitted, None, sample, deletions, _segments(by, X, count), other
     )

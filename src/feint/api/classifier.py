@@ -18,8 +18,8 @@ from feint.core.types import Floats, Rows
 from feint.deletion import online
 from feint.deletion.fitted import FittedClassifier
 from feint.deletion.losses import Stream
-from feint.deletion.settings import Settings
-from feint.deletion.training import Task
+from feint.deletion.settings import ClassifierSettings
+from feint.deletion.training import TrainingSet
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile, write_model
 
@@ -107,7 +107,7 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`X` is an array, a sparse matrix, or a pandas or Polars frame."""
         settings = self._settings()
-        task = Task.of(settings, X, y, sample_weight)
+        task = TrainingSet.of(settings, X, y, sample_weight)
         streams = task.solver(settings) == "online"
         stream = online.new_stream(task.cases.rows.shape[1]) if streams else None
         return self._adopt(task.train(settings, stream), stream)
@@ -121,13 +121,13 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         """
         settings = replace(self._settings(), solver="online", max_passes=1)
         if not self.__sklearn_is_fitted__():
-            task, before = Task.of(settings, X, y, sample_weight, classes), 0.0
+            task, before = TrainingSet.of(settings, X, y, sample_weight, classes), 0.0
             stream = online.new_stream(task.cases.rows.shape[1])
         else:
             model = self._fitted
             if classes is not None and np.unique(classes).tolist() != model.classes:
                 raise InputError(f"classes differs from the earlier {listed(model.classes)}.")
-            task, before = Task.following(model, X, y, sample_weight), model.rows
+            task, before = TrainingSet.following(model, X, y, sample_weight), model.rows
             plane, gamma = model.linear.plane, settings.gamma
             start = Hyperplane(plane.weights / gamma, plane.intercept / gamma)
             stream = self._stream or online.resumed_stream(task.program(settings), start, before)
@@ -138,7 +138,7 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
 
     def decision_function(self, X: Any) -> Floats:
         """Each row's score. A missing cell counts as deleted."""
-        return hardened_of(self).linear.plane(self._matrix(X))
+        return fitted_classifier(self).linear.plane(self._matrix(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """`classes_[1]` where the score is above 0, and `classes_[0]` where it is 0 or less."""
@@ -147,19 +147,21 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
 
     def certify(self, X: Any) -> Floats:
         """The least value that must be attacked to change each row's prediction, or infinity."""
-        linear = hardened_of(self).linear
+        linear = fitted_classifier(self).linear
         return certify(linear.plane, linear.threat, self._matrix(X))[0]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file for `feint.load`. It holds no code."""
-        write_model(path, ModelFile(hardened_of(self), self._command_line))
+        write_model(path, ModelFile(fitted_classifier(self), self._command_line))
 
     @property
     def coef_names_(self) -> list[str]:
-        return hardened_of(self).linear.features.names
+        return fitted_classifier(self).linear.features.names
 
-    def _settings(self) -> Settings:
-        return Settings(**{entry.name: getattr(self, entry.name) for entry in fields(Settings)})
+    def _settings(self) -> ClassifierSettings:
+        return ClassifierSettings(
+            **{entry.name: getattr(self, entry.name) for entry in fields(ClassifierSettings)}
+        )
 
     def _matrix(self, X: Any) -> Rows:
         linear = self._fitted.linear
@@ -195,7 +197,7 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         return tags
 
 
-def hardened_of(model: DeletionRobustClassifier) -> FittedClassifier:
+def fitted_classifier(model: DeletionRobustClassifier) -> FittedClassifier:
     check_is_fitted(model)
     return model._fitted
 

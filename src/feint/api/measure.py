@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from feint.api.classifier import DeletionRobustClassifier, hardened_of
-from feint.api.policy import InspectionPolicy, fitted_of, game_for
+from feint.api.classifier import DeletionRobustClassifier, fitted_classifier
+from feint.api.policy import InspectionPolicy, fitted_policy, game_for
 from feint.attacks.choice import evasions_of
 from feint.attacks.measure import measure
 from feint.core.errors import InputError
@@ -16,14 +16,14 @@ from feint.core.types import Bools, Floats, Rows
 from feint.data import targets
 from feint.data.targets import as_weights
 from feint.deletion.features import Features
-from feint.deletion.linear import Linear
+from feint.deletion.linear import LinearRule
 from feint.deletion.own_model import read_linear
 from feint.deletion.training import positive_class
 from feint.deletion.values import column_values, threat_for
 from feint.evaluation import deletions as deleting
 from feint.game.threat import Threat
 from feint.inspection.arguments import RowValues
-from feint.scores.models.anatomy import unwrap
+from feint.scores.models.pipeline_parts import unwrap
 
 
 @dataclass(frozen=True)
@@ -79,16 +79,16 @@ def best_response(
     pushes each row away from its label in `y`. Without labels it pushes away from the predicted
     class, or from the malicious one where only that is attacked.
     """
-    attacker = Attacker(deletions, noise, feature_values, attacked, pos_label)
+    attacker = DeletionOptions(deletions, noise, feature_values, attacked, pos_label)
     if not isinstance(policy, InspectionPolicy):
         _refuse(policy, threat=threat)
-        scene = DeletionProblem.of(policy, X, y, attacker)
-        schema, rows = scene.linear.schema, scene.rows
-        edits, cost, wrong, exact = deleting.respond(scene.linear, rows, scene.malicious)
-        payoff, certificate = wrong.astype(np.float64), deleting.certificates(scene.linear, rows)
+        problem = DeletionProblem.of(policy, X, y, attacker)
+        schema, rows = problem.linear.schema, problem.rows
+        edits, cost, wrong, exact = deleting.respond(problem.linear, rows, problem.malicious)
+        payoff, certificate = wrong.astype(np.float64), deleting.certificates(problem.linear, rows)
     else:
         _refuse(policy, y=y, **attacker.by_argument())
-        fitted = fitted_of(policy)
+        fitted = fitted_policy(policy)
         rule, moves, schema = fitted.rule, fitted.moves(threat), fitted.rule.schema
         rows = schema.rows(X)
         evasions = evasions_of(rule, rows, moves, policy.n_jobs)
@@ -129,24 +129,24 @@ def evaluate(
     `DeletionRobustClassifier`, and replace a hardened model's own. Any other linear model needs
     at least `deletions`. `random_state` seeds the noise behind `random_error`.
     """
-    attacker = Attacker(deletions, noise, feature_values, attacked, pos_label)
+    attacker = DeletionOptions(deletions, noise, feature_values, attacked, pos_label)
     if isinstance(policy, InspectionPolicy):
         _refuse(policy, **attacker.by_argument())
         values = RowValues(sample_weight, attack_value, false_alarm_cost)
         game = game_for(policy, X, y, values, threat, traffic)
-        return measure(fitted_of(policy).rule, game).after()
+        return measure(fitted_policy(policy).rule, game).after()
     _refuse(policy, threat=threat, traffic=traffic)
     _refuse(policy, attack_value=attack_value, false_alarm_cost=false_alarm_cost)
-    scene = DeletionProblem.of(policy, X, y, attacker)
-    if scene.malicious is None:
+    problem = DeletionProblem.of(policy, X, y, attacker)
+    if problem.malicious is None:
         raise InputError("evaluate needs the rows' labels, y.")
-    weight = as_weights(sample_weight, len(scene.malicious))
-    cases = scene.linear.cases(scene.rows, scene.malicious, weight)
-    return deleting.measure_errors(scene.linear, scene.classes, cases, random_state)
+    weight = as_weights(sample_weight, len(problem.malicious))
+    cases = problem.linear.cases(problem.rows, problem.malicious, weight)
+    return deleting.measure_errors(problem.linear, problem.classes, cases, random_state)
 
 
 @dataclass(frozen=True)
-class Attacker:
+class DeletionOptions:
     """What a caller says of the attacker. None leaves a hardened model's own choice."""
 
     deletions: float | None = None
@@ -169,22 +169,24 @@ class Attacker:
 class DeletionProblem:
     """A model, and rows for it."""
 
-    linear: Linear
+    linear: LinearRule
     classes: list[Any]
     rows: Rows
     malicious: Bools | None
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any, given: Attacker) -> "DeletionProblem":
+    def of(cls, model: Any, X: Any, y: Any, given: DeletionOptions) -> "DeletionProblem":
         model, fitted = unwrap(model), None
         if isinstance(model, DeletionRobustClassifier):
-            fitted = hardened_of(model)
+            fitted = fitted_classifier(model)
             features, plane, classes = fitted.linear.features, fitted.linear.plane, fitted.classes
             threat = fitted.linear.threat
-            own = Attacker(threat.deletions, threat.noise, None, threat.attacked, model.pos_label)
+            own = DeletionOptions(
+                threat.deletions, threat.noise, None, threat.attacked, model.pos_label
+            )
         else:
             schema, plane, classes = read_linear(model, X)
-            features, own = Features(schema), Attacker(None, 0.0, None, "both")
+            features, own = Features(schema), DeletionOptions(None, 0.0, None, "both")
         given = replace(own, **{name: v for name, v in vars(given).items() if v is not None})
         if given.deletions is None:
             raise InputError(
@@ -205,7 +207,7 @@ class DeletionProblem:
         threat = threat_for(features, values, given.deletions, given.noise, given.attacked)
         positive = positive_class(classes, given.pos_label, given.attacked)
         malicious = None if upper is None else upper == bool(positive)
-        return cls(Linear(features, plane, positive, values, threat), classes, rows, malicious)
+        return cls(LinearRule(features, plane, positive, values, threat), classes, rows, malicious)
 
 
 def _refuse(model: Any, **arguments: Any) -> None:

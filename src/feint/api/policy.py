@@ -20,7 +20,7 @@ from feint.game.threat import Threat
 from feint.inspection.arguments import RowValues, as_traffic, loss_weights
 from feint.inspection.fitted import FittedPolicy
 from feint.inspection.parity.basis import ParityBasis
-from feint.inspection.settings import Settings
+from feint.inspection.settings import PolicySettings
 from feint.inspection.training import train
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile, write_model
@@ -142,7 +142,9 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         attack_value, false_alarm_cost
             V and G for each row, in place of the constructor's.
         """
-        settings = Settings(**{entry.name: getattr(self, entry.name) for entry in fields(Settings)})
+        settings = PolicySettings(
+            **{entry.name: getattr(self, entry.name) for entry in fields(PolicySettings)}
+        )
         values = RowValues(sample_weight, attack_value, false_alarm_cost)
         training = train(settings, self.estimator, X, y, values, traffic, self.n_jobs)
         return self._adopt(training.fitted, training.estimator)
@@ -152,12 +154,12 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
 
         With the parity basis it is that probability itself.
         """
-        rule = fitted_of(self).rule
+        rule = fitted_policy(self).rule
         return rule.score(rule.schema.rows(X), self.n_jobs)
 
     def inspection_probability(self, X: Any) -> Floats:
         """Each row's probability of inspection, q."""
-        return fitted_of(self).rule.curve(self.decision_function(X))
+        return fitted_policy(self).rule.curve(self.decision_function(X))
 
     def decide(
         self, X: Any, ids: Any = None, key: str | bytes | None = None, *, units: Any = None
@@ -180,13 +182,16 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         false_alarm_cost: Any = None,
     ) -> float:
         """The utility under attack, by the worst threat. Cross-validate with `StratifiedKFold`."""
-        fitted, values = fitted_of(self), RowValues(sample_weight, attack_value, false_alarm_cost)
+        fitted, values = (
+            fitted_policy(self),
+            RowValues(sample_weight, attack_value, false_alarm_cost),
+        )
         games = (game_for(self, X, y, values, threat) for threat in fitted.settings.threats)
         return min(measure(fitted.rule, game).after().utility for game in games)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file for `feint.load`. It holds no code, and no estimator object."""
-        write_model(path, ModelFile(fitted_of(self), self._command_line))
+        write_model(path, ModelFile(fitted_policy(self), self._command_line))
 
     def _adopt(self, fitted: FittedPolicy, estimator: Any) -> Self:
         self._fitted, self.estimator_ = fitted, estimator
@@ -217,7 +222,7 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def fitted_of(policy: object) -> FittedPolicy:
+def fitted_policy(policy: object) -> FittedPolicy:
     if not isinstance(policy, InspectionPolicy):
         raise InputError(
             f"Expected a fitted InspectionPolicy, not a {type(policy).__name__}. To attack your "
@@ -236,7 +241,7 @@ def game_for(
     traffic: Any = None,
 ) -> Game:
     """The game in which to measure a fitted policy on the user's rows."""
-    fitted = fitted_of(policy)
+    fitted = fitted_policy(policy)
     rows = fitted.rule.schema.rows(X)
     malicious = malicious_rows(as_labels(y, rows.shape[0]), fitted.classes, fitted.positive)
     weights = loss_weights(fitted.settings, malicious, values)

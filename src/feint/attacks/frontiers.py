@@ -64,7 +64,7 @@ class Responses:
     stealthiest: Choice  # of the same, the least inspected
 
 
-class Verdict(NamedTuple):
+class Verification(NamedTuple):
     """What is proven of the responses to one curve."""
 
     missed: Floats  # the most by which each row's best payoff can exceed the one found
@@ -120,11 +120,11 @@ class Frontiers:
         """A proven bound on each row's best payoff."""
         return self.verify(curve).missed + self._payoffs(curve)
 
-    def verify(self, curve: Curve) -> Verdict:
+    def verify(self, curve: Curve) -> Verification:
         """Prove a heuristic's responses, or correct them, as far as the limit on effort allows."""
         before = payoff = self._payoffs(curve)
         if self.exact or self.slack:
-            return Verdict(np.zeros(len(payoff)), self.exact, False)
+            return Verification(np.zeros(len(payoff)), self.exact, False)
         proofs, effort = self._proofs, 0
         provers = any(isinstance(attacker, Prover) for attacker in self._attackers)
         ceiling = before.copy()
@@ -136,7 +136,7 @@ class Frontiers:
                 payoff = self._payoffs(curve)
             elif not (provers and (effort := proofs.raised(effort, len(doubted)))):
                 missed = np.maximum(ceiling - payoff, 0)
-                return Verdict(missed, not len(doubted), bool((payoff > before + TIE).any()))
+                return Verification(missed, not len(doubted), bool((payoff > before + TIE).any()))
 
     def respond(self, curve: Curve) -> Responses:
         while True:

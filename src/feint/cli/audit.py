@@ -54,7 +54,7 @@ def audit(
 ) -> None:
     """Measure a saved model under attack, on labelled rows that it has not seen."""
     with terminal.working() as notes:
-        from feint.data.table_options import Reading
+        from feint.data.table_options import TableOptions
         from feint.io.options import FileOptions
         from feint.report.audit import Audit, drawing
         from feint.workflows.audit import Request, audit_file
@@ -65,7 +65,7 @@ def audit(
         if html:
             drawing("page")  # an extra that is missing should show before the work
         saved = shared.open_model_file(model, user_model)
-        given = Reading(
+        given = TableOptions(
             label=label,
             positive=tuple(positive or ()),
             negative=tuple(negative or ()),

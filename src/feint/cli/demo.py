@@ -10,16 +10,16 @@ _NOTICE = "This table of mail is synthetic: it shows what feint does, not how we
 def demo(output: Output = None, seed: shared.Seed = 0, as_json: shared.Json = False) -> None:
     """Run `fit` on a synthetic table of mail. It needs no file."""
     with terminal.working() as notes:
-        from feint.data.table_options import Reading
+        from feint.data.table_options import TableOptions
         from feint.game.threat import Threat
-        from feint.inspection.settings import Settings
+        from feint.inspection.settings import PolicySettings
         from feint.model_file.file import write_model
         from feint.workflows.fit import fit_table
         from feint.workflows.synthetic import synthetic_mail
 
         terminal.require_output(output)
-        settings = Settings(budget=0.1, threat=Threat(), random_state=seed)
-        saved, result = fit_table(synthetic_mail(seed), Reading(label="label"), settings)
+        settings = PolicySettings(budget=0.1, threat=Threat(), random_state=seed)
+        saved, result = fit_table(synthetic_mail(seed), TableOptions(label="label"), settings)
         if output:
             write_model(output, saved)
     terminal.say([_NOTICE], error=as_json)

@@ -49,7 +49,7 @@ def estimate(
 ) -> None:
     """Estimate the attacks that got through, from the verdicts on those inspected."""
     with terminal.working() as notes:
-        from feint.data.table_options import Reading
+        from feint.data.table_options import TableOptions
         from feint.evaluation.figures import label_figures
         from feint.io.options import FileOptions
         from feint.io.writing import csv_bytes
@@ -59,7 +59,7 @@ def estimate(
 
         terminal.require_output(export, log, verdicts_file)
         period = _time("--since", since), _time("--until", until)
-        reading = Reading(
+        table_options = TableOptions(
             label=label,
             positive=tuple(positive or ()),
             negative=tuple(negative or ()),
@@ -69,8 +69,8 @@ def estimate(
         verdicts = None
         if verdicts_file:
             options = FileOptions(encoding, separator, decimal, sheet)
-            verdicts = read_verdicts(verdicts_file, options, id_column, reading)
-        elif reading != Reading(label=""):
+            verdicts = read_verdicts(verdicts_file, options, id_column, table_options)
+        elif table_options != TableOptions(label=""):
             raise InputError("The options for labels describe a table of VERDICTS. Name one.")
         result = estimate_log(log, verdicts, *period)
         if export:

@@ -84,9 +84,9 @@ def fit(
 ) -> None:
     """Fit an inspection policy to a labelled table, and judge it on held-out rows."""
     with terminal.working() as notes:
-        from feint.data.table_options import Reading
+        from feint.data.table_options import TableOptions
         from feint.game.threat import Threat
-        from feint.inspection.settings import Settings
+        from feint.inspection.settings import PolicySettings
         from feint.io.options import FileOptions
         from feint.io.tables import read_table
         from feint.model_file.file import write_model
@@ -105,7 +105,7 @@ def fit(
         adaptive = _share_if_given("--adaptive-share", adaptive_share)
         value, value_column = shared.number_or_column(attack_value, 1.0)
         alarm, alarm_column = shared.number_or_column(false_alarm_cost, 0.0)
-        settings = Settings(
+        settings = PolicySettings(
             budget=1.0 if budget is None else shared.share("--budget", budget),
             threat=ThreatOptions(threat, shared.deltas(delta), adaptive).threats((Threat(),)),
             basis=basis,
@@ -117,7 +117,7 @@ def fit(
             override=override,
             random_state=seed,
         )
-        reading = Reading(
+        table_options = TableOptions(
             label=label,
             positive=tuple(positive or ()),
             negative=tuple(negative or ()),
@@ -133,10 +133,10 @@ def fit(
             time_format=time_format,
         )
         estimator = None if user_model is None else open_model(user_model)
-        wanted = [*reading.columns, *names_used(estimator)]
+        wanted = [*table_options.columns, *names_used(estimator)]
         table = read_table(data, FileOptions(encoding, separator, decimal, sheet), wanted)
         with redirect_stdout(sys.stderr):  # a model may print as it trains
-            saved, result = fit_table(table, reading, settings, threat, target, estimator)
+            saved, result = fit_table(table, table_options, settings, threat, target, estimator)
         if output:
             require_reusable(estimator, result.fitted.rule.score)
             write_model(output, saved)

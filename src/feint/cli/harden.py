@@ -57,8 +57,8 @@ def harden(
 ) -> None:
     """Train a classifier that withstands deleted features, and judge it on held-out rows."""
     with terminal.working() as notes:
-        from feint.data.table_options import Reading
-        from feint.deletion.settings import Settings
+        from feint.data.table_options import TableOptions
+        from feint.deletion.settings import ClassifierSettings
         from feint.io.options import FileOptions
         from feint.io.tables import read_table
         from feint.model_file.file import write_model
@@ -67,7 +67,7 @@ def harden(
         from feint.workflows.harden import harden_table
 
         terminal.require_output(output, data)
-        settings = Settings(
+        settings = ClassifierSettings(
             deletions=deletions,
             feature_values=_feature_values(value or []),
             noise=noise,
@@ -75,7 +75,7 @@ def harden(
             scale=True,
             random_state=seed,
         )
-        reading = Reading(
+        table_options = TableOptions(
             label=label,
             positive=tuple(positive or ()),
             negative=tuple(negative or ()),
@@ -88,8 +88,10 @@ def harden(
             text=tuple(text or ()),
             time_format=time_format,
         )
-        table = read_table(data, FileOptions(encoding, separator, decimal, sheet), reading.columns)
-        saved, result = harden_table(table, reading, settings)
+        table = read_table(
+            data, FileOptions(encoding, separator, decimal, sheet), table_options.columns
+        )
+        saved, result = harden_table(table, table_options, settings)
         if output:
             write_model(output, saved)
     if as_json:

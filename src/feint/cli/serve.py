@@ -43,14 +43,14 @@ def serve(
                 from feint.runtime.service import routes, server
             from feint.runtime.log import DecisionLog
             from feint.runtime.pacing import Capacity
-            from feint.runtime.service.desk import Desk, Model
+            from feint.runtime.service.decisions import DecisionService, ServedModel
 
             cap = None if capacity is None else Capacity.parse(capacity)
             load = partial(shared.open_model_file, model, user_model)
-            first = Model(load())
+            first = ServedModel(load())
             listener = resources.enter_context(server.listen(host, port))
             opened = resources.enter_context(DecisionLog(log)) if log else None
-            app = routes.Service(Desk(first, key, opened, cap), load, token).app()
+            app = routes.HttpService(DecisionService(first, key, opened, cap), load, token).app()
             if log is None:
                 warn(
                     "Without --log, nothing is kept for `feint estimate`, and a repeated id is "

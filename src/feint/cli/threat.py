@@ -25,20 +25,22 @@ def threat(
 ) -> None:
     """Write a TOML template that says what the attacker may change, and at what cost."""
     with terminal.working():
-        from feint.data.table_options import Reading
+        from feint.data.table_options import TableOptions
         from feint.io.options import FileOptions
         from feint.io.tables import read_table
         from feint.workflows.threats import template
 
         terminal.require_output(output, data)
-        reading = Reading(
+        table_options = TableOptions(
             label=label,
             ignore=tuple(ignore or ()),
             category=tuple(category or ()),
             text=tuple(text or ()),
         )
-        table = read_table(data, FileOptions(encoding, separator, decimal, sheet), reading.columns)
-        content = template(table, reading).encode()
+        table = read_table(
+            data, FileOptions(encoding, separator, decimal, sheet), table_options.columns
+        )
+        content = template(table, table_options).encode()
         if output:
             terminal.save(content, output)
     if not output:

@@ -12,7 +12,7 @@ TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
-class Solution:
+class LinearSolution:
     x: Floats
     reduced_cost: Floats
     bound: float  # no feasible point costs less, whatever the solver's tolerances
@@ -49,7 +49,7 @@ class LinearProgram:
         self._upper[column] = upper
         _require_ok(self._highs.changeColBounds(column, self._lower[column], upper))
 
-    def solve(self) -> Solution:
+    def solve(self) -> LinearSolution:
         self._highs.run()
         if self._highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
             self._highs.clearSolver()  # a warm basis can be too ill-conditioned to repair
@@ -63,7 +63,7 @@ class LinearProgram:
         reduced = self._cost - y @ self._matrix
         bound = y @ self._limits + np.minimum(reduced * self._lower, reduced * self._upper).sum()
         x = np.clip(solution.col_value, self._lower, self._upper)
-        return Solution(x, reduced, float(bound))
+        return LinearSolution(x, reduced, float(bound))
 
 
 def _require_finite(*arrays: Floats) -> None:

@@ -11,7 +11,7 @@ from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.categories import extended_labels, merged_labels
 from feint.data.cells import as_categories, as_text, holds_dates, holds_numbers
-from feint.data.inputs import Source
+from feint.data.inputs import InputTable
 from feint.data.schema import KINDS, Kind, Schema, encode, with_words
 from feint.data.selection import Selector
 from feint.data.texts import Text, all_words, common_words
@@ -20,7 +20,7 @@ _ROWS_FOR_USUAL = 1000
 
 
 @dataclass(frozen=True)
-class Known:
+class KnownColumns:
     """What a user's model says of the source's columns, by their places."""
 
     labels: dict[int, Sequence[str]] = field(default_factory=dict)
@@ -30,7 +30,9 @@ class Known:
 
 
 def infer(
-    source: Source, overrides: Mapping[str | int, str] | None = None, known: Known | None = None
+    source: InputTable,
+    overrides: Mapping[str | int, str] | None = None,
+    known: KnownColumns | None = None,
 ) -> tuple[Schema, Rows]:
     """The source's schema, with the kinds in `overrides`, and its rows."""
     source = _without_dates(source)
@@ -96,14 +98,14 @@ def with_usual(schema: Schema, rows: Rows, benign: Floats) -> Schema:
     return replace(schema, usual=usual)
 
 
-def _labels(cells: pl.Series, column: int, known: Known | None) -> tuple[str, ...]:
+def _labels(cells: pl.Series, column: int, known: KnownColumns | None) -> tuple[str, ...]:
     if known is None:
         return merged_labels(cells)
     own = pl.Series(known.labels.get(column, ()), dtype=pl.String)
     return extended_labels(cells, as_categories(own, column).drop_nulls().unique().sort().to_list())
 
 
-def _texts(source: Source, columns: list[int], known: Known | None) -> tuple[Text, ...]:
+def _texts(source: InputTable, columns: list[int], known: KnownColumns | None) -> tuple[Text, ...]:
     texts, first = [], source.shape[1]
     for j in columns:
         if not isinstance(source.data, list):
@@ -121,7 +123,7 @@ def _texts(source: Source, columns: list[int], known: Known | None) -> tuple[Tex
     return tuple(texts)
 
 
-def _without_dates(source: Source) -> Source:
+def _without_dates(source: InputTable) -> InputTable:
     if not isinstance(source.data, list):
         return source
     dates = [j for j, cells in enumerate(source.data) if holds_dates(cells)]
@@ -134,7 +136,7 @@ def _without_dates(source: Source) -> Source:
     if not kept:
         raise InputError("The table has only dates, and so no columns to learn from.")
     warn(f"Dates are not features, so the model leaves out {listed(left_out)}.")
-    return Source(
+    return InputTable(
         [source.data[j] for j in kept],
         (source.shape[0], len(kept)),
         tuple(source.names[j] for j in kept),

@@ -19,7 +19,7 @@ from feint.core.types import Bools, Rows
 
 
 @dataclass(frozen=True)
-class Source:
+class InputTable:
     """A user's table: a matrix where it was all numbers, and otherwise a series a column."""
 
     data: Rows | list[pl.Series]
@@ -32,7 +32,7 @@ class Source:
     def name(self, column: int) -> str | int:
         return column if self.names is None else self.names[column]
 
-    def take(self, rows: Bools) -> "Source":
+    def take(self, rows: Bools) -> "InputTable":
         data = self.data
         taken = [cells.filter(rows) for cells in data] if isinstance(data, list) else data[rows]
         return replace(self, data=taken, shape=(int(rows.sum()), self.shape[1]))
@@ -67,12 +67,12 @@ def positions(names: Sequence[str], wanted: Sequence[str]) -> list[int]:
     return [place[name] for name in wanted]
 
 
-def read(X: Any, wanted: Sequence[str] | None = None) -> Source:
+def read(X: Any, wanted: Sequence[str] | None = None) -> InputTable:
     """`X` as a source. From a frame with names, only the `wanted` columns, in that order."""
     if isinstance(X, pl.LazyFrame):
         raise InputError("X is a LazyFrame. Call .collect() on it first.")
     if (texts := bare_texts(X)) is not None:
-        return Source([texts], (len(texts), 1), None, bare=True)
+        return InputTable([texts], (len(texts), 1), None, bare=True)
     if not is_frame(X):
         return _read_matrix(X)
     names = column_names(X)
@@ -83,12 +83,12 @@ def read(X: Any, wanted: Sequence[str] | None = None) -> Source:
     if X.shape[1] == 0:
         raise InputError("The table has no columns to learn from.")
     if isinstance(X, pl.DataFrame):
-        return Source(X.get_columns(), X.shape, names)
+        return InputTable(X.get_columns(), X.shape, names)
     pandas = sys.modules["pandas"]
     if all(isinstance(kind, pandas.SparseDtype) and kind.fill_value == 0 for kind in X.dtypes):
-        return Source(_canonical(X.sparse.to_coo()), X.shape, names)
+        return InputTable(_canonical(X.sparse.to_coo()), X.shape, names)
     categorical = frozenset(j for j, kind in enumerate(X.dtypes) if kind.name == "category")
-    return Source([_from_pandas(cells) for _, cells in X.items()], X.shape, names, categorical)
+    return InputTable([_from_pandas(cells) for _, cells in X.items()], X.shape, names, categorical)
 
 
 def bare_texts(X: Any) -> pl.Series | None:
@@ -103,7 +103,7 @@ def bare_texts(X: Any) -> pl.Series | None:
     return _as_strings(cells, missing_objects(cells))
 
 
-def _read_matrix(X: Any) -> Source:
+def _read_matrix(X: Any) -> InputTable:
     from sklearn.utils import check_array  # slow to import, and frames do without it
 
     if isinstance(X, list | tuple):
@@ -112,9 +112,9 @@ def _read_matrix(X: Any) -> Source:
         X, accept_sparse="csr", dtype=None, ensure_all_finite=False, ensure_min_samples=0
     )
     if X.dtype.kind in "biuf":
-        return Source(_canonical(X), X.shape, None)
+        return InputTable(_canonical(X), X.shape, None)
     columns = [_from_objects(cells, missing_objects(cells)) for cells in X.T.astype(object)]
-    return Source(columns, X.shape, None)
+    return InputTable(columns, X.shape, None)
 
 
 def missing_objects(cells: NDArray[np.object_]) -> Bools:

@@ -85,7 +85,7 @@ class Schema:
 
 
 def encode(
-    source: tables.Source,
+    source: tables.InputTable,
     labels: Mapping[int, Sequence[str]],
     names: Sequence[str] | None,
     texts: Sequence[Text] = (),

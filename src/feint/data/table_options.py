@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading:
+class TableOptions:
     label: str
     positive: tuple[str, ...] = ()
     negative: tuple[str, ...] = ()

@@ -19,7 +19,7 @@ from feint.attacks.deletion.attacker import Hyperplane
 from feint.core.certificate import Certificate
 from feint.core.types import Floats, Ints, Rows
 from feint.deletion.losses import shortfalls
-from feint.deletion.program import Program, Solution, Tally, mean_loss, relative_gap
+from feint.deletion.program import DeletionProgram, DeletionSolution, Tally, mean_loss, relative_gap
 
 # Why the gap is open, if it is.
 _REASONS = {"kOptimal": "stalled", "kUnknown": "stalled", "kTimeLimit": "time_limit"}
@@ -34,8 +34,8 @@ class _Cells(NamedTuple):
 
 
 def solve_compact(
-    program: Program, tol: float, method: str = "ipm", **options: float | str
-) -> Solution:
+    program: DeletionProgram, tol: float, method: str = "ipm", **options: float | str
+) -> DeletionSolution:
     """`method` and `options` are HiGHS's. The certificate trusts neither of its solutions."""
     count, width = len(program.y), len(program.values)
     stored = program.data, program.indices.view(np.int32), program.indptr.astype(np.int64)
@@ -57,10 +57,10 @@ def solve_compact(
     upper = mean_loss(program, shortfalls(program, plane.weights), plane.intercept)
     lower = min(_tally(program, signed, cells, multipliers).bound(program), upper)
     reason = "converged" if relative_gap(lower, upper) <= tol else _REASONS[status.name]
-    return Solution(plane, Certificate(lower, upper, True, reason), 1)
+    return DeletionSolution(plane, Certificate(lower, upper, True, reason), 1)
 
 
-def _cells(program: Program, signed: Rows) -> _Cells:
+def _cells(program: DeletionProgram, signed: Rows) -> _Cells:
     attacking, width = np.flatnonzero(program.attacking), signed.shape[1]
     if program.noise:
         row, feature = np.repeat(attacking, width), np.tile(np.arange(width), len(attacking))
@@ -69,7 +69,7 @@ def _cells(program: Program, signed: Rows) -> _Cells:
     return _Cells(attacking[stored.row], stored.col, stored.data)
 
 
-def _state(highs: highspy.Highs, program: Program, signed: Rows, cells: _Cells) -> None:
+def _state(highs: highspy.Highs, program: DeletionProgram, signed: Rows, cells: _Cells) -> None:
     """The variables are w, b, ξ, λ, α and, with noise, t."""
     (count, width), size = signed.shape, len(cells.row)
 
@@ -108,7 +108,7 @@ def _state(highs: highspy.Highs, program: Program, signed: Rows, cells: _Cells) 
         raise RuntimeError("HiGHS refused the linear program. Its numbers may be too large.")
 
 
-def _tally(program: Program, signed: Rows, cells: _Cells, multipliers: Floats) -> Tally:
+def _tally(program: DeletionProgram, signed: Rows, cells: _Cells, multipliers: Floats) -> Tally:
     """The multipliers, repaired so that `0 ≤ p ≤ u ≤ weight` and `v·p ≤ N u` hold in each row."""
     count, width = signed.shape
     mass = np.clip(multipliers[:count], 0, program.weight)

@@ -14,7 +14,14 @@ from feint.core.errors import InputError
 from feint.core.kernels import kernel
 from feint.core.types import Floats
 from feint.deletion.losses import shortfalls
-from feint.deletion.program import Program, Solution, Tally, best_intercept, mean_loss, relative_gap
+from feint.deletion.program import (
+    DeletionProgram,
+    DeletionSolution,
+    Tally,
+    best_intercept,
+    mean_loss,
+    relative_gap,
+)
 from feint.deletion.sweep import FREE, LIMIT, PULL, STEP, VALUE, Iterate, sweep
 
 PASSES = 100_000
@@ -24,8 +31,8 @@ _PROGRESS, _LONGEST = 0.4, 0.36  # restart when the gap shrinks so, or the avera
 
 
 def solve_dual(
-    program: Program, tol: float, passes: int, random: np.random.RandomState
-) -> Solution:
+    program: DeletionProgram, tol: float, passes: int, random: np.random.RandomState
+) -> DeletionSolution:
     ascent = Ascent(program, random)
     lower, upper, best = 0.0, math.inf, None
     restart_gap = math.inf
@@ -48,10 +55,10 @@ def solve_dual(
             ascent.restart()
             restart_gap = gap
     reason = "converged" if relative_gap(lower, upper) <= tol else "round_limit"
-    return Solution(best, Certificate(min(lower, upper), upper, True, reason), ascent.clock)
+    return DeletionSolution(best, Certificate(min(lower, upper), upper, True, reason), ascent.clock)
 
 
-def new_iterate(program: Program, steps: Floats) -> Iterate:
+def new_iterate(program: DeletionProgram, steps: Floats) -> Iterate:
     """The dual at 0. `steps` has the intercept's last."""
     features, count = np.zeros((len(steps), 8)), len(program.y)
     features[:, STEP], features[:, LIMIT] = steps, np.append(program.limits, np.inf)
@@ -67,7 +74,7 @@ class Ascent:
 
     rounds: int
 
-    def __init__(self, program: Program, random: np.random.RandomState) -> None:
+    def __init__(self, program: DeletionProgram, random: np.random.RandomState) -> None:
         self.program, self.random = program, np.random.default_rng(random.randint(2**31))
         self.shape, self.step = _step_shape(program), _FIRST_STEP
         self.iterate = new_iterate(program, self.step * self.shape)
@@ -112,7 +119,7 @@ class Ascent:
         self.rounds = 0
 
 
-def _step_shape(program: Program) -> Floats:
+def _step_shape(program: DeletionProgram) -> Floats:
     """Each weight's step, up to a factor: shorter where its column is large, or full."""
     count, width = len(program.y), len(program.values)
     filled = np.append(np.bincount(program.indices, minlength=width), count)
@@ -122,7 +129,7 @@ def _step_shape(program: Program) -> Floats:
 
 
 @kernel
-def _travel(program: Program, shape: Floats, kept: Floats, before: Floats) -> float:
+def _travel(program: DeletionProgram, shape: Floats, kept: Floats, before: Floats) -> float:
     total = 0.0
     for cell, j in enumerate(program.indices):
         total += shape[j] * (program.data[cell] * (kept[cell] - before[cell])) ** 2

@@ -13,7 +13,7 @@ from feint.game.deletion import DeletionThreat
 
 
 @dataclass(frozen=True, eq=False)
-class Linear:
+class LinearRule:
     """As a `Rule`, it inspects the rows that it predicts to be malicious."""
 
     features: Features
@@ -38,7 +38,7 @@ class Linear:
         weight = np.ones(len(upper)) if weight is None else weight
         return Cases(self.features.matrix(rows), upper, self.threat.attacks(malicious), weight)
 
-    def under(self, deletions: float | None = None, noise: float | None = None) -> "Linear":
+    def under(self, deletions: float | None = None, noise: float | None = None) -> "LinearRule":
         """The same classifier, facing a stronger or a weaker attacker."""
         deletions = self.threat.deletions if deletions is None else deletions
         noise = self.threat.noise if noise is None else noise

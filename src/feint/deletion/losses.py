@@ -6,7 +6,7 @@ import numpy as np
 
 from feint.core.kernels import kernel
 from feint.core.types import Floats, Ints
-from feint.deletion.program import Program, Tally
+from feint.deletion.program import DeletionProgram, Tally
 from feint.deletion.vectors import vectorized
 
 
@@ -28,7 +28,7 @@ class _Row(NamedTuple):
 
 
 @kernel
-def shortfalls(program: Program, weights: Floats, intercept: float = np.nan) -> Floats:
+def shortfalls(program: DeletionProgram, weights: Floats, intercept: float = np.nan) -> Floats:
     """`c₀ − z·w + K` for each row. Given the intercept, only those with a loss need be exact."""
     row, found = _scratch(len(weights)), np.empty(len(program.y))
     for i in range(len(found)):
@@ -40,7 +40,7 @@ def shortfalls(program: Program, weights: Floats, intercept: float = np.nan) -> 
 
 @kernel
 def online_pass(
-    program: Program, order: Ints, stream: Stream, step: float, adaptive: bool, tally: Tally
+    program: DeletionProgram, order: Ints, stream: Stream, step: float, adaptive: bool, tally: Tally
 ) -> None:
     """Step along each row's subgradient. Those steps also add up to a point of the dual."""
     weights, values, width = stream.weights, program.values, len(program.values)
@@ -94,7 +94,7 @@ def _scratch(width: int) -> _Row:
 
 
 @vectorized
-def _is_safe(program: Program, i: int, weights: Floats, intercept: float) -> bool:
+def _is_safe(program: DeletionProgram, i: int, weights: Floats, intercept: float) -> bool:
     """A quick proof that row i has no loss: it would have none if all cells were like its best."""
     cells, y = slice(program.indptr[i], program.indptr[i + 1]), program.y[i]
     indices, data, margin, highest = program.indices[cells], program.data[cells], y * intercept, 0.0
@@ -109,7 +109,7 @@ def _is_safe(program: Program, i: int, weights: Floats, intercept: float) -> boo
 
 @vectorized
 def _worst_case(
-    program: Program, i: int, weights: Floats, row: _Row
+    program: DeletionProgram, i: int, weights: Floats, row: _Row
 ) -> tuple[float, int, float, float]:
     """Row i's shortfall and number of cells, and the attack's threshold and the deletions for ties.
 

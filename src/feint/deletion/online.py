@@ -7,7 +7,7 @@ import numpy as np
 from feint.attacks.deletion.attacker import Hyperplane
 from feint.core.certificate import Certificate
 from feint.deletion.losses import Stream, online_pass, shortfalls
-from feint.deletion.program import Program, Solution, Tally, mean_loss, relative_gap
+from feint.deletion.program import DeletionProgram, DeletionSolution, Tally, mean_loss, relative_gap
 
 PASSES = 5
 _ADAGRAD_STEP = 0.2  # of √C: a wide box leaves most weights well inside it
@@ -17,7 +17,7 @@ def new_stream(width: int) -> Stream:
     return Stream(np.zeros(width + 1), np.zeros(width + 1), np.zeros(width + 1), np.zeros(2))
 
 
-def resumed_stream(program: Program, plane: Hyperplane, steps: float) -> Stream:
+def resumed_stream(program: DeletionProgram, plane: Hyperplane, steps: float) -> Stream:
     """A stream that stands at `plane` after so many rows like the program's."""
     stream, width = new_stream(len(plane.weights)), len(plane.weights)
     squares = np.bincount(program.indices, program.data**2, width) / len(program.y)
@@ -27,13 +27,13 @@ def resumed_stream(program: Program, plane: Hyperplane, steps: float) -> Stream:
 
 
 def solve_online(
-    program: Program,
+    program: DeletionProgram,
     stream: Stream,
     passes: int,
     adaptive: bool,
     tol: float,
     random: np.random.RandomState,
-) -> Solution:
+) -> DeletionSolution:
     """Continue `stream` over the program's rows, each pass in a fresh random order."""
     count = len(program.y)
     if adaptive:
@@ -49,10 +49,10 @@ def solve_online(
     upper = mean_loss(program, shortfalls(program, plane.weights, plane.intercept), plane.intercept)
     lower = min(tally.bound(program, passes), upper)
     reason = "converged" if relative_gap(lower, upper) <= tol else "round_limit"
-    return Solution(plane, Certificate(lower, upper, True, reason), passes)
+    return DeletionSolution(plane, Certificate(lower, upper, True, reason), passes)
 
 
-def constant_step(program: Program, steps: float) -> float:
+def constant_step(program: DeletionProgram, steps: float) -> float:
     """`C · √((n + 1) / (G² T))`, where G² bounds the mean square of a subgradient.
 
     For ‖x‖ ≤ 1 that is the step of the cumulative loss bound, with G² = 2.

@@ -21,7 +21,7 @@ from feint.game.deletion import DeletionThreat
 _LEAST_OBJECTIVE = 1e-3  # wide data is often separable, and a gap relative to 0 never closes
 
 
-class Program(NamedTuple):
+class DeletionProgram(NamedTuple):
     """Plain arrays and floats, so that kernels can take it whole."""
 
     indptr: Ints
@@ -38,7 +38,7 @@ class Program(NamedTuple):
     margin: float  # c₀
 
     @classmethod
-    def of(cls, cases: Cases, threat: DeletionThreat, limit: float) -> "Program":
+    def of(cls, cases: Cases, threat: DeletionThreat, limit: float) -> "DeletionProgram":
         # Whole features only: with equal values the knapsack then has no fractional optimum.
         rows, deletions = cases.rows, threat.spendable
         rate = 1 / (threat.total - deletions)
@@ -71,7 +71,7 @@ class Tally(NamedTuple):
     def zero(cls, width: int) -> "Tally":
         return cls(np.zeros(2), np.zeros(2), np.zeros((2, width)), np.zeros((2, width)))
 
-    def bound(self, program: Program, repeats: float = 1.0) -> float:
+    def bound(self, program: DeletionProgram, repeats: float = 1.0) -> float:
         """A lower bound on the optimum, from the sum of so many points that suit each row."""
         if not self.mass.min() > 0:
             return 0.0
@@ -83,7 +83,7 @@ class Tally(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Solution:
+class DeletionSolution:
     plane: Hyperplane
     certificate: Certificate
     passes: int
@@ -93,13 +93,13 @@ def relative_gap(lower: float, upper: float) -> float:
     return (upper - lower) / max(upper, _LEAST_OBJECTIVE)
 
 
-def mean_loss(program: Program, shortfall: Floats, intercept: float) -> float:
+def mean_loss(program: DeletionProgram, shortfall: Floats, intercept: float) -> float:
     """The objective, from each row's `c₀ − z·w + K`."""
     loss = np.maximum(shortfall - program.y * intercept, 0.0)
     return float(program.weight @ loss) / len(loss)
 
 
-def best_intercept(program: Program, shortfall: Floats) -> float:
+def best_intercept(program: DeletionProgram, shortfall: Floats) -> float:
     """Each row's kink raises the objective's slope in b by the row's weight."""
     kinks = program.y * shortfall
     order = np.argsort(kinks)

@@ -14,7 +14,7 @@ _CHOICES = {"solver": ("auto", "dual", "highs", "online"), "step": ("adagrad", "
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Settings:
+class ClassifierSettings:
     """`DeletionRobustClassifier` describes them. The threat checks its own."""
 
     deletions: float | None = None

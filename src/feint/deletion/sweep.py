@@ -15,7 +15,7 @@ import numpy as np
 
 from feint.core.kernels import kernel
 from feint.core.types import Floats, Ints
-from feint.deletion.program import Program
+from feint.deletion.program import DeletionProgram
 from feint.deletion.vectors import vectorized
 
 # The columns of `Iterate.features`, which sit together so that a cell costs one cache line.
@@ -34,7 +34,7 @@ class Iterate(NamedTuple):
 
 
 @kernel
-def sweep(program: Program, iterate: Iterate, order: Ints, clock: int) -> None:
+def sweep(program: DeletionProgram, iterate: Iterate, order: Ints, clock: int) -> None:
     """Visit the rows in `order`. One that keeps still is left out of ever more sweeps."""
     features, intercept = iterate.features, iterate.features[-1]
     room = len(features)

@@ -12,33 +12,38 @@ from feint.core.kernels import one_blas_thread
 from feint.core.types import Rows
 from feint.data import inputs, targets
 from feint.data.inference import infer
-from feint.data.sketch import Sketch
+from feint.data.row_hashes import RowHashes
 from feint.deletion import compact, dual, online
 from feint.deletion.features import Features
 from feint.deletion.fitted import FittedClassifier
-from feint.deletion.linear import Linear
+from feint.deletion.linear import LinearRule
 from feint.deletion.losses import Stream
-from feint.deletion.program import Program, Solution, relative_gap
-from feint.deletion.settings import Settings
+from feint.deletion.program import DeletionProgram, DeletionSolution, relative_gap
+from feint.deletion.settings import ClassifierSettings
 from feint.deletion.values import column_values, default_deletions, threat_for
-from feint.scores.profile import Profile
+from feint.scores.histogram import ScoreHistogram
 
 _MOST_NOISY_CELLS = 30_000  # HiGHS takes seconds for so many, and then grows with their square
 
 
 @dataclass(frozen=True)
-class Task:
+class TrainingSet:
     """Labelled rows, and a model whose weights are yet to be found."""
 
-    linear: Linear
+    linear: LinearRule
     classes: list[Any]
     rows: Rows
     cases: Cases
 
     @classmethod
     def of(
-        cls, settings: Settings, X: Any, y: Any, sample_weight: Any = None, classes: Any = None
-    ) -> "Task":
+        cls,
+        settings: ClassifierSettings,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        classes: Any = None,
+    ) -> "TrainingSet":
         source = inputs.read(X)
         weight = targets.as_weights(sample_weight, source.shape[0])
         labels = targets.as_labels(y, source.shape[0])
@@ -59,12 +64,12 @@ class Task:
         threat = threat_for(features, values, deletions, settings.noise, settings.attacked)
         blank = Hyperplane(np.zeros(len(features.column)), 0.0)
         cases = Cases(matrix, upper, threat.attacks(upper == bool(positive)), weight)
-        return cls(Linear(features, blank, positive, values, threat), known, rows, cases)
+        return cls(LinearRule(features, blank, positive, values, threat), known, rows, cases)
 
     @classmethod
     def following(
         cls, model: FittedClassifier, X: Any, y: Any, sample_weight: Any = None
-    ) -> "Task":
+    ) -> "TrainingSet":
         """More rows for a model whose columns and threat are settled."""
         linear = model.linear
         rows = linear.schema.rows(X)
@@ -73,11 +78,13 @@ class Task:
         malicious = targets.malicious_rows(labels, model.classes, linear.positive) == 1
         return cls(linear, model.classes, rows, linear.cases(rows, malicious, weight))
 
-    def program(self, settings: Settings) -> Program:
+    def program(self, settings: ClassifierSettings) -> DeletionProgram:
         """Only C / gamma matters, so the solvers work at gamma = 1."""
-        return Program.of(self.cases, self.linear.threat, float(settings.C / settings.gamma))
+        return DeletionProgram.of(
+            self.cases, self.linear.threat, float(settings.C / settings.gamma)
+        )
 
-    def solver(self, settings: Settings) -> str:
+    def solver(self, settings: ClassifierSettings) -> str:
         if settings.solver != "auto":
             return settings.solver
         if not self.linear.threat.noise:
@@ -85,7 +92,7 @@ class Task:
         cells = int(self.cases.attacking.sum()) * self.cases.rows.shape[1]
         return "highs" if cells <= _MOST_NOISY_CELLS else "online"
 
-    def solve(self, settings: Settings, stream: Stream | None = None) -> Solution:
+    def solve(self, settings: ClassifierSettings, stream: Stream | None = None) -> DeletionSolution:
         program, solver = self.program(settings), self.solver(settings)
         random, tol, passes = (
             check_random_state(settings.random_state),
@@ -106,7 +113,7 @@ class Task:
         return replace(solution, plane=plane)
 
     @one_blas_thread()
-    def train(self, settings: Settings, stream: Stream | None = None) -> FittedClassifier:
+    def train(self, settings: ClassifierSettings, stream: Stream | None = None) -> FittedClassifier:
         solution, solver = self.solve(settings, stream), self.solver(settings)
         proof = solution.certificate
         # Whoever asks for the online solver has asked for a number of passes, and not for a gap.
@@ -131,8 +138,8 @@ class Task:
             solution.passes,
             float(len(scores)),
             proof,
-            Profile.of(scores, linear.curve(scores), weight / weight.sum()),
-            Sketch.of(self.rows, linear.schema),
+            ScoreHistogram.of(scores, linear.curve(scores), weight / weight.sum()),
+            RowHashes.of(self.rows, linear.schema),
         )
 
 

@@ -11,7 +11,7 @@ from feint.core.progress import track
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.deletion.baseline import PENALTIES, linear_svm
 from feint.deletion.fitted import FittedClassifier
-from feint.deletion.linear import Linear
+from feint.deletion.linear import LinearRule
 from feint.evaluation.changes import Changes, unchanged
 from feint.evaluation.comparison import DeletionComparison, compare_classifiers
 from feint.evaluation.deletions import certificates, deletions_to_misclassify, mistakes, respond
@@ -55,7 +55,7 @@ class _Mistakes:
     exact: bool
 
     @classmethod
-    def of(cls, linear: Linear, cases: Cases) -> "_Mistakes":
+    def of(cls, linear: LinearRule, cases: Cases) -> "_Mistakes":
         before, after, exact = mistakes(linear, cases)
         needed, proven = deletions_to_misclassify(linear, cases)
         return cls(before, after, needed, exact and proven)
@@ -165,7 +165,7 @@ def _errors_at(
     return point
 
 
-def _grid(linear: Linear) -> Floats:
+def _grid(linear: LinearRule) -> Floats:
     """Values of N from 0, in whole features where all have one value."""
     threat = linear.threat
     most = min(max(_REACH * threat.deletions, 6 * threat.total / len(linear.values)), threat.total)
@@ -174,7 +174,7 @@ def _grid(linear: Linear) -> Floats:
 
 
 def _certificate_shares(
-    linear: Linear, sample: LabelledRows, right: Bools, tops: Floats
+    linear: LinearRule, sample: LabelledRows, right: Bools, tops: Floats
 ) -> CertificateShares:
     """Of the rows that are right as they stand: the share up to each top, beyond, and never."""
     least = certificates(linear, sample.rows)
@@ -189,7 +189,7 @@ def _certificate_shares(
 
 
 def _evasions(
-    linear: Linear, sample: LabelledRows, mistaken: _Mistakes
+    linear: LinearRule, sample: LabelledRows, mistaken: _Mistakes
 ) -> tuple[ChangeFigures, list[SampleEvasion]]:
     """Of the attacks that get through only by deleting."""
     own = np.flatnonzero(sample.malicious & mistaken.after & ~mistaken.before)
@@ -204,7 +204,7 @@ def _evasions(
     ]
 
 
-def _crossed_svm(linear: Linear, cases: Cases) -> _Mistakes | None:
+def _crossed_svm(linear: LinearRule, cases: Cases) -> _Mistakes | None:
     """For a model file that holds no SVM: one tuned and fitted on each half, for the other."""
     count, ones = len(cases.upper), np.ones(len(cases.upper))
     quarter = deal(identities(cases.rows, ones), cases.upper.astype(float), ones, 4, 0)

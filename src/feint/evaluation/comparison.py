@@ -13,7 +13,7 @@ from feint.core.progress import track
 from feint.core.types import Bools, Floats, Rows
 from feint.data.table_options import LabelValue
 from feint.deletion.fitted import FittedClassifier
-from feint.deletion.linear import Linear
+from feint.deletion.linear import LinearRule
 from feint.evaluation.deletions import DeletionEvaluation, deletions_to_misclassify, measure_errors
 from feint.evaluation.figures import Results, evaluation_figures
 from feint.game.deletion import DeletionThreat
@@ -77,7 +77,7 @@ class HardenResult:
 
 
 def compare_classifiers(
-    linear: Linear,
+    linear: LinearRule,
     svm: Hyperplane | None,
     rows: Rows,
     malicious: Bools,
@@ -103,7 +103,7 @@ def compare_classifiers(
     )
 
 
-def _warn_of_collapse(linear: Linear, classes: list[str], cases: Cases) -> None:
+def _warn_of_collapse(linear: LinearRule, classes: list[str], cases: Cases) -> None:
     """Its weights are not zero then, so only its answers show it."""
     predicted = linear.plane(cases.rows) > 0
     for side in False, True:

@@ -9,7 +9,7 @@ import numpy as np
 from feint.attacks.deletion.attacker import Cases, attack, certify, scores_after
 from feint.core.types import Bools, Floats, Rows
 from feint.data.edits import Edits
-from feint.deletion.linear import Linear
+from feint.deletion.linear import LinearRule
 from feint.game.deletion import ROUNDING
 
 
@@ -38,7 +38,7 @@ class DeletionEvaluation:
 
 
 def respond(
-    linear: Linear, rows: Rows, malicious: Bools | None
+    linear: LinearRule, rows: Rows, malicious: Bools | None
 ) -> tuple[Edits, Floats, Bools, bool]:
     """The edits to the table, their cost, which rows end up misclassified, and whether exactly.
 
@@ -54,7 +54,7 @@ def respond(
     return linear.features.edits(found.edits), cost, (found.scores > 0) != cases.upper, found.exact
 
 
-def mistakes(linear: Linear, cases: Cases) -> tuple[Bools, Bools, bool]:
+def mistakes(linear: LinearRule, cases: Cases) -> tuple[Bools, Bools, bool]:
     """The rows that are wrong as they stand and under attack, and whether that is exact."""
     found = attack(linear.plane, linear.threat, cases, outcome_only=True)
     clean = linear.plane(cases.rows)
@@ -62,7 +62,7 @@ def mistakes(linear: Linear, cases: Cases) -> tuple[Bools, Bools, bool]:
 
 
 def measure_errors(
-    linear: Linear, classes: list[Any], cases: Cases, seed: int | None = 0
+    linear: LinearRule, classes: list[Any], cases: Cases, seed: int | None = 0
 ) -> DeletionEvaluation:
     """`classes` names the lower class and the upper one."""
     clean, attacked, exact = mistakes(linear, cases)
@@ -85,12 +85,12 @@ def measure_errors(
     return DeletionEvaluation(share(clean), share(attacked), at_random, before, after, exact)
 
 
-def certificates(linear: Linear, rows: Rows) -> Floats:
+def certificates(linear: LinearRule, rows: Rows) -> Floats:
     """The least value that changes each row's prediction, or infinity."""
     return certify(linear.plane, linear.threat, linear.features.matrix(rows))[0]
 
 
-def deletions_to_misclassify(linear: Linear, cases: Cases) -> tuple[Floats, bool]:
+def deletions_to_misclassify(linear: LinearRule, cases: Cases) -> tuple[Floats, bool]:
     """The least N at which each row is misclassified: 0 if it already is, or else infinity."""
     least, exact = certify(linear.plane, linear.threat, cases.rows)
     wrong = (linear.plane(cases.rows) > 0) != cases.upper

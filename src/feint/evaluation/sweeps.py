@@ -21,7 +21,7 @@ from feint.game.game import Game
 from feint.game.moves import Moves
 from feint.inspection.baselines import top_scores
 from feint.inspection.candidates.bounded import train_bounded_score
-from feint.inspection.score_basis import CurveSolver
+from feint.inspection.curve_solver import CurveSolver
 from feint.scores.rule import Curve, Rule, Score, StepRule
 
 _BUDGETS = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4)  # all three are multiples of the audited one

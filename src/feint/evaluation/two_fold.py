@@ -13,8 +13,8 @@ from feint.data.edits import Edits
 from feint.game.game import Game
 from feint.game.moves import Moves
 from feint.inspection.baselines import Baseline
+from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.folds import deal, identities
-from feint.inspection.score_basis import CurveSolver
 from feint.scores.rule import Curve, Score
 
 FEWEST = 5  # rows of each class, in each half

@@ -7,7 +7,7 @@ from feint.core.types import Floats, Rows
 from feint.data.schema import Schema
 from feint.data.targets import as_weights, per_row
 from feint.game.weights import LossWeights
-from feint.inspection.settings import Settings
+from feint.inspection.settings import PolicySettings
 
 
 class RowValues(NamedTuple):
@@ -30,7 +30,7 @@ def as_traffic(traffic: Any, schema: Schema) -> Rows | None:
     return rows
 
 
-def loss_weights(settings: Settings, malicious: Floats, values: RowValues) -> LossWeights:
+def loss_weights(settings: PolicySettings, malicious: Floats, values: RowValues) -> LossWeights:
     count = len(malicious)
 
     def value(name: str) -> Floats:

@@ -6,19 +6,19 @@ from typing import Any
 from feint.core.certificate import Certificate
 from feint.core.errors import InputError
 from feint.core.types import Rows
-from feint.data.sketch import Sketch
+from feint.data.row_hashes import RowHashes
 from feint.game.game import Game
 from feint.game.moves import Moves
 from feint.game.threat import Threat
 from feint.game.weights import LossWeights
-from feint.inspection.settings import Settings, as_threat
-from feint.scores.profile import Profile
+from feint.inspection.settings import PolicySettings, as_threat
+from feint.scores.histogram import ScoreHistogram
 from feint.scores.rule import Rule
 
 
 @dataclass(frozen=True)
 class FittedPolicy:
-    settings: Settings
+    settings: PolicySettings
     rule: Rule
     certificate: Certificate
     budget_price: float
@@ -26,8 +26,8 @@ class FittedPolicy:
     classes: list[Any]
     positive: int  # the index of the malicious class
     own_score: bool = False  # whether the score is feint's bounded one
-    profile: Profile | None = None  # format version 1 has none
-    seen: Sketch | None = None  # likewise
+    histogram: ScoreHistogram | None = None  # format version 1 has none
+    seen: RowHashes | None = None  # likewise
     override_cost: float = 0.0
 
     def game(

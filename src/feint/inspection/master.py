@@ -42,7 +42,7 @@ class Cuts(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Program:
+class MasterProgram:
     constant: float
     cost: Floats
     shares: Floats
@@ -71,7 +71,7 @@ class Master:
     It keeps its cuts, which hold at every budget.
     """
 
-    def __init__(self, *programs: Program) -> None:
+    def __init__(self, *programs: MasterProgram) -> None:
         self._programs, first = programs, programs[0]
         self._size = size = len(first.cost)
         self._constants = np.array([program.constant for program in programs])

@@ -18,12 +18,11 @@ from feint.data.schema import Schema
 from feint.game.game import Game
 from feint.game.moves import Moves
 from feint.inspection import arguments
-from feint.inspection.candidates import refitting
-from feint.inspection.candidates import user_estimator as wrapped
-from feint.inspection.settings import Settings
+from feint.inspection.candidates import refitting, user_estimator
+from feint.inspection.settings import PolicySettings
 from feint.scores import estimators
 from feint.scores.additive import refuse_missing
-from feint.scores.models import anatomy, linear
+from feint.scores.models import linear, pipeline_parts
 from feint.scores.models.forms import Form
 from feint.scores.trees.sources import is_tree_model
 
@@ -34,11 +33,11 @@ class Prepared:
     labels: NDArray[Any] | None
     classes: list[Any]
     positive: int  # the index of the malicious class
-    model: wrapped.Wrapped | None = None  # the user's estimator
+    model: user_estimator.UserEstimator | None = None  # the user's estimator
 
 
 def prepare(
-    settings: Settings,
+    settings: PolicySettings,
     estimator: Any,
     X: Any,
     y: Any,
@@ -49,7 +48,7 @@ def prepare(
     frozen = model = None
     if estimator is not None:
         estimators.require_classifier(estimator, sparse=sp.issparse(X))
-        frozen = wrapped.frozen_model(estimator)
+        frozen = user_estimator.frozen_model(estimator)
     source = inputs.read(X) if frozen is None else _source_for(frozen, X, settings)
     count = source.shape[0]
 
@@ -58,18 +57,24 @@ def prepare(
     used = weight > 0
     source = source if used.all() else source.take(used)
     with _counting_all(used):
-        known = None if frozen is None else anatomy.known_of(frozen, source.names, source.shape[1])
+        known = (
+            None
+            if frozen is None
+            else pipeline_parts.known_of(frozen, source.names, source.shape[1])
+        )
         schema, rows = infer(source, settings.columns, known)
 
     labels = None if y is None and frozen is not None else targets.as_labels(y, count)[used]
     classes = (
-        targets.two_classes(np.asarray(labels)) if frozen is None else wrapped.classes_of(frozen)
+        targets.two_classes(np.asarray(labels))
+        if frozen is None
+        else user_estimator.classes_of(frozen)
     )
     positive = targets.positive_index(classes, settings.pos_label)
     with _counting_all(used):
         if frozen is not None:
             form = estimators.form_for(frozen, Form.of(X, schema), schema, rows)
-            model = wrapped.Wrapped(estimator, positive, form)
+            model = user_estimator.UserEstimator(estimator, positive, form)
         elif estimator is not None:
             assert labels is not None
             own, fit = refitting.take(X, used), (labels, weight[used], positive)
@@ -103,11 +108,11 @@ def _counting_all(used: Bools) -> Iterator[None]:
         raise CellError(int(np.flatnonzero(used)[error.row]), error.column, error.problem) from None
 
 
-def _source_for(model: Any, X: Any, settings: Settings) -> inputs.Source:
+def _source_for(model: Any, X: Any, settings: PolicySettings) -> inputs.InputTable:
     """The columns that a fitted model reads."""
     names = inputs.column_names(X)
-    wanted = anatomy.names_used(model, names)
-    if names is not None and len(names) > 1 and anatomy.takes_bare_text(model):
+    wanted = pipeline_parts.names_used(model, names)
+    if names is not None and len(names) > 1 and pipeline_parts.takes_bare_text(model):
         kinds = settings.columns or {}
         wanted = tuple(name for j, name in enumerate(names) if "text" in map(kinds.get, (name, j)))
         if len(wanted) != 1:
@@ -135,10 +140,10 @@ def _fit(
     labels: NDArray[Any],
     weight: Floats,
     positive: int,
-    settings: Settings,
+    settings: PolicySettings,
     schema: Schema,
     rows: Rows,
-) -> tuple[wrapped.Wrapped, Schema, Rows]:
+) -> tuple[user_estimator.UserEstimator, Schema, Rows]:
     """The estimator fitted to every row, and the columns as it then turns out to read them."""
     table, form = refitting.training_table(estimator, X, schema, rows)
     refit = refitting.refitter(estimator, table, labels, weight, settings.random_state)
@@ -151,12 +156,12 @@ def _fit(
             linear.require_numbers(estimator, schema)
         raise InputError(f"The {type(estimator).__name__} could not be fitted: {error}") from error
     if form.container != "sparse":
-        known = anatomy.known_of(model, schema.inputs, schema.input_width, refitted=True)
+        known = pipeline_parts.known_of(model, schema.inputs, schema.input_width, refitted=True)
         if not is_tree_model(model) and (known.categorical or schema.labels or schema.texts):
             source = replace(inputs.read(X, schema.inputs), left_out=schema.left_out)
             schema, rows = infer(source, settings.columns, known)
-        form = replace(form, gap=anatomy.gap_of(model, schema.input_width))
-    return wrapped.Wrapped(model, positive, form, refit), schema, rows
+        form = replace(form, gap=pipeline_parts.gap_of(model, schema.input_width))
+    return user_estimator.UserEstimator(model, positive, form, refit), schema, rows
 
 
 def _as_jobs(n_jobs: object) -> int | None:

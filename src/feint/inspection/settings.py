@@ -15,7 +15,7 @@ from feint.inspection.parity.basis import ParityBasis
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class PolicySettings:
     budget: float
     threat: Threat | Sequence[Threat]
     basis: str | ParityBasis = "score"

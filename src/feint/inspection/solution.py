@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from feint.attacks.measure import AttackedScores, measure
 from feint.core.certificate import Certificate
 from feint.game.game import Game
-from feint.scores.profile import Profile
+from feint.scores.histogram import ScoreHistogram
 from feint.scores.rule import Rule, StepRule
 
 
@@ -26,10 +26,10 @@ class PolicySolution:
         pairs = zip(self.attacked, games, strict=True)
         return min(own.measure(rule.curve, game).after().stopped for own, game in pairs)
 
-    def histogram(self, game: Game) -> Profile:
+    def histogram(self, game: Game) -> ScoreHistogram:
         """Of the rows that carry the budget."""
         rule = self.rule
         scores, shares = (
             self.attacked[0].budgeted[0] if self.attacked else game.budgeted(rule.score)
         )
-        return Profile.of(scores, rule.curve(scores), shares)
+        return ScoreHistogram.of(scores, rule.curve(scores), shares)

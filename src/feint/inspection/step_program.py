@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from feint.attacks.frontiers import Verdict
+from feint.attacks.frontiers import Verification
 from feint.attacks.measure import AttackedScores
 from feint.core.types import Floats
 from feint.game.game import Game
-from feint.inspection.master import Cuts, Program
+from feint.inspection.master import Cuts, MasterProgram
 from feint.inspection.steps import mass_reaching
 from feint.scores.rule import Curve
 
@@ -39,7 +39,7 @@ class StepProgram:
             np.stack([mass_reaching(thresholds, *rows) for rows in attacked.budgeted])
         )
         self._program = partial(
-            Program,
+            MasterProgram,
             constant=1 - self._adaptive + float(fixed_cost),
             cost=cost,
             shares=self._adaptive * shares[: self._groups],
@@ -51,7 +51,7 @@ class StepProgram:
         )
 
     @property
-    def program(self) -> Program:
+    def program(self) -> MasterProgram:
         """Not stored: the cycle would keep the frontiers in memory until a full collection."""
         return self._program(respond=self._respond)
 
@@ -60,12 +60,12 @@ class StepProgram:
         """How far the attacker may overstate a loss."""
         return self._frontiers.slack
 
-    def verify(self, curve: Curve) -> Verdict:
+    def verify(self, curve: Curve) -> Verification:
         """Its `missed` sums to how far the attacker may have understated the curve's loss."""
         if not self._groups:
-            return Verdict(np.empty(0), exact=True, improved=False)
-        verdict = self._frontiers.verify(curve)
-        return verdict._replace(missed=self._adaptive * self._value * verdict.missed)
+            return Verification(np.empty(0), exact=True, improved=False)
+        verification = self._frontiers.verify(curve)
+        return verification._replace(missed=self._adaptive * self._value * verification.missed)
 
     def curve(self, alpha: Floats) -> Curve:
         rises = np.append(alpha, max(1 - alpha.sum(), 0.0)) if self._overriding else alpha

@@ -9,16 +9,16 @@ from typing import Any
 from feint.attacks.measure import AttackedScores
 from feint.core.errors import InputError
 from feint.core.progress import task
-from feint.data.sketch import Sketch
+from feint.data.row_hashes import RowHashes
 from feint.game.game import Game
 from feint.game.moves import Moves
 from feint.inspection import arguments
 from feint.inspection.fitted import FittedPolicy
 from feint.inspection.parity_policy import ParityLearner, with_probabilities
 from feint.inspection.preparation import Prepared, prepare
-from feint.inspection.settings import Settings
+from feint.inspection.settings import PolicySettings
 from feint.inspection.solution import PolicySolution
-from feint.inspection.step_policy import OverspendError, StepLearner
+from feint.inspection.step_learner import OverspendError, StepLearner
 
 # Three digits, so that the budget which is printed is the budget which was used.
 _BUDGETS = [float(f"{digits}e{power}") for power in range(-8, -2) for digits in range(100, 1000)]
@@ -34,7 +34,7 @@ class Training:
 
 
 def train(
-    settings: Settings,
+    settings: PolicySettings,
     estimator: Any,
     X: Any,
     y: Any,
@@ -74,8 +74,8 @@ def train(
         prepared.classes,
         prepared.positive,
         own_score=own_score,
-        profile=solution.histogram(game),
-        seen=Sketch.of(game.rows, game.schema),
+        histogram=solution.histogram(game),
+        seen=RowHashes.of(game.rows, game.schema),
         override_cost=solution.override_cost,
     )
     games = [own.with_budget(share=budget) for own in games]
@@ -83,7 +83,7 @@ def train(
 
 
 def _learner(
-    settings: Settings, prepared: Prepared, games: Sequence[Game]
+    settings: PolicySettings, prepared: Prepared, games: Sequence[Game]
 ) -> Callable[[float], PolicySolution]:
     """From a budget to the best policy within it."""
     if settings.parity is not None:

@@ -31,7 +31,7 @@ _UNREAD = {
 
 
 @dataclass(frozen=True)
-class Source:
+class FileSource:
     frames: Callable[[], Iterator[pl.DataFrame]]  # each call reads from the start
     typed: bool = False
     mail: bool = False
@@ -42,7 +42,7 @@ class Source:
 @contextmanager
 def opened(
     path: Path, options: FileOptions, wanted: Collection[str], only_wanted: bool
-) -> Iterator[Source]:
+) -> Iterator[FileSource]:
     with streams.refusing_damage(), ExitStack() as copies:
         choice = _Choice(options, wanted, wanted if only_wanted else (), copies)
         name = "stdin" if str(path) == "-" else path.resolve().name
@@ -56,7 +56,7 @@ class _Choice:
     only: Collection[str]
     copies: ExitStack
 
-    def source(self, path: Path, name: str, inner: bool = False) -> Source:
+    def source(self, path: Path, name: str, inner: bool = False) -> FileSource:
         if path.is_dir():
             return self._mail(partial(archives.folder_members, path), name)
         with path.open("rb") as file:
@@ -77,11 +77,11 @@ class _Choice:
             if suffix != ".xlsx" and not parts & _WORKBOOK_PARTS and not inner:
                 return self._archive(partial(archives.zip_members, path), name)
         if opening.startswith((*_ZIP, _OLD_EXCEL)) or suffix in (".xlsx", ".ods"):
-            return Source(partial(sheet_frames, path, self.options.sheet, self.wanted))
+            return FileSource(partial(sheet_frames, path, self.options.sheet, self.wanted))
         if re.match(rb"(?s).{257}ustar( ? ?)\0", opening) and not inner:
             return self._archive(partial(archives.tar_members, path), name)
         if re.match(rb"PAR1[\0-\x1f]", opening) or suffix in (".parquet", ".pq"):
-            return Source(partial(parquet_frames, path, self.only), typed=True)
+            return FileSource(partial(parquet_frames, path, self.only), typed=True)
         if suffix in (".eml", *mail.MBOX_SUFFIXES) or (
             mail.looks_like_mail(opening) and suffix not in (".csv", ".tsv")
         ):
@@ -90,11 +90,11 @@ class _Choice:
             rb'(\xef..)?\s*\[?\s*{\s*"', opening
         ):
             frames = partial(json_frames, path, self.options.encoding, self.wanted)
-            return Source(frames, packed=packed)
+            return FileSource(frames, packed=packed)
         text = Delimited.open(path, self.options, self.wanted)
-        return Source(text.frames, plain_points=text.dialect.separator == ",", packed=packed)
+        return FileSource(text.frames, plain_points=text.dialect.separator == ",", packed=packed)
 
-    def _archive(self, members: Callable[[], Iterator[archives.Member]], name: str) -> Source:
+    def _archive(self, members: Callable[[], Iterator[archives.Member]], name: str) -> FileSource:
         """An archive of one file is that file, packed. Any other holds mail."""
         with closing(members()) as found:  # type: ignore[type-var]
             places = [place for place, _ in islice(found, 2)]
@@ -104,11 +104,11 @@ class _Choice:
             copy = self.copies.enter_context(streams.copied(file))
         return self.source(copy, places[0].name, inner=True)
 
-    def _mail(self, members: Callable[[], Iterator[archives.Member]], root: str) -> Source:
+    def _mail(self, members: Callable[[], Iterator[archives.Member]], root: str) -> FileSource:
         def frames() -> Iterator[pl.DataFrame]:
             yield mail.mail_frame(members(), root, self.options.encoding)
 
-        return Source(frames, typed=True, mail=True)
+        return FileSource(frames, typed=True, mail=True)
 
 
 def _alone(path: Path, name: str) -> Iterator[archives.Member]:

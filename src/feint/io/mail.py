@@ -12,7 +12,7 @@ import polars as pl
 from feint.core.errors import InputError, listed, warn
 from feint.io import limits
 from feint.io.archives import Member
-from feint.io.messages import Letter, read_message
+from feint.io.messages import MailMessage, read_message
 from feint.io.streams import decompressed, is_compressed, suffix
 
 NOT_FEATURES = ("id", "folder", "date", "message_id")
@@ -46,7 +46,7 @@ def mail_frame(members: Iterable[Member], root: str, charset: str | None) -> pl.
     """`root` is the folder of the messages that lie in no other."""
     found, size = [], 0
     for member in members:
-        for entry in _letters(*member, charset):
+        for entry in _file_messages(*member, charset):
             found.append(entry)
             size += len(entry[2].body)  # members may be compressed in their turn
             limits.require_unpacked(size, limits.UNPACKED_BYTES)
@@ -54,16 +54,16 @@ def mail_frame(members: Iterable[Member], root: str, charset: str | None) -> pl.
         raise InputError("There are no messages in it.")
     found.sort(key=lambda entry: entry[0])  # an archive's order is its maker's whim
     ids = [name if number == 0 else f"{name}#{number}" for (name, number), _, _ in found]
-    letters = [letter for _, _, letter in found]
-    _warn_of_faults(ids, letters)
+    messages = [one for _, _, one in found]
+    _warn_of_faults(ids, messages)
     columns = {
         "id": ids,
         "folder": _folder_names([folder.parts for _, folder, _ in found], root),
-        "date": [letter.date for letter in letters],
-        "message_id": [letter.message_id for letter in letters],
-        "from": [letter.sender for letter in letters],
-        "subject": [letter.subject for letter in letters],
-        "body": [letter.body for letter in letters],
+        "date": [one.date for one in messages],
+        "message_id": [one.message_id for one in messages],
+        "from": [one.sender for one in messages],
+        "subject": [one.subject for one in messages],
+        "body": [one.body for one in messages],
     }
     return pl.DataFrame(columns).select(pl.all().replace("", None))
 
@@ -79,9 +79,9 @@ def _folder_names(folders: list[tuple[str, ...]], root: str) -> list[str]:
     return ["/".join(name.removeprefix(".") for name in path) for path in paths]
 
 
-def _letters(
+def _file_messages(
     place: PurePosixPath, file: IO[bytes], charset: str | None
-) -> Iterator[tuple[tuple[str, int], PurePosixPath, Letter]]:
+) -> Iterator[tuple[tuple[str, int], PurePosixPath, MailMessage]]:
     """Each message of a file, with its name and its number in an mbox, and its folder."""
     named = _is_named_mbox(place) or suffix(place.name) in (".eml", ".txt")
     in_maildir = place.parent.name in ("cur", "new") and not named
@@ -106,8 +106,8 @@ def _letters(
         yield (str(place), 0), place.parent, messages[0]
     else:
         name = re.sub(r"(?i)(\.mbo?x)?(/mbox)?(\.gz|\.bz2|\.xz)?$", "", str(place), count=1)
-        for number, letter in enumerate(messages, 1):
-            yield (str(place), number), PurePosixPath(name), letter
+        for number, one in enumerate(messages, 1):
+            yield (str(place), number), PurePosixPath(name), one
 
 
 def _is_named_mbox(place: PurePosixPath) -> bool:
@@ -121,7 +121,7 @@ def _is_unfinished(place: PurePosixPath) -> bool:
 
 def _read(
     file: IO[bytes], place: PurePosixPath, in_maildir: bool, charset: str | None
-) -> list[Letter]:
+) -> list[MailMessage]:
     one_message = in_maildir or suffix(place.name) == ".eml"
     messages = _split(file, may_split=not one_message)
     return [read_message(raw, charset) for raw in messages if raw or not _is_named_mbox(place)]
@@ -150,10 +150,10 @@ def _split(file: IO[bytes], may_split: bool) -> Iterator[bytes]:
     yield bytes(message + envelope)
 
 
-def _warn_of_faults(ids: list[str], letters: list[Letter]) -> None:
-    faulty = [name for name, letter in zip(ids, letters, strict=True) if letter.faults]
+def _warn_of_faults(ids: list[str], messages: list[MailMessage]) -> None:
+    faulty = [name for name, one in zip(ids, messages, strict=True) if one.faults]
     if faulty:
-        counts = Counter(fault for letter in letters for fault in sorted(letter.faults))
+        counts = Counter(fault for one in messages for fault in sorted(one.faults))
         causes = "; ".join(f"{fault}: {count:,}" for fault, count in counts.most_common())
         warn(
             f"The text of {len(faulty):,} of {len(ids):,} messages could not be read in full "

@@ -21,7 +21,7 @@ _NOT_CHARSETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "un
 
 
 @dataclass
-class Letter:
+class MailMessage:
     date: str = ""
     message_id: str = ""
     sender: str = ""
@@ -30,25 +30,25 @@ class Letter:
     faults: set[str] = field(default_factory=set)  # why some of the text could not be read
 
 
-def read_message(raw: bytes, charset: str | None = None) -> Letter:
+def read_message(raw: bytes, charset: str | None = None) -> MailMessage:
     """`charset` is for text that declares none. Senders are hostile, so this never raises."""
     reader = _Reader(charset or "utf-8")
-    letter = reader.letter
+    read = reader.read
     try:
         if len(raw) > limits.MESSAGE_BYTES:
             raise _PastLimitError(f"over the limit of {limits.spelled(limits.MESSAGE_BYTES)}")
         message = BytesParser(_Part).parsebytes(raw)
         reader.read_headers(message)
-        letter.body = "\n".join(map(reader.text_of, message.walk())).strip()
+        read.body = "\n".join(map(reader.text_of, message.walk())).strip()
     except Exception as error:  # the email and html packages raise many kinds on malformed input
-        letter.faults.add(str(error) if isinstance(error, _PastLimitError) else "malformed")
-        letter.body = raw[:_RAW].decode(errors="replace")
+        read.faults.add(str(error) if isinstance(error, _PastLimitError) else "malformed")
+        read.body = raw[:_RAW].decode(errors="replace")
         with suppress(Exception):
             reader.read_headers(BytesParser().parsebytes(raw[:_RAW], headersonly=True))
-    if len(body := letter.body.encode()) > limits.CELL_BYTES:
-        letter.faults.add(f"text over the limit of {limits.spelled(limits.CELL_BYTES)}")
-        letter.body = body[: limits.CELL_BYTES].decode(errors="ignore")
-    return letter
+    if len(body := read.body.encode()) > limits.CELL_BYTES:
+        read.faults.add(f"text over the limit of {limits.spelled(limits.CELL_BYTES)}")
+        read.body = body[: limits.CELL_BYTES].decode(errors="ignore")
+    return read
 
 
 class _PastLimitError(Exception):
@@ -79,19 +79,19 @@ class _Part(Message):
 
 class _Reader:
     def __init__(self, charset: str) -> None:
-        self.charset, self.letter = charset, Letter()
+        self.charset, self.read = charset, MailMessage()
 
     def read_headers(self, message: Message) -> None:
         headers = {name.lower(): value[:_HEADER] for name, value in [*message.raw_items()][::-1]}
-        self.letter.sender = self._header(headers.get("from", ""))
-        self.letter.subject = self._header(headers.get("subject", ""))
-        self.letter.message_id = self._header(headers.get("message-id", ""))
+        self.read.sender = self._header(headers.get("from", ""))
+        self.read.subject = self._header(headers.get("subject", ""))
+        self.read.message_id = self._header(headers.get("message-id", ""))
         # The top Received line is the recipient's own; the sender can write any Date.
         for stamp in headers.get("received", "").rpartition(";")[2], headers.get("date", ""):
             with suppress(ValueError, OverflowError, IndexError, TypeError):
                 time = parsedate_to_datetime(stamp)
                 time = time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
-                self.letter.date = time.isoformat()
+                self.read.date = time.isoformat()
                 break
 
     def text_of(self, part: Message) -> str:
@@ -104,7 +104,7 @@ class _Reader:
         assert isinstance(content, bytes)
         text = self._decode(content, part.get_content_charset())
         if any("Base64Length" in type(defect).__name__ for defect in part.defects):
-            self.letter.faults.add("malformed")
+            self.read.faults.add("malformed")
         return _visible(text) if part.get_content_subtype() == "html" else text
 
     def _header(self, value: str) -> str:
@@ -113,7 +113,7 @@ class _Reader:
             try:
                 pieces = decode_header(text)
             except MessageError:
-                self.letter.faults.add("malformed")
+                self.read.faults.add("malformed")
             else:
                 text = "".join(self._piece(*piece) for piece in pieces)
         return " ".join(text.split())
@@ -136,7 +136,7 @@ class _Reader:
         except (LookupError, ValueError):
             text = content.decode(errors="replace")
         if not content.isascii():
-            self.letter.faults.add("an unknown or wrong charset")
+            self.read.faults.add("an unknown or wrong charset")
         return text
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from feint.core.errors import CellError, InputError
 from feint.data.inputs import positions
 from feint.io import limits
-from feint.io.formats import Source, opened
+from feint.io.formats import FileSource, opened
 from feint.io.header import respelled
 from feint.io.numbers import Notation
 from feint.io.options import FileOptions
@@ -121,7 +121,7 @@ def _tables(
             raise InputError("The file is empty: it has no rows.")
 
 
-def _batches(source: Source, name: str, decimal: str | None) -> Iterator[Table]:
+def _batches(source: FileSource, name: str, decimal: str | None) -> Iterator[Table]:
     notation = Notation(decimal, "as --decimal says" if decimal else "", source.plain_points)
     offset, searching = 0, not source.typed
     for frame in source.frames():

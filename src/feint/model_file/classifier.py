@@ -9,8 +9,8 @@ from feint.attacks.deletion.attacker import Hyperplane
 from feint.core.errors import require
 from feint.deletion.features import Features
 from feint.deletion.fitted import FittedClassifier
-from feint.deletion.linear import Linear
-from feint.deletion.settings import Settings
+from feint.deletion.linear import LinearRule
+from feint.deletion.settings import ClassifierSettings
 from feint.deletion.values import threat_for
 from feint.model_file.common import (
     CommandLine,
@@ -50,7 +50,7 @@ def classifier_state(model: FittedClassifier, command_line: CommandLine | None) 
         "passes": model.passes,
         "rows": model.rows,
         "certificate": certificate_state(model.certificate),
-        "profile": histogram_state(model.profile),
+        "profile": histogram_state(model.histogram),
         "seen": row_hashes_state(model.seen),
     }
     if command_line is not None:
@@ -83,7 +83,7 @@ def read_classifier(state: State) -> tuple[FittedClassifier, CommandLine | None]
     return model, CommandLine(read_table_options(kept["reading"]), svm=svm)
 
 
-def _read_linear(state: State) -> Linear:
+def _read_linear(state: State) -> LinearRule:
     schema, positive = read_schema(state["schema"]), state["positive"]
     scale = None if state["scale"] is None else array(state, "scale", np.float64, schema.width)
     require(scale is None or (np.isfinite(scale) & (scale > 0)).all(), "scale")
@@ -91,7 +91,7 @@ def _read_linear(state: State) -> Linear:
     features, values = Features(schema, scale), array(state, "values", np.float64, schema.width)
     require((np.isfinite(values) & (values >= 0)).all(), "values")
     threat = threat_for(features, values, state["deletions"], state["noise"], state["attacked"])
-    return Linear(features, _read_plane(state, features), positive, values, threat)
+    return LinearRule(features, _read_plane(state, features), positive, values, threat)
 
 
 def _plane_state(plane: Hyperplane) -> State:
@@ -105,7 +105,7 @@ def _read_plane(state: State, features: Features) -> Hyperplane:
     return plane
 
 
-def _settings_state(settings: Settings) -> State:
+def _settings_state(settings: ClassifierSettings) -> State:
     values, seed = settings.feature_values, settings.random_state
     listed = not isinstance(values, str | Mapping | None)
     return {
@@ -126,8 +126,8 @@ def _settings_state(settings: Settings) -> State:
     }
 
 
-def _read_settings(state: State) -> Settings:
-    return Settings(
+def _read_settings(state: State) -> ClassifierSettings:
+    return ClassifierSettings(
         deletions=state["deletions"],
         feature_values=from_pairs(state["feature_values"]),
         noise=state["noise"],

@@ -10,13 +10,13 @@ from feint.attacks.deletion.attacker import Hyperplane
 from feint.core.certificate import Certificate
 from feint.core.errors import require
 from feint.core.types import Ints
+from feint.data.row_hashes import RowHashes, bit_count
 from feint.data.schema import Kind, Schema, with_words
-from feint.data.sketch import Sketch, bit_count
-from feint.data.table_options import Reading
+from feint.data.table_options import TableOptions
 from feint.data.texts import Text
 from feint.data.words import SPLITTERS
 from feint.model_file.container import State, array
-from feint.scores.profile import Profile
+from feint.scores.histogram import ScoreHistogram
 from feint.scores.rule import StepRule
 
 
@@ -24,7 +24,7 @@ from feint.scores.rule import StepRule
 class CommandLine:
     """What `feint fit` and `feint harden` keep beside a model, for its audits."""
 
-    table_options: Reading
+    table_options: TableOptions
     baselines: tuple[dict[str, StepRule], ...] = ()  # a policy's, against each of its threats
     data_digest: str | None = None  # of a policy's table
     svm: Hyperplane | None = None  # a classifier's baseline
@@ -105,35 +105,35 @@ def read_certificate(state: State) -> Certificate:
     return Certificate(*bounds, bool(state["exact"]), str(state["reason"]))
 
 
-def histogram_state(histogram: Profile) -> State:
+def histogram_state(histogram: ScoreHistogram) -> State:
     """Decision logs hold this too."""
     bins = {"edges": histogram.edges, "shares": histogram.shares}
     return {**bins, "inspected": histogram.inspected, "rows": histogram.rows}
 
 
-def read_histogram(state: State) -> Profile:
+def read_histogram(state: State) -> ScoreHistogram:
     edges, shares = (tuple(map(float, state[part])) for part in ("edges", "shares"))
     inspected, rows = float(state["inspected"]), float(state["rows"])
     require(len(shares) == len(edges) + 1 and (np.diff(edges) > 0).all(), "profile")
     require(np.isfinite([*edges, *shares, inspected, rows]).all(), "profile")
     require(min(*shares, inspected) >= 0 and rows > 0, "profile")
-    return Profile(edges, shares, inspected, rows)
+    return ScoreHistogram(edges, shares, inspected, rows)
 
 
-def row_hashes_state(seen: Sketch) -> State:
+def row_hashes_state(seen: RowHashes) -> State:
     counts = {"rows": seen.rows, "once": seen.once, "twice": seen.twice}
     return {**counts, "bits": seen.bits, "skipped": seen.skipped}
 
 
-def read_row_hashes(state: State) -> Sketch:
+def read_row_hashes(state: State) -> RowHashes:
     count, once, twice = state["rows"], float(state["once"]), float(state["twice"])
     require(type(count) is int and 0 < count < 2**60, "rows")
     require(0 <= once <= 1 and 0 <= twice <= 1, "once")
     bits = array(state, "bits", np.uint8, bit_count(count) // 8)
-    return Sketch(count, once, twice, bits, array(state, "skipped", np.int64))
+    return RowHashes(count, once, twice, bits, array(state, "skipped", np.int64))
 
 
-def table_options_state(options: Reading) -> State:
+def table_options_state(options: TableOptions) -> State:
     return {
         "label": options.label,
         "positive": options.positive,
@@ -151,7 +151,7 @@ def table_options_state(options: Reading) -> State:
     }
 
 
-def read_table_options(state: State) -> Reading:
+def read_table_options(state: State) -> TableOptions:
     """An option that an earlier version lacks is empty."""
 
     def one(key: str) -> str | None:
@@ -162,7 +162,7 @@ def read_table_options(state: State) -> Reading:
         return _strings(state, key) if key in state else ()
 
     require(type(state["label"]) is str, "label")
-    return Reading(
+    return TableOptions(
         label=state["label"],
         positive=several("positive"),
         negative=several("negative"),

@@ -6,7 +6,7 @@ from feint.core.errors import require
 from feint.game.threat import Threat
 from feint.inspection.fitted import FittedPolicy
 from feint.inspection.parity.basis import ParityBasis
-from feint.inspection.settings import Settings
+from feint.inspection.settings import PolicySettings
 from feint.model_file.common import (
     CommandLine,
     as_pairs,
@@ -47,7 +47,7 @@ def policy_state(policy: FittedPolicy, command_line: CommandLine | None) -> Stat
         "classes": policy.classes,
         "positive": policy.positive,
         "own_score": policy.own_score,
-        "profile": policy.profile and histogram_state(policy.profile),
+        "profile": policy.histogram and histogram_state(policy.histogram),
         "seen": policy.seen and row_hashes_state(policy.seen),
         "override_cost": policy.override_cost,
     }
@@ -116,7 +116,7 @@ def _read_baseline(state: State, policy: Rule) -> StepRule:
     return StepRule(policy.score, read_curve(state["curve"]))
 
 
-def _settings_state(settings: Settings) -> State:
+def _settings_state(settings: PolicySettings) -> State:
     basis = settings.basis
     return {
         "budget": settings.budget,
@@ -134,9 +134,9 @@ def _settings_state(settings: Settings) -> State:
     }
 
 
-def _read_settings(state: State) -> Settings:
+def _read_settings(state: State) -> PolicySettings:
     basis = state["basis"]
-    return Settings(
+    return PolicySettings(
         budget=state["budget"],
         threat=list(map(_read_threat, _for_each_threat(state["threat"]))),
         basis=_read_basis(basis) if isinstance(basis, dict) else basis,

@@ -163,15 +163,15 @@ def _read_trees(state: State, schema: Schema, estimator: Any) -> TreeScore:
 def _estimator_state(score: Any) -> State:
     """Only the model's scores of some made-up rows, by which to know it again."""
     opaque = score.opaque
-    asked, probes = opaque.asked, opaque.probes
+    queried, probes = opaque.queried, opaque.probes
     return {
-        "name": type(asked.model).__name__,  # for messages; nothing is ever imported by it
-        "method": asked.method,
-        "positive": asked.positive,
+        "name": type(queried.model).__name__,  # for messages; nothing is ever imported by it
+        "method": queried.method,
+        "positive": queried.positive,
         "form": {
-            "container": asked.form.container,
-            "types": asked.form.types,
-            "gap": asked.form.gap,
+            "container": queried.form.container,
+            "types": queried.form.types,
+            "gap": queried.form.gap,
         },
         "levels": _levels_state(opaque.levels),
         "probes": {
@@ -185,11 +185,11 @@ def _estimator_state(score: Any) -> State:
 
 def _read_estimator(state: State, schema: Schema, estimator: Any) -> Score:
     # These import scikit-learn, which is slow.
-    from feint.scores.models.anatomy import unwrap
     from feint.scores.models.composed import recompose
     from feint.scores.models.forms import GAPS, Form
-    from feint.scores.models.opaque import Asked, OpaqueScore
-    from feint.scores.models.wires import OpaqueError
+    from feint.scores.models.opaque import OpaqueScore, QueriedModel
+    from feint.scores.models.pipeline_parts import unwrap
+    from feint.scores.models.transforms import OpaqueError
 
     name, method, positive = str(state["name"])[:80], state["method"], state["positive"]
     require(method in ("decision_function", "predict_proba") and positive in (0, 1), "method")
@@ -201,7 +201,9 @@ def _read_estimator(state: State, schema: Schema, estimator: Any) -> Score:
     model, levels = unwrap(estimator), _read_levels(state["levels"], schema)
     probes = _read_probes(state["probes"], schema)
     scores = array(state, "scores", np.float64, probes.shape[0])
-    score = OpaqueScore(Asked(model, int(positive), schema, form, method), levels, probes, scores)
+    score = OpaqueScore(
+        QueriedModel(model, int(positive), schema, form, method), levels, probes, scores
+    )
     if model is None:
         raise ModelNeededError(
             f"This policy is a curve over your own {name}, which a model file cannot hold. "

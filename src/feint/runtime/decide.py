@@ -22,8 +22,8 @@ class DecisionBatch:
         return [INSPECT if chosen else ALLOW for chosen in self.inspect.tolist()]
 
     def take(self, rows: list[int]) -> "DecisionBatch":
-        parts = self.draws, self.policy_probability, self.probability, self.inspect
-        return DecisionBatch(*(part[rows] for part in parts))
+        figures = self.draws[rows], self.policy_probability[rows], self.probability[rows]
+        return DecisionBatch(*figures, self.inspect[rows])
 
 
 # Fits the policy's own decisions into a capacity: by priority sampling, or by pacing.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from feint.core.types import Floats, Ints
-from feint.scores.profile import Profile
+from feint.scores.histogram import ScoreHistogram
 
 # An alarm needs a change that is both large and past what chance gives once in 1,000 times.
 _LARGE_SHIFT, _LARGE_RATIO = 0.05, 1.2
@@ -26,18 +26,18 @@ class Drift:
         return self.scores_alarm or self.rate_alarm
 
 
-def drift(profile: Profile, scores: Floats, probability: Floats, units: Ints) -> Drift:
+def drift(histogram: ScoreHistogram, scores: Floats, probability: Floats, units: Ints) -> Drift:
     """Events of one unit count as one observation, since they tend to score alike."""
     independent = len(units) ** 2 / (np.bincount(units).astype(float) ** 2).sum()
-    noise = np.sqrt(1 / profile.rows + 1 / independent)
+    noise = np.sqrt(1 / histogram.rows + 1 / independent)
 
-    bins = np.searchsorted(profile.edges, scores, "right")
-    shares = np.bincount(bins, minlength=len(profile.shares)) / len(scores)
-    gaps = np.cumsum(profile.shares - shares)
+    bins = np.searchsorted(histogram.edges, scores, "right")
+    shares = np.bincount(bins, minlength=len(histogram.shares)) / len(scores)
+    gaps = np.cumsum(histogram.shares - shares)
     shift = float(gaps[np.abs(gaps).argmax()])
 
-    live, fitted = float(probability.mean()), profile.inspected
-    pooled = np.average([live, fitted], weights=[independent, profile.rows])
+    live, fitted = float(probability.mean()), histogram.inspected
+    pooled = np.average([live, fitted], weights=[independent, histogram.rows])
     spread = np.sqrt(max(pooled * (1 - pooled), 0))  # the most that probabilities can vary
     large = max(live, fitted) > _LARGE_RATIO * min(live, fitted)
     return Drift(

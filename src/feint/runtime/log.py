@@ -27,7 +27,7 @@ from feint.runtime.log_format import (
     model_row,
     read_layout,
 )
-from feint.scores.profile import Profile
+from feint.scores.histogram import ScoreHistogram
 
 _IDS_AT_ONCE, _ROWS_AT_ONCE = 900, 50_000
 
@@ -70,9 +70,9 @@ class DecisionLog:
         """From now on, another program's write raises `LogBusyError` at once."""
         self._database.connection.execute("PRAGMA busy_timeout = 0")
 
-    def register(self, fingerprint: str, schema: Schema, profile: Profile | None) -> None:
+    def register(self, fingerprint: str, schema: Schema, histogram: ScoreHistogram | None) -> None:
         """Before a model's first decision."""
-        row = model_row(fingerprint, Layout.of(schema), profile)
+        row = model_row(fingerprint, Layout.of(schema), histogram)
         with self._writing() as sql:
             sql.execute("INSERT OR IGNORE INTO models VALUES (?, ?, ?)", row)
 
@@ -159,7 +159,7 @@ class DecisionLog:
             inspect=pl.col("action") == INSPECT,
         )
 
-    def profiles(self) -> dict[str, Profile | None]:
+    def histograms(self) -> dict[str, ScoreHistogram | None]:
         """By fingerprint, in the order of the models' first use."""
         with self._reading() as sql:
             found = sql.execute("SELECT fingerprint, profile FROM models ORDER BY rowid").fetchall()
@@ -167,7 +167,7 @@ class DecisionLog:
 
     def columns(self) -> list[str]:
         """Those that any model here has read, on which its decisions' repeats are compared."""
-        layouts = map(self._layout, self.profiles())
+        layouts = map(self._layout, self.histograms())
         return list(dict.fromkeys(name for layout in layouts for name in layout.names))
 
     def recent(self, since: float, after: int, last: int) -> Iterator[Floats]:

@@ -12,7 +12,7 @@ import polars as pl
 from feint.core.errors import InputError
 from feint.model_file.common import histogram_state
 from feint.runtime.digests import Layout
-from feint.scores.profile import Profile
+from feint.scores.histogram import ScoreHistogram
 
 FORMAT_VERSION = 1
 _PATIENCE = 60.0  # seconds to wait for another program's write
@@ -54,7 +54,7 @@ class Decision(NamedTuple):
 
 
 def model_row(
-    fingerprint: str, layout: Layout, histogram: Profile | None
+    fingerprint: str, layout: Layout, histogram: ScoreHistogram | None
 ) -> tuple[str | None, ...]:
     columns = json.dumps({"numbers": layout.numbers, "texts": layout.texts})
     return (

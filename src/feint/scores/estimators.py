@@ -15,11 +15,11 @@ from feint.core.types import Floats, Rows
 from feint.data.schema import Kind, Schema
 from feint.scores.additive import refuse_missing
 from feint.scores.models import linear
-from feint.scores.models.anatomy import gap_of, names_read, parts_of, takes_bare_text, unwrap
 from feint.scores.models.composed import CurvedScore, compose
 from feint.scores.models.forms import Form, ask
-from feint.scores.models.opaque import Asked, OpaqueScore
-from feint.scores.models.wires import OpaqueError, trace
+from feint.scores.models.opaque import OpaqueScore, QueriedModel
+from feint.scores.models.pipeline_parts import gap_of, names_read, parts_of, takes_bare_text, unwrap
+from feint.scores.models.transforms import OpaqueError, trace
 from feint.scores.rule import Score
 from feint.scores.trees.importing import import_trees
 from feint.scores.trees.sources import is_forest, is_tree_model
@@ -58,7 +58,7 @@ def form_for(model: Any, given: Form, schema: Schema, rows: Rows) -> Form:
     errors = []
     for form in _forms(model, given, schema):
         try:
-            _asked(model, 1, schema, form)(_sample(rows))
+            _queried(model, 1, schema, form)(_sample(rows))
             return form
         except InputError as error:
             errors.append(error)
@@ -73,12 +73,12 @@ def import_score(model: Any, positive: int, schema: Schema, rows: Rows, form: Fo
             return _trees(model, positive, schema, rows, form)
         if linear.is_linear(final) and not steps:
             return linear.import_linear(final, positive, schema, _sample(rows))
-        score = compose(_asked(model, positive, schema, form), _sample(rows))
+        score = compose(_queried(model, positive, schema, form), _sample(rows))
         if not isinstance(score, CurvedScore):
             return score
     except OpaqueError:
-        return OpaqueScore.of(_asked(model, positive, schema, form), rows)
-    return replace(score, opaque=OpaqueScore.of(_asked(model, positive, schema, form), rows))
+        return OpaqueScore.of(_queried(model, positive, schema, form), rows)
+    return replace(score, opaque=OpaqueScore.of(_queried(model, positive, schema, form), rows))
 
 
 def probability(model: Any, positive: int, schema: Schema, rows: Rows, form: Form) -> Floats:
@@ -87,18 +87,18 @@ def probability(model: Any, positive: int, schema: Schema, rows: Rows, form: For
             f"Without labels the estimator must give p(x), but a {type(model).__name__} has no "
             "predict_proba. Pass y."
         )
-    return Asked(model, positive, schema, form, "predict_proba")(rows)
+    return QueriedModel(model, positive, schema, form, "predict_proba")(rows)
 
 
 def _sample(rows: Rows) -> Rows:
     return rows[:: max(1, rows.shape[0] // _ROWS_COMPARED)]
 
 
-def _asked(model: Any, positive: int, schema: Schema, form: Form) -> Asked:
+def _queried(model: Any, positive: int, schema: Schema, form: Form) -> QueriedModel:
     method = next((method for method in _METHODS if hasattr(model, method)), None)
     if method is None:
         raise InputError(f"A {type(model).__name__} has no predict_proba or decision_function.")
-    return Asked(model, positive, schema, form, method)
+    return QueriedModel(model, positive, schema, form, method)
 
 
 def numbers_or_frame(given: Form, schema: Schema) -> Form:
@@ -132,9 +132,9 @@ def _trees(model: Any, positive: int, schema: Schema, rows: Rows, form: Form) ->
     steps, final = parts_of(model)
     if not steps:
         return import_trees(final, positive, schema, rows, sparse=form.container == "sparse")
-    wires, sample = trace(model, steps, schema, form), _sample(rows)
-    encoded = _asked(model, positive, schema, form).encoded(sample)
-    score = import_trees(final, positive, schema, rows, wires, sp.issparse(encoded))
+    features, sample = trace(model, steps, schema, form), _sample(rows)
+    encoded = _queried(model, positive, schema, form).encoded(sample)
+    score = import_trees(final, positive, schema, rows, features, sp.issparse(encoded))
     answers = ask(final, "predict_proba", encoded)[:, positive]
     # A margin's link is the library's own affair, so only the order is compared here.
     ours = score(sample)

@@ -8,7 +8,7 @@ import numpy as np
 
 from feint.core.errors import InputError, warn
 from feint.core.types import Bools, Floats, Rows
-from feint.data.table_options import Reading
+from feint.data.table_options import TableOptions
 from feint.data.targets import as_weights
 from feint.deletion.fitted import FittedClassifier
 from feint.evaluation.classifier_audit import LabelledRows, audit_classifier
@@ -33,7 +33,7 @@ from feint.workflows.threats import ThreatOptions, suited
 
 @dataclass(frozen=True)
 class Request:
-    reading: Reading  # what it leaves empty is read as it was in the fit
+    table_options: TableOptions  # what it leaves empty is read as it was in the fit
     threats: ThreatOptions
     deletions: float | None = None
     by: str | None = None
@@ -62,26 +62,34 @@ def audit_file(
     saved: ModelFile, path: Path, options: FileOptions, request: Request, cluster: Cluster | None
 ) -> AuditResult:
     _require_fitting_options(saved, request)
-    reading = _merged(saved, request.reading)
+    table_options = _merged(saved, request.table_options)
     models = [saved, request.against] if request.against else [saved]
-    reader = Reader([file.model.rule for file in models], options, reading, request.by)
+    reader = Reader([file.model.rule for file in models], options, table_options, request.by)
     encoded = reader.read(path, cluster)
     table = encoded.table
-    if not request.reading.weight and reading.weight not in (None, *table.frame.columns):
-        warn(f"The fit's weight column {reading.weight!r} is absent, so all rows count equally.")
-        reading = replace(reading, weight=None)
+    if not request.table_options.weight and table_options.weight not in (
+        None,
+        *table.frame.columns,
+    ):
+        warn(
+            f"The fit's weight column {table_options.weight!r} is absent, so all rows count "
+            "equally."
+        )
+        table_options = replace(table_options, weight=None)
     threats = []
     if isinstance(model := saved.model, FittedPolicy):
         chosen = request.threats.threats(model.settings.threats)
-        threats = [suited(own, model.rule.schema, reading, request.threats.file) for own in chosen]
+        threats = [
+            suited(own, model.rule.schema, table_options, request.threats.file) for own in chosen
+        ]
 
     with blaming(table.name):
-        labels, label_values = read_labels(table.column(reading.label), reading)
-        require_classes(reading.label, label_values, ("malicious",))
+        labels, label_values = read_labels(table.column(table_options.label), table_options)
+        require_classes(table_options.label, label_values, ("malicious",))
         segments = None
         if request.by is not None:
             segments = Segments(request.by, table.column(request.by).filter(~np.isnan(labels)))
-        sample = Sample(table.frame, labels, row_values(table, reading, labels))
+        sample = Sample(table.frame, labels, row_values(table, table_options, labels))
         read = _Read(sample, encoded.rows, segments)
         for unseen in encoded.unseen:
             unseen.warn()
@@ -98,7 +106,9 @@ def audit_file(
     for message in overlaps(figures):
         warn(message)
     figures["labels"] = label_figures(label_values)
-    return AuditResult(figures, [labels_in_words(reading.label, label_values), *result.paragraphs])
+    return AuditResult(
+        figures, [labels_in_words(table_options.label, label_values), *result.paragraphs]
+    )
 
 
 def _is_own_table(file: ModelFile, rows: Rows, labels: Floats) -> bool:
@@ -156,7 +166,7 @@ def _require_fitting_options(saved: ModelFile, request: Request) -> None:
         raise InputError("--delta and --threat are for a policy. This model takes --deletions.")
 
 
-def _merged(saved: ModelFile, given: Reading) -> Reading:
+def _merged(saved: ModelFile, given: TableOptions) -> TableOptions:
     kept = saved.command_line.table_options if saved.command_line else _implied(saved.model)
     label = given.label or kept.label
     if not label:
@@ -172,8 +182,8 @@ def _merged(saved: ModelFile, given: Reading) -> Reading:
     )
 
 
-def _implied(model: FittedPolicy | FittedClassifier) -> Reading:
+def _implied(model: FittedPolicy | FittedClassifier) -> TableOptions:
     """For a model fitted in Python, which knows at most its malicious class."""
     positive = model.positive if isinstance(model, FittedPolicy) else model.rule.positive
     named = model.settings.pos_label is not None
-    return Reading(label="", positive=(str(model.classes[positive]),) if named else ())
+    return TableOptions(label="", positive=(str(model.classes[positive]),) if named else ())

@@ -10,7 +10,7 @@ from feint.core.errors import InputError
 from feint.core.progress import task
 from feint.core.types import Rows
 from feint.data.stacking import stacked
-from feint.data.table_options import Reading
+from feint.data.table_options import TableOptions
 from feint.io.options import FileOptions
 from feint.io.parquet import parquet_frames, parquet_parts
 from feint.io.tables import Table, blaming, joined, read_table
@@ -30,7 +30,7 @@ class Encoded:
 class Reader:
     rules: Sequence[Rule]
     options: FileOptions
-    reading: Reading
+    table_options: TableOptions
     by: str | None
 
     def read(self, path: Path, cluster: Cluster | None) -> Encoded:
@@ -53,26 +53,26 @@ class Reader:
 
     def _encode_part(self, path: Path) -> Encoded | None:
         with blaming(path):
-            empty = next(parquet_frames(path, [self.reading.label]), None) is None
+            empty = next(parquet_frames(path, [self.table_options.label]), None) is None
         return None if empty else self._encode(path)
 
     def _encode(self, path: Path) -> Encoded:
-        reading = self.reading
+        table_options = self.table_options
         inputs = [name for rule in self.rules for name in rule.schema.inputs or ()]
-        table = read_table(path, self.options, [reading.label, self.by, *inputs])
-        table = table.spelling([*reading.columns, *inputs])
-        needed = reading.label, reading.attack_value, reading.false_alarm_cost
+        table = read_table(path, self.options, [table_options.label, self.by, *inputs])
+        table = table.spelling([*table_options.columns, *inputs])
+        needed = table_options.label, table_options.attack_value, table_options.false_alarm_cost
         with blaming(table.name):
             kept = {name: table.column(name) for name in needed if name is not None}
-            if reading.weight in table.frame.columns:
-                kept[reading.weight] = table.column(reading.weight)
+            if table_options.weight in table.frame.columns:
+                kept[table_options.weight] = table.column(table_options.weight)
             if self.by is not None:
                 kept[self.by] = table.spelling([self.by]).column(self.by)
             rows, unseen = zip(*(self._rows(rule, table) for rule in self.rules), strict=True)
         return Encoded(replace(table, frame=pl.DataFrame(kept)), list(rows), list(unseen))
 
     def _rows(self, rule: Rule, table: Table) -> tuple[Rows, Unseen]:
-        schema, others = rule.schema, [self.reading.label, self.reading.weight]
+        schema, others = rule.schema, [self.table_options.label, self.table_options.weight]
         if schema.inputs is None and len(set(table.frame.columns) - {*others}) > schema.input_width:
             others.append(self.by)
         features, unseen = model_columns(table, schema, others), Unseen(schema)

@@ -66,7 +66,7 @@ def decisions(
         if capacity is not None:
             drawn = _rationed(drawn, capacity, key, log)
         if log:
-            log.register(saved.fingerprint, scorer.rule.schema, saved.model.profile)
+            log.register(saved.fingerprint, scorer.rule.schema, saved.model.histogram)
             drawn = (_settled(one, log, saved.fingerprint) for one in drawn)
         yield from map(_frame, drawn)
 

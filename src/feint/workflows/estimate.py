@@ -12,8 +12,8 @@ from feint.core.types import Ints
 from feint.runtime.drift import Drift, drift
 from feint.runtime.estimate import Estimate, estimate, pending_weights
 from feint.runtime.log import DecisionLog
-from feint.scores.profile import Profile
-from feint.workflows.verdicts import Verdicts
+from feint.scores.histogram import ScoreHistogram
+from feint.workflows.verdicts import VerdictTable
 
 _LATELY = timedelta(days=1)
 
@@ -38,13 +38,13 @@ class EstimateResult:
 
 def estimate_log(
     path: Path,
-    verdicts: Verdicts | None = None,
+    verdicts: VerdictTable | None = None,
     since: datetime | None = None,
     until: datetime | None = None,
 ) -> EstimateResult:
     """`verdicts` add to those in the log, and overrule them."""
     with DecisionLog(path, create=False) as log:
-        events, profiles = log.frame(), log.profiles()
+        events, histograms = log.frame(), log.histograms()
     if events.is_empty():
         raise InputError(f"The log {path} holds no decision yet.")
     events = events.with_columns(label=pl.col("verdict").cast(pl.Float64), size=1.0)
@@ -77,7 +77,7 @@ def estimate_log(
         estimate=figures,
         units=events["draw"].n_unique(),
         rationed=int((events["probability"] < events["policy_probability"]).sum()),
-        watched=_watched(events, profiles),
+        watched=_watched(events, histograms),
         weighted=weighted.drop_nulls("label"),
     )
 
@@ -102,11 +102,11 @@ def _units(events: pl.DataFrame) -> Ints:
     return events["draw"].cast(pl.Int64).to_numpy()
 
 
-def _watched(events: pl.DataFrame, profiles: dict[str, Profile | None]) -> list[Watched]:
+def _watched(events: pl.DataFrame, histograms: dict[str, ScoreHistogram | None]) -> list[Watched]:
     """Each model against its own fit. A long log would drown a new change, hence the last day."""
     found, lately = [], pl.col("time") > _span(events)[1] - _LATELY
     for (model,), own in events.group_by("model", maintain_order=True):
-        if (profile := profiles[model]) is None:
+        if (histogram := histograms[model]) is None:
             warn(
                 f"Model {model[:12]} keeps no record of its fit's scores, so drift cannot be seen."
             )
@@ -116,5 +116,5 @@ def _watched(events: pl.DataFrame, profiles: dict[str, Profile | None]) -> list[
             periods["last day"] = recent
         for period, rows in periods.items():
             scores, asked = rows["score"].to_numpy(), rows["policy_probability"].to_numpy()
-            found.append(Watched(model, period, drift(profile, scores, asked, _units(rows))))
+            found.append(Watched(model, period, drift(histogram, scores, asked, _units(rows))))
     return found

@@ -9,16 +9,16 @@ import numpy as np
 from feint.core.progress import task
 from feint.data import inputs
 from feint.data.inference import infer
-from feint.data.table_options import Reading
+from feint.data.table_options import TableOptions
 from feint.evaluation.comparison import FitResult, measure_each, results_of
 from feint.inspection.baselines import fit_baselines
-from feint.inspection.settings import Settings
+from feint.inspection.settings import PolicySettings
 from feint.inspection.training import Training, train
 from feint.io.tables import Table, blaming
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile
 from feint.scores.rule import StepRule
-from feint.workflows import pitfalls, user_model
+from feint.workflows import table_warnings, user_model
 from feint.workflows.holdout import hold_out
 from feint.workflows.labels import read_labels, require_classes
 from feint.workflows.sample import Sample, completed, feature_columns, row_values, table_digest
@@ -27,15 +27,15 @@ from feint.workflows.threats import suited
 
 def fit_table(
     table: Table,
-    reading: Reading,
-    settings: Settings,
+    table_options: TableOptions,
+    settings: PolicySettings,
     threat_file: Path | None = None,
     target_stopped: float | None = None,
     estimator: Any = None,
 ) -> tuple[ModelFile, FitResult]:
     """With the user's `estimator`, the baselines too are curves over its score."""
-    reading = completed(reading, table)
-    table = table.spelling(reading.columns)
+    table_options = completed(table_options, table)
+    table = table.spelling(table_options.columns)
     frozen, classes = user_model.frozen(estimator), [False, True]
 
     def fit(sample: Sample) -> tuple[Training, tuple[dict[str, StepRule], ...]]:
@@ -52,21 +52,23 @@ def fit_table(
 
     with task("Fitting", 4) as advance:
         with blaming(table.name):
-            labels, label_values = read_labels(table.column(reading.label), reading)
-            require_classes(reading.label, label_values, ("malicious", "benign"))
+            labels, label_values = read_labels(table.column(table_options.label), table_options)
+            require_classes(table_options.label, label_values, ("malicious", "benign"))
             if frozen is None:
-                features, told = feature_columns(table, reading), None
+                features, told = feature_columns(table, table_options), None
             else:
-                features, reading, told = user_model.columns_for(frozen, table, reading)
+                features, table_options, told = user_model.columns_for(frozen, table, table_options)
                 classes = user_model.classes_in_order(frozen, label_values)
                 settings = replace(settings, pos_label=classes[1])
-            settings = replace(settings, columns=dict.fromkeys(reading.text, "text") or None)
-            sample = Sample(features, labels, row_values(table, reading, labels))
+            settings = replace(settings, columns=dict.fromkeys(table_options.text, "text") or None)
+            sample = Sample(features, labels, row_values(table, table_options, labels))
             schema, rows = infer(inputs.read(features), settings.columns, told)
-            held, held_out_by = hold_out(table, reading, rows, labels, settings.random_state)
-        threats = [suited(t, schema, reading, threat_file or table.name) for t in settings.threats]
+            held, held_out_by = hold_out(table, table_options, rows, labels, settings.random_state)
+        threats = [
+            suited(t, schema, table_options, threat_file or table.name) for t in settings.threats
+        ]
         settings = replace(settings, threat=threats)
-        pitfalls.warn_of_columns(schema, rows, labels)
+        table_warnings.warn_of_columns(schema, rows, labels)
         advance()
 
         with blaming(table.name):
@@ -82,11 +84,13 @@ def fit_table(
 
     game, weights = final.games[0], final.games[0].weights
     if settings.base_rate is None and game.traffic is None:
-        pitfalls.warn_of_base_rate(weights.sample_rate, game.budget.share)
+        table_warnings.warn_of_base_rate(weights.sample_rate, game.budget.share)
     if frozen is not None:
-        pitfalls.warn_of_reversal(final.attacked[0].scores, weights.malicious)
-    assert final.fitted.profile is not None
-    command_line = CommandLine(reading, tuned, table_digest(game.schema.rows(features), labels))
+        table_warnings.warn_of_reversal(final.attacked[0].scores, weights.malicious)
+    assert final.fitted.histogram is not None
+    command_line = CommandLine(
+        table_options, tuned, table_digest(game.schema.rows(features), labels)
+    )
     return ModelFile(final.fitted, command_line), FitResult(
         fitted=final.fitted,
         label_values=label_values,
@@ -95,7 +99,7 @@ def fit_table(
         held_out_attacks=int((test.labels == 1).sum()),
         held_out_budget=trial.fitted.settings.budget,
         held_out_by=held_out_by,
-        spent=final.fitted.profile.inspected,
+        spent=final.fitted.histogram.inspected,
         counts_attacks=bool(np.all(weights.attack_value[weights.attacking] == 1)),
         pays_for_alarms=bool(weights.alarms.any()),
         frozen=frozen is not None,

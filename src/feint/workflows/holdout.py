@@ -6,7 +6,7 @@ import polars as pl
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.cells import as_text
-from feint.data.table_options import Reading
+from feint.data.table_options import TableOptions
 from feint.inspection.folds import deal, identities
 from feint.io.tables import Table
 from feint.io.times import as_times
@@ -15,18 +15,20 @@ _PARTS = 4  # about one part is held out
 
 
 def hold_out(
-    table: Table, reading: Reading, rows: Rows, labels: Floats, seed: int
+    table: Table, table_options: TableOptions, rows: Rows, labels: Floats, seed: int
 ) -> tuple[Bools, str]:
     """The held-out rows, and words for how they were chosen."""
-    groups = None if reading.group is None else _groups(table.column(reading.group))
-    if reading.time is not None:
-        times = as_times(table.column(reading.time), reading.time_format, table.notation)
-        held = _latest(times.alias(reading.time), groups)
-        how = f"the latest {'' if groups is None else 'whole groups '}by {reading.time!r}"
-    elif reading.time_format is not None:
+    groups = None if table_options.group is None else _groups(table.column(table_options.group))
+    if table_options.time is not None:
+        times = as_times(
+            table.column(table_options.time), table_options.time_format, table.notation
+        )
+        held = _latest(times.alias(table_options.time), groups)
+        how = f"the latest {'' if groups is None else 'whole groups '}by {table_options.time!r}"
+    elif table_options.time_format is not None:
         raise InputError("--time-format describes the column that --time names. Give --time too.")
     else:
-        how = f"whole groups of {reading.group!r}"
+        how = f"whole groups of {table_options.group!r}"
         if groups is None:
             groups = identities(rows, np.ones(len(labels)))
             how = "a stratified sample, identical rows kept together"

@@ -8,7 +8,7 @@ import polars as pl
 from feint.core.errors import InputError, listed, suggestion, warn
 from feint.core.types import Floats
 from feint.data.cells import GAPS, as_text
-from feint.data.table_options import LabelValue, Reading
+from feint.data.table_options import LabelValue, TableOptions
 from feint.io.header import folded
 
 _PLAIN = {
@@ -18,7 +18,7 @@ _PLAIN = {
 _TARGETS = {"malicious": 1.0, "benign": 0.0, "unlabelled": np.nan}
 
 
-def read_labels(cells: pl.Series, reading: Reading) -> tuple[Floats, list[LabelValue]]:
+def read_labels(cells: pl.Series, table_options: TableOptions) -> tuple[Floats, list[LabelValue]]:
     """1, 0 or NaN for each row, and how each value was read."""
     texts = as_text(cells, cells.name).fill_null("").alias("value")
     counts = dict(sorted(texts.value_counts().rows(), key=lambda pair: (-pair[1], pair[0])))
@@ -27,16 +27,20 @@ def read_labels(cells: pl.Series, reading: Reading) -> tuple[Floats, list[LabelV
         value: [value, *(filter(None, value.split("/")[::-1]) if cells.name == "folder" else ())]
         for value in counts
     }
-    named = _named_meanings(reading, [name for value in counts for name in names[value]])
-    meanings = {value: _meaning(names[value], named, reading) for value in counts}
+    named = _named_meanings(table_options, [name for value in counts for name in names[value]])
+    meanings = {value: _meaning(names[value], named, table_options) for value in counts}
 
     unclear = [value for value, meaning in meanings.items() if meaning is None]
-    if unclear and reading.positive:
+    if unclear and table_options.positive:
         raise InputError(
             f"Column {cells.name!r} also holds {listed(unclear)}. Name each with --positive, "
             "--negative or --unlabelled."
         )
-    guessed = set() if reading.positive or reading.negative else set(map(_key, counts)) - set(named)
+    guessed = (
+        set()
+        if table_options.positive or table_options.negative
+        else set(map(_key, counts)) - set(named)
+    )
     if unclear or {"0", "-1"} <= guessed:
         raise InputError(
             f"Column {cells.name!r} holds {listed(counts)}. Say which labels are malicious with "
@@ -60,7 +64,7 @@ def require_classes(column: str, values: list[LabelValue], needed: tuple[str, ..
 def meaning_of(text: str, values: list[LabelValue]) -> str | None:
     """How the labels were read that are `text`, in any spelling, or else its plain meaning."""
     found = (entry.meaning for entry in values if _key(entry.value) == _key(text))
-    return next(found, _other(text, Reading(label="")))
+    return next(found, _other(text, TableOptions(label="")))
 
 
 def _key(value: str) -> str:
@@ -72,12 +76,12 @@ def _key(value: str) -> str:
         return text
 
 
-def _named_meanings(reading: Reading, present: list[str]) -> dict[str, str]:
+def _named_meanings(table_options: TableOptions, present: list[str]) -> dict[str, str]:
     keys, named = {_key(value) for value in present}, dict[str, str]()
     for option, meaning, values in (
-        ("--positive", "malicious", reading.positive),
-        ("--negative", "benign", reading.negative),
-        ("--unlabelled", "unlabelled", reading.unlabelled),
+        ("--positive", "malicious", table_options.positive),
+        ("--negative", "benign", table_options.negative),
+        ("--unlabelled", "unlabelled", table_options.unlabelled),
     ):
         for value in values:
             if named.setdefault(_key(value), meaning) != meaning:
@@ -87,8 +91,8 @@ def _named_meanings(reading: Reading, present: list[str]) -> dict[str, str]:
         absent = [value for value in values if _key(value) not in keys]
         if absent and meaning != "unlabelled":
             message = (
-                f"No row of column {reading.label!r} has the label {listed(absent)}, given to "
-                f"{option}. {suggestion(absent[0], present)}"
+                f"No row of column {table_options.label!r} has the label {listed(absent)}, given "
+                f"to {option}. {suggestion(absent[0], present)}"
             )
             if len(absent) == len(values):
                 raise InputError(message)
@@ -96,17 +100,19 @@ def _named_meanings(reading: Reading, present: list[str]) -> dict[str, str]:
     return named
 
 
-def _meaning(names: list[str], named: dict[str, str], reading: Reading) -> str | None:
-    meanings = [named.get(_key(name)) for name in names] + [_other(name, reading) for name in names]
+def _meaning(names: list[str], named: dict[str, str], table_options: TableOptions) -> str | None:
+    meanings = [named.get(_key(name)) for name in names] + [
+        _other(name, table_options) for name in names
+    ]
     return next(filter(None, meanings), None)
 
 
-def _other(value: str, reading: Reading) -> str | None:
+def _other(value: str, table_options: TableOptions) -> str | None:
     """The meaning of a value that no option names."""
     if _key(value) in GAPS:
         return "unlabelled"
-    if reading.positive and reading.negative:
+    if table_options.positive and table_options.negative:
         return None
-    if reading.positive or reading.negative:
-        return "benign" if reading.positive else "malicious"
+    if table_options.positive or table_options.negative:
+        return "benign" if table_options.positive else "malicious"
     return next((meaning for meaning, words in _PLAIN.items() if _key(value) in words), None)

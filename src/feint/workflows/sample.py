@@ -13,7 +13,7 @@ from feint.core.types import Bools, Floats, Rows
 from feint.data.cells import as_text
 from feint.data.inputs import positions
 from feint.data.schema import Kind, Schema
-from feint.data.table_options import Reading
+from feint.data.table_options import TableOptions
 from feint.data.targets import per_row
 from feint.game.game import Game
 from feint.game.threat import Threat
@@ -57,17 +57,17 @@ class Sample:
         return [fitted.game(labelled, weights, threat, traffic) for threat in threats]
 
 
-def completed(reading: Reading, table: Table) -> Reading:
-    """`reading` with what the table says of itself: mail has text, and columns to leave out."""
+def completed(table_options: TableOptions, table: Table) -> TableOptions:
+    """The options with what the table says of itself: mail has text, and columns to leave out."""
     if not table.mail:
-        return reading
-    named = {name.casefold() for name in reading.columns if name is not None}
-    text = reading.text or tuple(name for name in mail.TEXT if name not in named)
+        return table_options
+    named = {name.casefold() for name in table_options.columns if name is not None}
+    text = table_options.text or tuple(name for name in mail.TEXT if name not in named)
     spare = (name for name in (*mail.NOT_FEATURES, *mail.TEXT) if name not in {*named, *text})
-    return replace(reading, text=text, ignore=(*reading.ignore, *spare))
+    return replace(table_options, text=text, ignore=(*table_options.ignore, *spare))
 
 
-def row_values(table: Table, reading: Reading, labels: Floats) -> RowValues:
+def row_values(table: Table, table_options: TableOptions, labels: Floats) -> RowValues:
     def numbers(name: str | None, needed: Bools) -> Floats | None:
         if name is None:
             return None
@@ -75,15 +75,15 @@ def row_values(table: Table, reading: Reading, labels: Floats) -> RowValues:
         return per_row(name, np.where(needed, cells, 0.0), len(cells))
 
     return RowValues(
-        numbers(reading.weight, ~np.isnan(labels)),
-        numbers(reading.attack_value, labels == 1),
-        numbers(reading.false_alarm_cost, labels == 0),
+        numbers(table_options.weight, ~np.isnan(labels)),
+        numbers(table_options.attack_value, labels == 1),
+        numbers(table_options.false_alarm_cost, labels == 0),
     )
 
 
-def feature_names(table: Table, reading: Reading) -> list[str]:
-    others = reading.not_features
-    for name in (*others, *reading.category, *reading.text):
+def feature_names(table: Table, table_options: TableOptions) -> list[str]:
+    others = table_options.not_features
+    for name in (*others, *table_options.category, *table_options.text):
         table.column(name)
     names = [name for name in table.frame.columns if name not in others]
     if not names:
@@ -91,9 +91,11 @@ def feature_names(table: Table, reading: Reading) -> list[str]:
     return names
 
 
-def feature_columns(table: Table, reading: Reading) -> pl.DataFrame:
+def feature_columns(table: Table, table_options: TableOptions) -> pl.DataFrame:
     """The columns to learn from, with their types."""
-    return typed_columns(table, feature_names(table, reading), reading.category, reading.text)
+    return typed_columns(
+        table, feature_names(table, table_options), table_options.category, table_options.text
+    )
 
 
 def model_columns(table: Table, schema: Schema, others: list[str | None]) -> pl.DataFrame:

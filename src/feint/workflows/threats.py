@@ -9,7 +9,7 @@ from feint.core.errors import listed
 from feint.data import inputs
 from feint.data.inference import infer
 from feint.data.schema import Kind, Schema
-from feint.data.table_options import Reading
+from feint.data.table_options import TableOptions
 from feint.game.moves import Moves
 from feint.game.threat import Threat
 from feint.io.tables import Table, blaming
@@ -34,29 +34,29 @@ class ThreatOptions:
         return tuple(threat for k, threat in enumerate(threats) if threat not in threats[:k])
 
 
-def suited(threat: Threat, schema: Schema, reading: Reading, source: object) -> Threat:
+def suited(threat: Threat, schema: Schema, table_options: TableOptions, source: object) -> Threat:
     """The threat over a model's own columns, with a column of attack values locked by default."""
     features = set(schema.inputs or ())
-    others = set(reading.not_features) - features
+    others = set(table_options.not_features) - features
     changes: dict[str, Any] = {"costs": {k: v for k, v in threat.costs.items() if k not in others}}
     named = set(threat.costs)
     for option in _LISTS:
         if (keys := getattr(threat, option)) is not None:
             changes[option] = [key for key in keys if key not in others]
             named.update(keys)
-    if reading.attack_value in features - named and threat.mutable is None:
-        changes["immutable"].append(reading.attack_value)
+    if table_options.attack_value in features - named and threat.mutable is None:
+        changes["immutable"].append(table_options.attack_value)
     threat = replace(threat, **changes)
     with blaming(source):
         Moves.resolve(threat, schema)
     return threat
 
 
-def template(table: Table, reading: Reading) -> str:
-    reading = completed(reading, table)
+def template(table: Table, table_options: TableOptions) -> str:
+    table_options = completed(table_options, table)
     with blaming(table.name):
-        features = feature_columns(table.spelling(reading.columns), reading)
-        schema, _ = infer(inputs.read(features), dict.fromkeys(reading.text, "text"))
+        features = feature_columns(table.spelling(table_options.columns), table_options)
+        schema, _ = infer(inputs.read(features), dict.fromkeys(table_options.text, "text"))
     lines = [
         f"# {_toml_text(str(schema.name(j)))} = 1.0  # {_describe(schema, j)}"
         for j in range(schema.input_width)

@@ -14,13 +14,13 @@ from sklearn.frozen import FrozenEstimator
 
 from feint.core.errors import InputError, listed
 from feint.data.cells import as_text
-from feint.data.inference import Known
-from feint.data.table_options import LabelValue, Reading
-from feint.inspection.candidates import user_estimator as wrapped
+from feint.data.inference import KnownColumns
+from feint.data.table_options import LabelValue, TableOptions
+from feint.inspection.candidates import user_estimator
 from feint.io.cell_types import typed_columns
 from feint.io.tables import Table
 from feint.scores.estimators import require_classifier
-from feint.scores.models import anatomy
+from feint.scores.models import pipeline_parts
 from feint.scores.rule import Scorer, needs_model
 from feint.scores.trees.boosters import read_booster
 from feint.workflows.labels import meaning_of
@@ -38,7 +38,7 @@ def open_model(name: str) -> Any:
             f"There is no file {name!r}. --model takes a model file of LightGBM or XGBoost, or "
             "module:object, as in filters:pipeline for the object pipeline in filters.py."
         )
-    model = anatomy.unwrap(_imported(name))
+    model = pipeline_parts.unwrap(_imported(name))
     try:
         require_classifier(model, sparse=False)
     except InputError:
@@ -47,7 +47,7 @@ def open_model(name: str) -> Any:
             "or decision_function."
         ) from None
     refittable = frozen(model) is None
-    return FrozenEstimator(model) if refittable and wrapped.is_fitted(model) else model
+    return FrozenEstimator(model) if refittable and user_estimator.is_fitted(model) else model
 
 
 def require_reusable(estimator: Any, score: Scorer) -> None:
@@ -75,44 +75,48 @@ def _imported(name: str) -> Any:
 
 def frozen(estimator: Any) -> Any:
     """The model, if there is one that is not to be fitted."""
-    return None if estimator is None else wrapped.frozen_model(estimator)
+    return None if estimator is None else user_estimator.frozen_model(estimator)
 
 
 def names_used(estimator: Any, available: Sequence[str] | None = None) -> tuple[str, ...]:
     """The columns that a fitted model asks for by name, if it does."""
     model = frozen(estimator)
-    return (None if model is None else anatomy.names_used(model, available)) or ()
+    return (None if model is None else pipeline_parts.names_used(model, available)) or ()
 
 
-def columns_for(model: Any, table: Table, reading: Reading) -> tuple[pl.DataFrame, Reading, Known]:
+def columns_for(
+    model: Any, table: Table, table_options: TableOptions
+) -> tuple[pl.DataFrame, TableOptions, KnownColumns]:
     """The columns that a fitted model reads, a reading that ignores the rest, and what it knows."""
-    names = list(anatomy.names_used(model, table.frame.columns) or feature_names(table, reading))
+    names = list(
+        pipeline_parts.names_used(model, table.frame.columns) or feature_names(table, table_options)
+    )
     table = table.spelling(names)
-    if barred := [name for name in (reading.label, *reading.ignore) if name in names]:
+    if barred := [name for name in (table_options.label, *table_options.ignore) if name in names]:
         raise InputError(
             f"The model reads the column {barred[0]!r}, so that can neither be the label nor be "
             "left out. To keep the attacker from it, list it as immutable in a --threat."
         )
-    if anatomy.takes_bare_text(model) and len(names) > 1:
-        if len(reading.text) != 1:
+    if pipeline_parts.takes_bare_text(model) and len(names) > 1:
+        if len(table_options.text) != 1:
             raise InputError(
                 f"The model reads one text, but there are the columns {listed(names)}. Say which "
                 "it is with --text."
             )
-        names = list(reading.text)
-    known = anatomy.known_of(model, names, len(names))
-    texts = [name for j, name in enumerate(names) if j in known.texts or name in reading.text]
+        names = list(table_options.text)
+    known = pipeline_parts.known_of(model, names, len(names))
+    texts = [name for j, name in enumerate(names) if j in known.texts or name in table_options.text]
     # To the model, "yes", "007" or "?" may be a category like any other.
     features = typed_columns(
-        table, names, reading.category, [*texts, *(names[j] for j in known.labels)]
+        table, names, table_options.category, [*texts, *(names[j] for j in known.labels)]
     )
-    ignore = [name for name in table.frame.columns if name not in (*names, reading.label)]
-    return features, replace(reading, ignore=tuple(ignore), text=tuple(texts)), known
+    ignore = [name for name in table.frame.columns if name not in (*names, table_options.label)]
+    return features, replace(table_options, ignore=tuple(ignore), text=tuple(texts)), known
 
 
 def classes_in_order(model: Any, values: list[LabelValue]) -> list[Any]:
     """The model's benign class, and then its malicious one."""
-    classes = wrapped.classes_of(model)
+    classes = user_estimator.classes_of(model)
     meanings = [meaning_of(text, values) for text in as_text(pl.Series(classes), "classes")]
     ranks = [{"benign": -1, "malicious": 1}.get(meaning or "", 0) for meaning in meanings]
     if ranks[0] != ranks[1]:

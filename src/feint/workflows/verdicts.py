@@ -8,7 +8,7 @@ import polars as pl
 
 from feint.core.errors import CellError, InputError, listed, warn
 from feint.data.cells import as_text
-from feint.data.table_options import LabelValue, Reading
+from feint.data.table_options import LabelValue, TableOptions
 from feint.io.options import FileOptions
 from feint.io.tables import Table, blaming, read_table
 from feint.io.writing import as_typed
@@ -20,7 +20,7 @@ _OF_THE_QUEUE = "score", "probability", "inspect", "reasons"
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class VerdictTable:
     file: str
     label: str
     label_values: list[LabelValue]
@@ -54,23 +54,29 @@ class Verdicts:
         return weighted.join(rows, on="id", how="left", maintain_order="left")
 
 
-def read_verdicts(path: Path, options: FileOptions, id_column: str, reading: Reading) -> Verdicts:
-    """An empty `reading.label` stands for the column that can only be the label."""
-    wanted = [id_column, reading.label or None, reading.weight]
+def read_verdicts(
+    path: Path, options: FileOptions, id_column: str, table_options: TableOptions
+) -> VerdictTable:
+    """An empty `table_options.label` stands for the column that can only be the label."""
+    wanted = [id_column, table_options.label or None, table_options.weight]
     table = read_table(path, options, wanted).spelling(wanted)
     with blaming(table.name):
         ids = as_typed(as_text(table.column(id_column), id_column))
-        reading = replace(reading, label=reading.label or _label_column(table, wanted))
-        labels, label_values = read_labels(table.column(reading.label), reading)
-        sizes = row_values(table, reading, labels).sample_weight
+        table_options = replace(
+            table_options, label=table_options.label or _label_column(table, wanted)
+        )
+        labels, label_values = read_labels(table.column(table_options.label), table_options)
+        sizes = row_values(table, table_options, labels).sample_weight
         rows = pl.DataFrame({"id": ids, "label": labels, "size": 1.0 if sizes is None else sizes})
         rows = rows.with_row_index("row").filter(~np.isnan(labels))
-        _require_one_each(rows, id_column, reading.label)
+        _require_one_each(rows, id_column, table_options.label)
     rows = rows.filter(pl.col("id").is_first_distinct())
-    spent = {id_column, reading.label, reading.weight, *_OF_THE_QUEUE}
+    spent = {id_column, table_options.label, table_options.weight, *_OF_THE_QUEUE}
     others = [cells.gather(rows["row"]) for cells in table.frame if cells.name not in spent]
     judged, weighted = rows.drop("row"), sizes is not None
-    return Verdicts(table.name, reading.label, label_values, weighted, judged, pl.DataFrame(others))
+    return VerdictTable(
+        table.name, table_options.label, label_values, weighted, judged, pl.DataFrame(others)
+    )
 
 
 def _label_column(table: Table, taken: list[str | None]) -> str:

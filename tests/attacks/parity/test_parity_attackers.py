@@ -11,7 +11,7 @@ from feint.attacks.parity.branch import branch_and_bound, greedy, tighten
 from feint.core.errors import InputError
 from feint.game.moves import Moves
 from games import change_costs, decay, enumerate_attacks, every_row, mixed_table, random_threat
-from parity_games import flag_rule, game_of, inspector, position_of, random_rule
+from parity_games import flag_rule, game_of, inspector, parity_rows_of, random_rule
 
 
 def flag_table(rng, width, rows=30):
@@ -32,17 +32,23 @@ def random_case(seed):
 @pytest.mark.parametrize("seed", range(80))
 def test_attackers_against_enumeration(seed):
     X, game, rule, truth = random_case(seed)
-    position, threat = position_of(rule, game), game.moves.threat
-    best = branch_and_bound(position)
+    parity_rows, threat = parity_rows_of(rule, game), game.moves.threat
+    best = branch_and_bound(parity_rows)
     assert best.exact
     assert best.payoff == pytest.approx(truth.payoff, abs=1e-9)
 
-    rough = approximate(position, 0.3)
+    rough = approximate(parity_rows, 0.3)
     assert (rough.payoff * 1.3 >= truth.payoff - 1e-9).all()
-    hurried = branch_and_bound(position, time_limit=0)
-    for found in best, rough, hurried, greedy(position), tighten(position, greedy(position)):
+    hurried = branch_and_bound(parity_rows, time_limit=0)
+    for found in (
+        best,
+        rough,
+        hurried,
+        greedy(parity_rows),
+        tighten(parity_rows, greedy(parity_rows)),
+    ):
         q = rule.alpha[0] + rule.parities.values(found.sent) @ rule.alpha[1:]
-        cost = np.where(found.sent != position.cells, game.moves.cost[rule.parities.columns], 0)
+        cost = np.where(found.sent != parity_rows.cells, game.moves.cost[rule.parities.columns], 0)
         assert found.payoff == pytest.approx(decay(threat, cost.sum(axis=1)) * (1 - q), abs=1e-9)
         assert (found.payoff <= truth.payoff + 1e-9).all()
         assert (found.ceiling >= truth.payoff - 1e-9).all()
@@ -69,10 +75,10 @@ def test_a_tie_goes_to_the_cheapest_evasion_and_reports_the_stealthiest():
 def test_greedy_misses_a_pair_of_changes_and_does_not_claim_to_be_exact():
     game = game_of(np.array([[1, 1], [0, 0]]), [1, 0], feint.Threat(delta=0.05))
     rule = flag_rule(game, [[0], [1], [0, 1]], [True] * 3, [0, 0.3, 0.3, 0.4])
-    position = position_of(rule, game, game.rows[:1])
-    assert greedy(position).payoff == pytest.approx([0.4])
-    assert not greedy(position).exact
-    assert branch_and_bound(position).payoff == pytest.approx([np.exp(-0.1)])
+    parity_rows = parity_rows_of(rule, game, game.rows[:1])
+    assert greedy(parity_rows).payoff == pytest.approx([0.4])
+    assert not greedy(parity_rows).exact
+    assert branch_and_bound(parity_rows).payoff == pytest.approx([np.exp(-0.1)])
 
 
 def dense_case(width=60):
@@ -84,10 +90,10 @@ def dense_case(width=60):
 
 def test_the_time_limit_leaves_the_best_evasion_so_far_and_a_bound():
     game, rule = dense_case()
-    position = position_of(rule, game)
-    found = branch_and_bound(position, time_limit=0.05)
+    parity_rows = parity_rows_of(rule, game)
+    found = branch_and_bound(parity_rows, time_limit=0.05)
     assert not found.exact
-    assert (found.payoff >= greedy(position).payoff).all()
+    assert (found.payoff >= greedy(parity_rows).payoff).all()
     assert ((found.payoff < found.ceiling) & (found.ceiling < 1)).all()
     hurried = Moves.resolve(feint.Threat(delta=0.001, time_limit=0.05), game.schema)
     assert not evasions_of(rule, game.rows, hurried).exact
@@ -96,7 +102,7 @@ def test_the_time_limit_leaves_the_best_evasion_so_far_and_a_bound():
 def test_approx_evasion_refuses_a_large_group_and_names_the_alternative():
     game, rule = dense_case(width=21)
     with pytest.raises(InputError, match=r"join 21 columns.*at most 20.*branch_and_bound"):
-        approximate(position_of(rule, game), 0.1)
+        approximate(parity_rows_of(rule, game), 0.1)
 
 
 @pytest.mark.parametrize("epsilon", [0.05, 0.5, 1.0])
@@ -108,15 +114,15 @@ def test_theorem_3_3_and_the_lengths_of_equations_8_to_10(epsilon, changes):
     game = game_of(*flag_table(rng, width, rows=4), threat)
     sets = [own for j in range(0, width, 2) for own in ([j], [j + 1], [j, j + 1])]
     alpha = unit * rng.integers(1, 2700, len(sets) + 1)
-    position = position_of(flag_rule(game, sets, rng.random(len(sets)) < 0.5, alpha), game)
-    found, longest = approximate_with_lengths(position, epsilon)
+    parity_rows = parity_rows_of(flag_rule(game, sets, rng.random(len(sets)) < 0.5, alpha), game)
+    found, longest = approximate_with_lengths(parity_rows, epsilon)
 
-    q = position.probability
-    best = q - branch_and_bound(position).probability
+    q = parity_rows.probability
+    best = q - branch_and_bound(parity_rows).probability
     assert (best > 0).all()
     assert (q - found.probability >= best / (1 + epsilon)).all()
     assert (q - found.probability <= best + 1e-9).all()
-    assert np.bincount(groups(position.board)).max() == 2
+    assert np.bincount(groups(parity_rows.problem)).max() == 2
     equation_8 = 2**2 * (np.log(q / unit) / np.log1p(epsilon / (2 * width)) + 2)
     equation_10 = 2**2 * (3 * width * np.log(q / unit) / epsilon + 2)
     assert ((longest > 1) & (longest <= equation_8) & (equation_8 < equation_10)).all()
@@ -144,7 +150,7 @@ def test_theorem_b_1_evasion_decides_three_dimensional_matching(seed, matching):
     X = np.array([np.zeros(len(triples)), np.ones(len(triples))])
     game = game_of(X, [1, 0], feint.Threat(delta=1e-3, max_changes=d))
     rule = flag_rule(game, sets, [False] * 3 * d, [0] + [1 / (3 * d)] * 3 * d)
-    found = branch_and_bound(position_of(rule, game, game.rows[:1]))
+    found = branch_and_bound(parity_rows_of(rule, game, game.rows[:1]))
     assert found.exact
     assert (found.probability[0] < 1e-9) == matching
     if matching:

@@ -11,7 +11,7 @@ from feint.attacks.measure import measure
 from feint.inspection.parity import fourier
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.construction import choose_parities
-from feint.inspection.parity.sampled import Sample, solve_program_3
+from feint.inspection.parity.sampled import SampledRows, solve_program_3
 from feint.inspection.parity.solver import fit_parity
 from feint.scores.parities import Parities
 from games import change_costs, decay, flags, mixed_table, random_threat
@@ -71,7 +71,7 @@ def test_program_3_matches_the_program_written_out(seed):
     reader = Parities.singles(levels, np.flatnonzero(levels.reachable))
     cells = reader.cells(game.rows)
     q = solve_program_3(
-        Sample(cells, weights.traffic, weights.value, weights.alarms), reader, game.moves, 0.3
+        SampledRows(cells, weights.traffic, weights.value, weights.alarms), reader, game.moves, 0.3
     )
 
     by_level = pd.DataFrame(levels.typical[reader.own_levels[cells]], columns=X.columns)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from feint.attacks.deletion.search import Target, attack_rows, certify_rows
+from feint.attacks.deletion.search import AttackedModel, attack_rows, certify_rows
 from feint.core.kernels import map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.edits import Edits
@@ -107,7 +107,9 @@ def certify(plane: Hyperplane, threat: DeletionThreat, rows: Rows) -> tuple[Floa
     return least, not doubt.any()
 
 
-def _target(plane: Hyperplane, threat: DeletionThreat) -> Target:
+def _target(plane: Hyperplane, threat: DeletionThreat) -> AttackedModel:
     usable = np.flatnonzero(plane.weights * threat.noise)
     by_size = usable[np.lexsort((-np.abs(plane.weights[usable]), threat.values[usable] > 0))]
-    return Target(plane.weights, threat.values, threat.unit > 0, float(threat.noise), by_size)
+    return AttackedModel(
+        plane.weights, threat.values, threat.unit > 0, float(threat.noise), by_size
+    )

@@ -15,7 +15,7 @@ _MOST_NODES = 1 << 20  # of one row's search. Past it, the result says what is l
 _NEGLIGIBLE = 1e-14
 
 
-class Target(NamedTuple):
+class AttackedModel(NamedTuple):
     """A linear model under a threat."""
 
     weights: Floats
@@ -32,7 +32,7 @@ def attack_rows(
     data: Floats,
     sides: Floats,
     enough: Floats,
-    target: Target,
+    target: AttackedModel,
     deletions: float,
 ) -> tuple[Ints, Ints, Floats]:
     """How many features each row attacks, which, and how much more gain could be possible.
@@ -62,7 +62,7 @@ def attack_rows(
 
 @kernel
 def certify_rows(
-    indptr: Ints, indices: Ints, data: Floats, sides: Floats, needed: Floats, target: Target
+    indptr: Ints, indices: Ints, data: Floats, sides: Floats, needed: Floats, target: AttackedModel
 ) -> tuple[Floats, Floats]:
     """The least value that gains what each row needs, and how far below the truth it may be."""
     least, doubt = np.empty(len(sides)), np.zeros(len(sides))
@@ -99,7 +99,7 @@ def _gains(
     indices: Ints,
     data: Floats,
     side: float,
-    target: Target,
+    target: AttackedModel,
     deletions: float,
     needed: float,
     scratch: tuple[Ints, Floats, Bools],

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from feint.attacks.parity.board import ROUNDING, Board, Found, Position
+from feint.attacks.parity.problem import ROUNDING, Found, ParityProblem, ParityRows
 from feint.core.errors import InputError
 from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints
@@ -32,26 +32,28 @@ class _Sets(NamedTuple):
     gain: Floats
 
 
-def approximate(position: Position, epsilon: float) -> Found:
+def approximate(parity_rows: ParityRows, epsilon: float) -> Found:
     """Evasions that gain, and so pay, at least `1 / (1 + epsilon)` of the best."""
-    return approximate_with_lengths(position, epsilon)[0]
+    return approximate_with_lengths(parity_rows, epsilon)[0]
 
 
-def approximate_with_lengths(position: Position, epsilon: float) -> tuple[Found, Ints]:
+def approximate_with_lengths(parity_rows: ParityRows, epsilon: float) -> tuple[Found, Ints]:
     """Also each row's longest list of one cost and size, which equations 8 to 10 bound."""
-    board, group = position.board, groups(position.board)
+    problem, group = parity_rows.problem, groups(parity_rows.problem)
     largest = np.bincount(group).max(initial=0)
     if largest > LARGEST_GROUP:
         raise InputError(
             f"The parities join {largest} columns in one group. ApproxEvasion's time doubles with "
             f"each, so it takes at most {LARGEST_GROUP}. {_INSTEAD}"
         )
-    found, longest = position.unmoved(), np.zeros(len(position.cells), np.int64)
+    found, longest = parity_rows.unmoved(), np.zeros(len(parity_rows.cells), np.int64)
     whole, real = np.empty((4, _MOST_SETS), np.int32), np.empty((2, _MOST_SETS))
     sets = _Sets(whole[0], whole[1], whole[2], whole[3], real[0], real[1])
-    order, least_cost = np.argsort(group, kind="stable"), np.cumsum(np.sort(board.cost))
+    order, least_cost = np.argsort(group, kind="stable"), np.cumsum(np.sort(problem.cost))
     closes = np.diff(group[order], append=-1) != 0
-    if not _evade(board, position.on, order, closes, least_cost, epsilon, sets, found, longest):
+    if not _evade(
+        problem, parity_rows.on, order, closes, least_cost, epsilon, sets, found, longest
+    ):
         raise InputError(
             f"ApproxEvasion needs more than {_MOST_SETS:,} sets of changes for one row. Raise "
             f"epsilon, or give the columns fewer distinct costs. {_INSTEAD}"
@@ -59,14 +61,16 @@ def approximate_with_lengths(position: Position, epsilon: float) -> tuple[Found,
     return found, longest
 
 
-def groups(board: Board) -> Ints:
+def groups(problem: ParityProblem) -> Ints:
     """Algorithm 4: a number for each column, shared by those that parities join."""
-    return connected_components(sp.csr_array(board.touches @ board.touches.T), directed=False)[1]
+    return connected_components(sp.csr_array(problem.touches @ problem.touches.T), directed=False)[
+        1
+    ]
 
 
 @kernel
 def _evade(
-    board: Board,
+    problem: ParityProblem,
     start: Bools,
     order: Ints,
     closes: Bools,
@@ -82,28 +86,28 @@ def _evade(
     for i in range(len(start)):
         own, on, passing = found.sent[i].copy(), start[i].copy(), found.payoff[i]
         ceiling = passing
-        for k in range(1, board.most_changes + 1):
-            if _decay(board, least_cost[k - 1]) * (1 - board.floor) <= found.payoff[i]:
+        for k in range(1, problem.most_changes + 1):
+            if _decay(problem, least_cost[k - 1]) * (1 - problem.floor) <= found.payoff[i]:
                 break
             listed[0], length, made = 0, 1, 1
             for at, c in enumerate(order):
-                level = own[board.place[c]]
+                level = own[problem.place[c]]
                 for parent in listed[:length]:  # Algorithm 5
-                    cost = sets.cost[parent] + board.cost[c]
-                    if sets.size[parent] == k or _decay(board, cost) <= found.payoff[i]:
+                    cost = sets.cost[parent] + problem.cost[c]
+                    if sets.size[parent] == k or _decay(problem, cost) <= found.payoff[i]:
                         continue
-                    for o in range(board.options[level, 0], board.options[level, 1]):
+                    for o in range(problem.options[level, 0], problem.options[level, 1]):
                         if made == len(listed):
                             return False
                         sets.parent[made], sets.column[made], sets.option[made] = parent, c, o
                         sets.size[made], sets.cost[made] = sets.size[parent] + 1, cost
-                        sets.gain[made] = _retrieve(board, on, sets, made)
+                        sets.gain[made] = _retrieve(problem, on, sets, made)
                         listed[length], length, made = made, length + 1, made + 1
                 if closes[at]:
                     length, run = _trim(sets, listed[:length], step)
                     longest[i] = max(longest[i], run)
             for s in listed[:length]:
-                decay, gain = _decay(board, sets.cost[s]), sets.gain[s]
+                decay, gain = _decay(problem, sets.cost[s]), sets.gain[s]
                 ceiling = max(ceiling, decay * (passing + (1 + epsilon) * gain))
                 if decay * (passing + gain) > found.payoff[i] + ROUNDING:
                     found.cost[i], found.probability[i] = sets.cost[s], 1 - passing - gain
@@ -112,7 +116,7 @@ def _evade(
                         found.sent[i, place] = own[place]
                     link = s
                     while link:
-                        found.sent[i, board.place[sets.column[link]]] = board.target[
+                        found.sent[i, problem.place[sets.column[link]]] = problem.target[
                             sets.option[link]
                         ]
                         link = sets.parent[link]
@@ -121,20 +125,20 @@ def _evade(
 
 
 @kernel
-def _decay(board: Board, cost: float) -> float:
-    return np.exp(-board.delta * cost) if board.exponential else 1 / (1 + board.delta * cost)
+def _decay(problem: ParityProblem, cost: float) -> float:
+    return np.exp(-problem.delta * cost) if problem.exponential else 1 / (1 + problem.delta * cost)
 
 
 @kernel
-def _retrieve(board: Board, on: Bools, sets: _Sets, last: int) -> float:
+def _retrieve(problem: ParityProblem, on: Bools, sets: _Sets, last: int) -> float:
     """Algorithm 7: a set's gain. The second pass leaves `on` as it was."""
     gain = 0.0
     for counted in (1.0, 0.0):
         link = last
         while link:
-            for t in range(board.ends[sets.option[link]], board.ends[sets.option[link] + 1]):
-                j = board.toggles[t]
-                gain += counted * (board.weight[j] if on[j] else -board.weight[j])
+            for t in range(problem.ends[sets.option[link]], problem.ends[sets.option[link] + 1]):
+                j = problem.toggles[t]
+                gain += counted * (problem.weight[j] if on[j] else -problem.weight[j])
                 on[j] = not on[j]
             link = sets.parent[link]
     return gain

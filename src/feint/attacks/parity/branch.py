@@ -14,7 +14,7 @@ from copy import deepcopy
 import numpy as np
 
 from feint.attacks.evasions import TIE, Evasions
-from feint.attacks.parity.board import ROUNDING, Board, Found, Position
+from feint.attacks.parity.problem import ROUNDING, Found, ParityProblem, ParityRows
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.edits import Edits
@@ -34,9 +34,9 @@ def parity_evasions(rule: ParityRule, rows: Rows, moves: Moves, n_jobs: int | No
     parities, limit = rule.parities, seconds_for(moves)
     deadline = time.monotonic() + limit
     cells, which = distinct(parities.cells(rows))
-    position = Position.of(parities, rule.alpha, moves, cells)
-    best = branch_and_bound(position, limit, n_jobs)
-    sent, least, complete = break_ties(position, best, deadline - time.monotonic(), n_jobs)
+    parity_rows = ParityRows.of(parities, rule.alpha, moves, cells)
+    best = branch_and_bound(parity_rows, limit, n_jobs)
+    sent, least, complete = break_ties(parity_rows, best, deadline - time.monotonic(), n_jobs)
 
     def edits() -> Edits:
         row, place = np.nonzero((sent.sent != cells)[which])
@@ -49,23 +49,23 @@ def parity_evasions(rule: ParityRule, rows: Rows, moves: Moves, n_jobs: int | No
 
 
 def branch_and_bound(
-    position: Position, time_limit: float = math.inf, n_jobs: int | None = None
+    parity_rows: ParityRows, time_limit: float = math.inf, n_jobs: int | None = None
 ) -> Found:
     """The best evasions. After `time_limit` seconds: the best so far, each with a bound."""
     deadline = time.monotonic() + time_limit
-    found = greedy(position)
-    _search(position, found, np.empty(0), found.ceiling > found.payoff, deadline, n_jobs)
+    found = greedy(parity_rows)
+    _search(parity_rows, found, np.empty(0), found.ceiling > found.payoff, deadline, n_jobs)
     return found
 
 
-def tighten(position: Position, found: Found) -> Found:
+def tighten(parity_rows: ParityRows, found: Found) -> Found:
     """Lower another attacker's ceilings to the bound at the root, without a search."""
     rows = np.flatnonzero(found.ceiling > found.payoff)
     _explore(
-        position.board,
-        position.cells,
-        position.on,
-        position.probability,
+        parity_rows.problem,
+        parity_rows.cells,
+        parity_rows.on,
+        parity_rows.probability,
         found,
         np.empty(0),
         rows,
@@ -75,17 +75,17 @@ def tighten(position: Position, found: Found) -> Found:
 
 
 def break_ties(
-    position: Position, best: Found, time_limit: float = math.inf, n_jobs: int | None = None
+    parity_rows: ParityRows, best: Found, time_limit: float = math.inf, n_jobs: int | None = None
 ) -> tuple[Found, Floats, bool]:
     """Of evasions that tie with `best`: the cheapest, the least q, and whether all were seen."""
     deadline = time.monotonic() + time_limit
     cheapest, least = deepcopy(best), best.probability.copy()
-    complete = _search(position, cheapest, least, np.ones(len(least), bool), deadline, n_jobs)
+    complete = _search(parity_rows, cheapest, least, np.ones(len(least), bool), deadline, n_jobs)
     return cheapest, least, complete
 
 
 def _search(
-    position: Position,
+    parity_rows: ParityRows,
     found: Found,
     least: Floats,
     wanted: Bools,
@@ -94,7 +94,14 @@ def _search(
 ) -> bool:
     """Every row gets a few nodes, then the open ones get more, so no hard row starves the rest."""
     rows, nodes = np.flatnonzero(wanted), _FIRST_NODES
-    arrays = position.board, position.cells, position.on, position.probability, found, least
+    arrays = (
+        parity_rows.problem,
+        parity_rows.cells,
+        parity_rows.on,
+        parity_rows.probability,
+        found,
+        least,
+    )
 
     def work(first: int, stop: int) -> Bools:
         if time.monotonic() < deadline:
@@ -107,14 +114,14 @@ def _search(
         if now >= deadline:
             break
         # A kernel cannot watch the clock, so it gets no more nodes than surely fit in the time.
-        pace = 1e8 / (100 + len(position.board.toggles))
+        pace = 1e8 / (100 + len(parity_rows.problem.toggles))
         nodes = int(min(nodes * _GROWTH, max(nodes, (deadline - now) * pace)))
     return not len(rows)
 
 
 @kernel
 def _explore(
-    board: Board,
+    problem: ParityProblem,
     cells: Cells,
     start: Bools,
     probability: Floats,
@@ -124,7 +131,7 @@ def _explore(
     most_nodes: int,
 ) -> Bools:
     """Improve `found` or, given `least`, settle its ties. Says which rows were searched in full."""
-    width, ties, complete = len(board.place), len(least) > 0, np.ones(len(rows), np.bool_)
+    width, ties, complete = len(problem.place), len(least) > 0, np.ones(len(rows), np.bool_)
     # A frame for each change made: the column that it is deciding, and the option being tried.
     column, option = np.empty(width + 1, np.int64), np.empty(width + 1, np.int64)
     q, cost, credits = np.empty(width + 1), np.zeros(width + 1), np.empty((2, width))
@@ -135,7 +142,7 @@ def _explore(
         arrived = True
         while frame >= 0:
             if arrived:
-                payoff, arrived = _decay(board, cost[frame]) * (1 - q[frame]), False
+                payoff, arrived = _decay(problem, cost[frame]) * (1 - q[frame]), False
                 better = payoff >= wanted
                 if better and ties:
                     least[i], saved = min(least[i], q[frame]), found.cost[i] - cost[frame]
@@ -148,28 +155,30 @@ def _explore(
                     for place in range(len(own)):
                         found.sent[i, place] = own[place]
                     for made in range(frame):
-                        found.sent[i, board.place[column[made]]] = board.target[option[made]]
+                        found.sent[i, problem.place[column[made]]] = problem.target[option[made]]
             if option[frame] < 0:
-                left = board.most_changes - frame
-                bound = _bound(board, own, on, column[frame], q[frame], cost[frame], left, credits)
+                left = problem.most_changes - frame
+                bound = _bound(
+                    problem, own, on, column[frame], q[frame], cost[frame], left, credits
+                )
                 if frame == 0:
                     open_bound = bound
                 if bound < wanted:
                     frame -= 1
                     if frame >= 0:
-                        _toggle(board, on, option[frame])
+                        _toggle(problem, on, option[frame])
                         option[frame] += 1
                     continue
                 nodes += 1
                 if nodes > most_nodes:
                     complete[at] = False
                     break
-                option[frame] = board.options[own[board.place[column[frame]]], 0]
-            if option[frame] == board.options[own[board.place[column[frame]]], 1]:
+                option[frame] = problem.options[own[problem.place[column[frame]]], 0]
+            if option[frame] == problem.options[own[problem.place[column[frame]]], 1]:
                 column[frame], option[frame] = column[frame] + 1, -1
                 continue
-            q[frame + 1] = q[frame] - _toggle(board, on, option[frame])
-            cost[frame + 1] = cost[frame] + board.cost[column[frame]]
+            q[frame + 1] = q[frame] - _toggle(problem, on, option[frame])
+            cost[frame + 1] = cost[frame] + problem.cost[column[frame]]
             column[frame + 1], option[frame + 1] = column[frame] + 1, -1
             frame, arrived = frame + 1, True
         if not ties:
@@ -179,23 +188,23 @@ def _explore(
 
 
 @kernel
-def _decay(board: Board, cost: float) -> float:
-    return np.exp(-board.delta * cost) if board.exponential else 1 / (1 + board.delta * cost)
+def _decay(problem: ParityProblem, cost: float) -> float:
+    return np.exp(-problem.delta * cost) if problem.exponential else 1 / (1 + problem.delta * cost)
 
 
 @kernel
-def _toggle(board: Board, on: Bools, option: int) -> float:
+def _toggle(problem: ParityProblem, on: Bools, option: int) -> float:
     fall = 0.0
-    for t in range(board.ends[option], board.ends[option + 1]):
-        j = board.toggles[t]
-        fall += board.weight[j] if on[j] else -board.weight[j]
+    for t in range(problem.ends[option], problem.ends[option + 1]):
+        j = problem.toggles[t]
+        fall += problem.weight[j] if on[j] else -problem.weight[j]
         on[j] = not on[j]
     return fall
 
 
 @kernel
 def _bound(
-    board: Board,
+    problem: ParityProblem,
     own: Cells,
     on: Bools,
     first: int,
@@ -208,20 +217,26 @@ def _bound(
     if not left:
         return -1.0
     count, cheapest, largest = 0, np.inf, 0.0
-    for c in range(first, len(board.place)):
-        level, credit = own[board.place[c]], 0.0
-        for o in range(board.options[level, 0], board.options[level, 1]):
+    for c in range(first, len(problem.place)):
+        level, credit = own[problem.place[c]], 0.0
+        for o in range(problem.options[level, 0], problem.options[level, 1]):
             gain = 0.0
-            for t in range(board.ends[o], board.ends[o + 1]):
-                j = board.toggles[t]
-                gain += board.weight[j] * (on[j] - (not on[j]) * (board.last_but_one[j] < first))
+            for t in range(problem.ends[o], problem.ends[o + 1]):
+                j = problem.toggles[t]
+                gain += problem.weight[j] * (
+                    on[j] - (not on[j]) * (problem.last_but_one[j] < first)
+                )
             credit = max(credit, gain)
         if credit > 0:
-            credits[0, count], credits[1, count] = credit, board.cost[c]
-            count, cheapest, largest = count + 1, min(cheapest, board.cost[c]), max(largest, credit)
+            credits[0, count], credits[1, count] = credit, problem.cost[c]
+            count, cheapest, largest = (
+                count + 1,
+                min(cheapest, problem.cost[c]),
+                max(largest, credit),
+            )
     room = 0.0
     for j in range(len(on)):
-        room += board.weight[j] * (on[j] & (board.last[j] >= first))
+        room += problem.weight[j] * (on[j] & (problem.last[j] >= first))
     room = min(room, left * largest)
 
     bound, passing, spent = -1.0, 1 - q, 0.0
@@ -232,42 +247,42 @@ def _bound(
             if ahead > 0 or (ahead == 0 and credits[0, k] > credits[0, best]):
                 best = k
         gain, price = min(credits[0, best], room), credits[1, best]
-        if not board.equal_costs and price > 0:
+        if not problem.equal_costs and price > 0:
             # The fractional knapsack: the payoff may peak within a change, but none is this cheap.
             slope = credits[0, best] / price
             price = gain / slope
-            peak = 1 / board.delta - passing / slope if board.exponential else 0.0
+            peak = 1 / problem.delta - passing / slope if problem.exponential else 0.0
             part = min(max(peak, cheapest - spent, 0.0), price)
-            inner = _decay(board, cost + max(spent + part, cheapest)) * (passing + slope * part)
+            inner = _decay(problem, cost + max(spent + part, cheapest)) * (passing + slope * part)
             bound = max(bound, inner)
         passing, spent, room, count = passing + gain, spent + price, room - gain, count - 1
         credits[0, best], credits[1, best] = credits[0, count], credits[1, count]
-        reached = _decay(board, cost + max(spent, cheapest)) * passing
+        reached = _decay(problem, cost + max(spent, cheapest)) * passing
         if reached < bound:  # the payoff has one peak
             break
         bound = reached
-        if board.equal_costs:
+        if problem.equal_costs:
             left -= 1
             if not left:
                 break
     return bound
 
 
-def greedy(position: Position) -> Found:
+def greedy(parity_rows: ParityRows) -> Found:
     """One change at a time, each the one that lowers q most for its cost.
 
     It is exact only where the paper's bound proves it.
     """
-    found = position.unmoved()
-    _descend(position.board, position.on, found)
+    found = parity_rows.unmoved()
+    _descend(parity_rows.problem, parity_rows.on, found)
     np.maximum(found.ceiling, found.payoff, out=found.ceiling)
     return found
 
 
 @kernel
-def _descend(board: Board, start: Bools, found: Found) -> None:
-    weight, options, ends, toggles = board.weight, board.options, board.ends, board.toggles
-    place, price, sent = board.place, board.cost, found.sent
+def _descend(problem: ParityProblem, start: Bools, found: Found) -> None:
+    weight, options, ends, toggles = problem.weight, problem.options, problem.ends, problem.toggles
+    place, price, sent = problem.place, problem.cost, found.sent
     saving = np.empty(len(weight))  # what toggling each parity takes off q
     changed = np.empty(len(place), np.bool_)
     path = np.empty((len(place), 2), np.int64)
@@ -278,7 +293,7 @@ def _descend(board: Board, start: Bools, found: Found) -> None:
             saving[j] = weight[j] if start[i, j] else -weight[j]
         changed[:] = False
         q, cost, kept = found.probability[i], 0.0, 0
-        for step in range(board.most_changes):
+        for step in range(problem.most_changes):
             column, option, gain, rate = -1, -1, 0.0, 0.0
             for c in range(len(place)):
                 if changed[c]:
@@ -296,11 +311,11 @@ def _descend(board: Board, start: Bools, found: Found) -> None:
                 saving[toggles[t]] *= -1
             changed[column], path[step, 0], path[step, 1] = True, column, option
             q, cost = q - gain, cost + price[column]
-            decay = _decay(board, cost)
+            decay = _decay(problem, cost)
             if decay * (1 - q) > found.payoff[i] + ROUNDING:
                 found.cost[i], found.probability[i], found.payoff[i] = cost, q, decay * (1 - q)
                 kept = step + 1
-            if decay * (1 - board.floor) <= found.payoff[i]:
+            if decay * (1 - problem.floor) <= found.payoff[i]:
                 break
         for step in range(kept):
-            sent[i, place[path[step, 0]]] = board.target[path[step, 1]]
+            sent[i, place[path[step, 0]]] = problem.target[path[step, 1]]

@@ -26,10 +26,10 @@ from feint.inspection.candidates.choice import (
     has_few_attacks,
     trained_on_all,
 )
-from feint.inspection.candidates.logistic import LevelRegression, Solution
+from feint.inspection.candidates.logistic import LevelRegression, RegressionSolution
 from feint.inspection.candidates.own_loss import OwnLoss
+from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.folds import usable_folds
-from feint.inspection.score_basis import CurveSolver
 from feint.scores.additive import AdditiveScore
 
 _WIDTHS = (1.25, 3.0, 6.0, math.inf)  # κ
@@ -67,7 +67,7 @@ class _Trainer:
         self._levels = quantile_levels(game.schema, game.rows, game.counts)
         weight = game.counts * _emphasis(game.weights)
         self._regression = LevelRegression(self._levels, game.rows, game.weights.malicious, weight)
-        self._solved: dict[tuple[float, bytes | None], Solution] = {}
+        self._solved: dict[tuple[float, bytes | None], RegressionSolution] = {}
 
     def logistic(self, width: float, rows: Bools | None) -> AdditiveScore:
         return self._logistic(width, rows).score
@@ -82,7 +82,7 @@ class _Trainer:
         score, _, scores = self._regression.minimize(loss, box, rows, _PENALTY, start, _STEPS)
         return replace(score, intercept=score.intercept + loss.shift(scores))
 
-    def _logistic(self, width: float, rows: Bools | None) -> Solution:
+    def _logistic(self, width: float, rows: Bools | None) -> RegressionSolution:
         key = width, None if rows is None else rows.tobytes()
         if key not in self._solved:
             box = _box(self._levels, self._game.moves, width)

@@ -10,8 +10,8 @@ from feint.attacks.measure import AttackedScores
 from feint.core.progress import track
 from feint.core.types import Bools, Ints
 from feint.game.game import Game
+from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.folds import cross_fitted_scores, identities
-from feint.inspection.score_basis import CurveSolver
 from feint.scores.rule import Score
 
 _MISLED = 0.02  # of the attacks' value; cross-fitted scores must shape a clearly better curve

@@ -19,10 +19,10 @@ _SMOOTHING = 3.0  # the penalty on neighbouring bins' difference, beside 1 on ea
 _TYPICAL_CURVATURE = 0.05  # of a row's loss near the optimum; it only sets step sizes
 
 # From the rows' scores to their summed loss, and its slope in each score.
-Loss: TypeAlias = Callable[[Floats], tuple[float, Floats]]
+RowLoss: TypeAlias = Callable[[Floats], tuple[float, Floats]]
 
 
-class Solution(NamedTuple):
+class RegressionSolution(NamedTuple):
     score: AdditiveScore
     theta: Floats  # in the box
     scores: Floats  # of the rows that it was fitted to
@@ -48,7 +48,9 @@ class LevelRegression:
     def fit(self, box: Box, rows: Bools | None = None, penalty: float = 1.0) -> AdditiveScore:
         return self.logistic(box, rows, penalty).score
 
-    def logistic(self, box: Box, rows: Bools | None = None, penalty: float = 1.0) -> Solution:
+    def logistic(
+        self, box: Box, rows: Bools | None = None, penalty: float = 1.0
+    ) -> RegressionSolution:
         own = slice(None) if rows is None else rows
         labels, weight = self._labels[own], self._weight[own]
 
@@ -60,8 +62,8 @@ class LevelRegression:
         return self.minimize(log_loss, box, rows, penalty, start, 1000)
 
     def minimize(
-        self, loss: Loss, box: Box, rows: Bools | None, penalty: float, start: Floats, steps: int
-    ) -> Solution:
+        self, loss: RowLoss, box: Box, rows: Bools | None, penalty: float, start: Floats, steps: int
+    ) -> RegressionSolution:
         """`start` is the box's parameters, and then the rows' mean score."""
         stored, weight = self._stored, self._weight
         if rows is not None:
@@ -104,4 +106,4 @@ class LevelRegression:
         weights = box.expand @ theta
         intercept = mean - centre @ theta - weights[self._levels.of_zero].sum()
         score = AdditiveScore(self._levels, weights, float(intercept))
-        return Solution(score, theta, scores_at(theta, mean))
+        return RegressionSolution(score, theta, scores_at(theta, mean))

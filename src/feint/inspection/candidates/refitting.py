@@ -16,9 +16,9 @@ from feint.core.types import Bools, Floats, Rows
 from feint.data import inputs
 from feint.data.schema import Schema
 from feint.scores.estimators import numbers_or_frame, takes_sparse
-from feint.scores.models.anatomy import VECTORIZERS
 from feint.scores.models.forms import Form
 from feint.scores.models.linear import require_numbers
+from feint.scores.models.pipeline_parts import VECTORIZERS
 from feint.scores.trees.sources import is_tree_model
 
 

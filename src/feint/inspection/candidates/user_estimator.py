@@ -18,12 +18,12 @@ from feint.game.game import Game
 from feint.inspection.candidates.choice import Candidate, cross_fitted
 from feint.inspection.folds import usable_folds
 from feint.scores.estimators import import_score
-from feint.scores.models.anatomy import unwrap
 from feint.scores.models.forms import Form
+from feint.scores.models.pipeline_parts import unwrap
 
 
 @dataclass(frozen=True)
-class Wrapped:
+class UserEstimator:
     estimator: Any  # frozen, or fitted to every row
     positive: int
     form: Form

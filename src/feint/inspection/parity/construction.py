@@ -14,14 +14,14 @@ from feint.game.game import Game
 from feint.inspection.parity import fourier
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.bayes import level_totals, naive_bayes
-from feint.inspection.parity.sampled import Sample, solve_program_3
+from feint.inspection.parity.sampled import SampledRows, solve_program_3
 from feint.scores.parities import Parities, distinct, last_level_of
 
 _MOST_BITS = 2048
 _MOST_SETS = 15_000_000  # in one exhaustive search, or in the first 100 of the residual together
 
 
-class Target(NamedTuple):
+class SampledPolicy(NamedTuple):
     """Program 3's policy on the distinct rows of a sample."""
 
     bits: Bools
@@ -38,21 +38,23 @@ def choose_parities(game: Game, basis: ParityBasis) -> Parities:
     return Parities.of(levels, sets, np.array([term.coefficient < 0 for term in terms]))
 
 
-def sampled_target(game: Game, levels: Levels, basis: ParityBasis) -> Target:
+def sampled_target(game: Game, levels: Levels, basis: ParityBasis) -> SampledPolicy:
     reader = Parities.singles(levels, _candidate_bits(game, levels, basis))
     draw = _from_data if basis.sample == "data" else _uniformly
     drawn = draw(game, reader, basis.sample_size, np.random.default_rng(game.seed))
     cells, which = distinct(drawn.cells)
     weight, value, alarms = (np.bincount(which, mass) / drawn.traffic.sum() for mass in drawn[1:])
-    q = solve_program_3(Sample(cells, weight, value, alarms), reader, game.moves, game.budget.share)
+    q = solve_program_3(
+        SampledRows(cells, weight, value, alarms), reader, game.moves, game.budget.share
+    )
     bits = reader.values(cells)
     # Of bits that the sample cannot tell apart, the first is the most telling in all the rows.
     _, first = np.unique(np.packbits(bits ^ bits[0], axis=0), axis=1, return_index=True)
     kept = np.sort(first[(bits != bits[0]).any(axis=0)[first]])
-    return Target(np.asfortranarray(bits[:, kept]), reader.bits[kept], weight, q)
+    return SampledPolicy(np.asfortranarray(bits[:, kept]), reader.bits[kept], weight, q)
 
 
-def _choose_terms(target: Target, basis: ParityBasis) -> list[fourier.Term]:
+def _choose_terms(target: SampledPolicy, basis: ParityBasis) -> list[fourier.Term]:
     bits, weight, both = target.bits, target.weight, basis.signs == "both"
 
     def largest(values: Floats, size: int, known: list[fourier.Term]) -> list[fourier.Term]:
@@ -93,7 +95,7 @@ def _candidate_bits(game: Game, levels: Levels, basis: ParityBasis) -> Ints:
     return bits[np.argsort(-telling, kind="stable")[:most]]
 
 
-def _from_data(game: Game, reader: Parities, size: int, random: np.random.Generator) -> Sample:
+def _from_data(game: Game, reader: Parities, size: int, random: np.random.Generator) -> SampledRows:
     """Attacks and benign rows get half of the draws each, and weights that undo that."""
     weights, count = game.weights, game.rows.shape[0]
     rows, scale = np.arange(count), np.ones(count)
@@ -104,10 +106,10 @@ def _from_data(game: Game, reader: Parities, size: int, random: np.random.Genera
         rows = random.choice(count, size, p=chance / chance.sum())
         scale = 1 / chance[rows]
     masses = (scale * mass[rows] for mass in (weights.traffic, weights.value, weights.alarms))
-    return Sample(reader.cells(game.rows[rows]), *masses)
+    return SampledRows(reader.cells(game.rows[rows]), *masses)
 
 
-def _uniformly(game: Game, reader: Parities, size: int, random: np.random.Generator) -> Sample:
+def _uniformly(game: Game, reader: Parities, size: int, random: np.random.Generator) -> SampledRows:
     """Such rows have no label. As in the paper, naive Bayes gives their p(x)."""
     weights, levels, own = game.weights, reader.levels, reader.own_levels
     allowed = np.flatnonzero(levels.reachable[own])
@@ -119,6 +121,6 @@ def _uniformly(game: Game, reader: Parities, size: int, random: np.random.Genera
     bayes = naive_bayes(levels, game.rows, total * weights.attacks, total * weights.benign)
     p = expit(bayes.intercept + bayes.weights[own[cells]].sum(axis=1))
     false_alarm = weights.alarms.sum() / (weights.benign.sum() or 1.0)
-    return Sample(
+    return SampledRows(
         cells.astype(np.int32), np.ones(size), p / weights.live_rate, (1 - p) * false_alarm
     )

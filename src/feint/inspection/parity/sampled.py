@@ -15,7 +15,7 @@ _VIOLATION = 1e-7
 _REVIEW_PRICE = 1e-5  # of equally good targets, take the one that inspects least
 
 
-class Sample(NamedTuple):
+class SampledRows(NamedTuple):
     """Distinct rows, with their part of the like-named arrays of `LossWeights`."""
 
     cells: Cells
@@ -24,7 +24,7 @@ class Sample(NamedTuple):
     alarms: Floats
 
 
-def solve_program_3(sample: Sample, reader: Parities, moves: Moves, budget: float) -> Floats:
+def solve_program_3(sample: SampledRows, reader: Parities, moves: Moves, budget: float) -> Floats:
     """The best q of each row. `reader` made the cells."""
     count, adaptive = len(sample.cells), moves.threat.adaptive_share
     attackers = np.flatnonzero(adaptive * sample.value > 0)

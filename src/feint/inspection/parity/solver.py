@@ -5,14 +5,14 @@ import time
 import numpy as np
 
 from feint.attacks.parity.approximate import approximate
-from feint.attacks.parity.board import Found, Position
 from feint.attacks.parity.branch import branch_and_bound, greedy, seconds_for, tighten
+from feint.attacks.parity.problem import Found, ParityRows
 from feint.core.certificate import Certificate
 from feint.core.kernels import kernel
 from feint.core.progress import task
 from feint.core.types import Bools, Floats, Ints
 from feint.game.game import Game
-from feint.inspection.master import Cuts, Master, Optimum, Program
+from feint.inspection.master import Cuts, Master, MasterProgram, Optimum
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.construction import choose_parities
 from feint.inspection.solution import PolicySolution
@@ -51,7 +51,7 @@ class ParitySolver:
         if game.traffic is not None:
             live = game.traffic.shape[0]
             (spend,) = parities.totals(game.traffic, np.full((1, live), 1 / live), game.n_jobs)
-        self.program = Program(
+        self.program = MasterProgram(
             constant=1 - adaptive,
             cost=cost,
             shares=adaptive * shares,
@@ -59,7 +59,7 @@ class ParitySolver:
             budget=game.budget.share,
             floor=game.budget.floor,
             respond=self._respond,
-            quick=lambda alpha: self._cuts(greedy(self._position(alpha))),
+            quick=lambda alpha: self._cuts(greedy(self._parity_rows(alpha))),
         )
 
     def solve(self) -> PolicySolution:
@@ -84,18 +84,18 @@ class ParitySolver:
             normalize(optimum.lower), normalize(optimum.upper), optimum.exact, reason
         )
 
-    def _position(self, alpha: Floats) -> Position:
-        return Position.of(self._parities, alpha, self._game.moves, self._cells, self._values)
+    def _parity_rows(self, alpha: Floats) -> ParityRows:
+        return ParityRows.of(self._parities, alpha, self._game.moves, self._cells, self._values)
 
     def _respond(self, alpha: Floats) -> Cuts:
-        position, basis, began = self._position(alpha), self._basis, time.monotonic()
+        parity_rows, basis, began = self._parity_rows(alpha), self._basis, time.monotonic()
         if basis.attacker == "branch_and_bound":
-            found = branch_and_bound(position, self._seconds_left, self._game.n_jobs)
+            found = branch_and_bound(parity_rows, self._seconds_left, self._game.n_jobs)
             self._seconds_left -= time.monotonic() - began
         elif basis.attacker == "greedy":
-            found = tighten(position, greedy(position))
+            found = tighten(parity_rows, greedy(parity_rows))
         else:
-            found = tighten(position, approximate(position, basis.epsilon))
+            found = tighten(parity_rows, approximate(parity_rows, basis.epsilon))
         ceiling = np.bincount(self._group, self._in_group * found.ceiling).astype(float)
         return self._cuts(found)._replace(ceiling=None if found.exact else ceiling)
 

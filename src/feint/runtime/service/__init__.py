@@ -1,1 +1,1 @@
-"""The HTTP service. Only `desk` and `events` do without the "serve" extra."""
+"""The HTTP service. Only `decisions` and `events` do without the "serve" extra."""

@@ -1,7 +1,7 @@
 """Requests that wait together are decided together, and share one write to the disk.
 
-The desk works in the event loop, since a thread of its own spent a third of the time on handing
-over. Requests that arrive meanwhile wait in their sockets, and make the next batch.
+The service decides in the event loop, since a thread of its own spent a third of the time on
+handing over. Requests that arrive meanwhile wait in their sockets, and make the next batch.
 """
 
 import asyncio
@@ -12,7 +12,7 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from feint.runtime.log_format import Decision, LogBusyError, LogError
-from feint.runtime.service.desk import Desk, Event
+from feint.runtime.service.decisions import DecisionService, Event
 
 Result = TypeVar("Result")
 PATIENCE = 5.0  # seconds to wait for another writer of the log, before answering 503
@@ -32,8 +32,8 @@ async def patiently(work: Callable[..., Result], *arguments: Any) -> Result:
 
 
 class Batcher:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, service: DecisionService) -> None:
+        self._service = service
         self._waiting: deque[tuple[Sequence[Event], asyncio.Future[list[Decision]]]] = deque()
         self._draining: asyncio.Task[None] | None = None
 
@@ -53,7 +53,7 @@ class Batcher:
                 requests.append(events)
                 answers.append(answer)
                 size += len(events)
-            results = await decide_together(self._desk, requests)
+            results = await decide_together(self._service, requests)
             for answer, result in zip(answers, results, strict=True):
                 if answer.cancelled():
                     continue
@@ -74,16 +74,16 @@ class Batcher:
 
 
 async def decide_together(
-    desk: Desk, requests: Sequence[Sequence[Event]]
+    service: DecisionService, requests: Sequence[Sequence[Event]]
 ) -> list[list[Decision] | Exception]:
     """A bad request fails alone: halving finds it."""
     try:
-        decisions = iter(await patiently(desk.decide, list(chain.from_iterable(requests))))
+        decisions = iter(await patiently(service.decide, list(chain.from_iterable(requests))))
     except Exception as error:
         if len(requests) == 1 or isinstance(error, LogError):
             return [error] * len(requests)
     else:
         return [list(islice(decisions, len(events))) for events in requests]
     half = len(requests) // 2
-    first = await decide_together(desk, requests[:half])
-    return first + await decide_together(desk, requests[half:])
+    first = await decide_together(service, requests[:half])
+    return first + await decide_together(service, requests[half:])

@@ -15,21 +15,21 @@ from feint.data.cells import as_numbers
 from feint.data.schema import Schema
 from feint.runtime.digests import Layout, unnamed
 
-Features = Mapping[str, Any]
+EventFeatures = Mapping[str, Any]
 
 
-class Cells(NamedTuple):
+class EventCells(NamedTuple):
     numbers: Floats  # a row for each event
     texts: list[list[str | None]]  # a list for each column
 
 
-def read_cells(events: Sequence[Features], layout: Layout) -> Cells:
+def read_cells(events: Sequence[EventFeatures], layout: Layout) -> EventCells:
     try:
         numbers = [[event[name] for name in layout.numbers] for event in events]
         texts = [[_text(event[name]) for event in events] for name in layout.texts]
     except KeyError as error:
         raise _absence(events, layout, error.args[0]) from None
-    return Cells(_numbers(numbers, layout.numbers), texts)
+    return EventCells(_numbers(numbers, layout.numbers), texts)
 
 
 class Encoder:
@@ -46,7 +46,7 @@ class Encoder:
             for j, labels in schema.labels.items()
         }
 
-    def rows(self, cells: Cells) -> Rows:
+    def rows(self, cells: EventCells) -> Rows:
         values = np.empty((len(cells.numbers), len(self._names)))
         values[:, self._numbers] = cells.numbers
         try:
@@ -66,7 +66,7 @@ class Encoder:
         cells = numbers | {j: next(iter(schema.labels.get(j, ())), "text") for j in self._texts}
         return {name: cells[j] for j, name in enumerate(self._names)}
 
-    def _frame(self, cells: Cells) -> pl.DataFrame:
+    def _frame(self, cells: EventCells) -> pl.DataFrame:
         columns = dict(zip(self._numbers, map(pl.Series, cells.numbers.T), strict=True))
         for j, texts in zip(self._texts, cells.texts, strict=True):
             columns[j] = pl.Series(texts, dtype=pl.String)
@@ -101,7 +101,7 @@ def _numbers(rows: list[list[Any]], names: Sequence[str]) -> Floats:
     return numbers
 
 
-def _absence(events: Sequence[Features], layout: Layout, name: str) -> CellError:
+def _absence(events: Sequence[EventFeatures], layout: Layout, name: str) -> CellError:
     row = next(row for row, event in enumerate(events) if name not in event)
     spare = [key[:100] for key in events[row] if key not in layout.names]
     hint = f" The model does not use {listed(spare)}." if spare else ""

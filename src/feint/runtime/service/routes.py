@@ -17,20 +17,22 @@ from feint.runtime.log_format import LogError
 from feint.runtime.service import messages
 from feint.runtime.service.access import objection
 from feint.runtime.service.batching import Batcher, patiently
-from feint.runtime.service.desk import Desk, Event, Model
+from feint.runtime.service.decisions import DecisionService, Event, ServedModel
 from feint.runtime.service.messages import RefusalError, answer, bad_item, read_body
 from feint.runtime.service.metrics import Metrics, logger
 from feint.runtime.service.openapi import describe
 
 
-class Service:
-    def __init__(self, desk: Desk, load: Callable[[], ModelFile], token: bytes | None) -> None:
-        self._desk, self._load, self._token = desk, load, token
-        self._batcher, self._metrics, self._reloading = Batcher(desk), Metrics(), asyncio.Lock()
+class HttpService:
+    def __init__(
+        self, service: DecisionService, load: Callable[[], ModelFile], token: bytes | None
+    ) -> None:
+        self._service, self._load, self._token = service, load, token
+        self._batcher, self._metrics, self._reloading = Batcher(service), Metrics(), asyncio.Lock()
         self._log_failed = False
-        desk.on_decided = self._metrics.count
-        if desk.log:
-            desk.log.never_wait()
+        service.on_decided = self._metrics.count
+        if service.log:
+            service.log.never_wait()
 
     def app(self) -> ASGIApp:
         app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None, lifespan=self._lifespan)
@@ -85,17 +87,17 @@ class Service:
             for event, decision in zip(sent, made, strict=True)
         ]
         self._metrics.latency.observe(time.perf_counter() - start)
-        return answer({"model": self._desk.model.fingerprint, "decisions": decisions})
+        return answer({"model": self._service.model.fingerprint, "decisions": decisions})
 
     async def verdicts(self, request: Request) -> Response:
         """Record what reviewers found. An id's latest verdict counts."""
         self._admit(request)
         sent = (await read_body(request, messages.Verdicts)).verdicts
-        if self._desk.log is None:
+        if self._service.log is None:
             raise RefusalError(409, "Verdicts are kept in the log. Start the service with --log.")
         ids, labels = [str(verdict.id) for verdict in sent], [verdict.malicious for verdict in sent]
         try:
-            await patiently(self._desk.log.add_verdicts, ids, labels, time.time())
+            await patiently(self._service.log.add_verdicts, ids, labels, time.time())
         except IdError as error:
             raise bad_item(409, "Verdict", sent[error.row].id, "id", error.problem) from None
         self._metrics.verdicts.inc(len(sent))
@@ -106,34 +108,34 @@ class Service:
         self._admit(request)
         async with self._reloading:
             try:
-                model = await asyncio.to_thread(lambda: Model(self._load()))
+                model = await asyncio.to_thread(lambda: ServedModel(self._load()))
             except Exception as error:  # a user's own model may raise anything
-                detail = f"The model {self._desk.model.fingerprint} is still serving. {error}"
+                detail = f"The model {self._service.model.fingerprint} is still serving. {error}"
                 self._metrics.reloads.labels("refused").inc()
                 logger.warning(detail)
                 raise RefusalError(409, detail) from None
-            await patiently(self._desk.install, model)
+            await patiently(self._service.install, model)
         self._metrics.reloads.labels("loaded").inc()
         logger.info("Now serving the model %s.", model.fingerprint)
         return answer({"status": "ok", "model": model.fingerprint})
 
     async def health(self) -> Response:
         """Whether the service can decide. It needs no token."""
-        if self._log_failed and self._desk.log:
-            await patiently(self._desk.log.require_writable)
+        if self._log_failed and self._service.log:
+            await patiently(self._service.log.require_writable)
             self._log_failed = False
-        return answer({"status": "ok", "model": self._desk.model.fingerprint})
+        return answer({"status": "ok", "model": self._service.model.fingerprint})
 
     async def metrics(self, request: Request) -> Response:
         """Counts and times, in Prometheus's format."""
         self._admit(request)
-        self._metrics.model.info({"fingerprint": self._desk.model.fingerprint})
-        self._metrics.capacity_used.set(self._desk.capacity_used())
+        self._metrics.model.info({"fingerprint": self._service.model.fingerprint})
+        self._metrics.capacity_used.set(self._service.capacity_used())
         return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     async def openapi(self, request: Request) -> Response:
         self._admit(request)
-        return answer(describe(request.app, self._desk.model.encoder, self._token is not None))
+        return answer(describe(request.app, self._service.model.encoder, self._token is not None))
 
     def _admit(self, request: Request) -> None:
         if refused := objection(request.scope["headers"], self._token):
@@ -150,5 +152,5 @@ class Service:
     @asynccontextmanager
     async def _lifespan(self, app: FastAPI) -> AsyncIterator[None]:
         yield
-        if self._desk.log:
-            self._desk.log.close()  # here, since Uvicorn ends the process by the signal it caught
+        if self._service.log:
+            self._service.log.close()  # here, as Uvicorn ends the process by the signal it caught

@@ -14,19 +14,19 @@ from feint.data.categories import UNSEEN
 from feint.data.levels import Levels
 from feint.data.schema import Kind, Schema
 from feint.scores.additive import AdditiveScore
-from feint.scores.models.anatomy import parts_of
-from feint.scores.models.linear import Head, head_of, log_odds
-from feint.scores.models.opaque import Asked, OpaqueScore
-from feint.scores.models.wires import OpaqueError, Wire, through, trace
+from feint.scores.models.linear import LinearTerms, linear_terms_of, log_odds
+from feint.scores.models.opaque import OpaqueScore, QueriedModel
+from feint.scores.models.pipeline_parts import parts_of
+from feint.scores.models.transforms import ColumnTransform, OpaqueError, through, trace
 
 
 class _Term(NamedTuple):
-    wire: Wire
+    feature: ColumnTransform
     slope: float
     curvature: float
 
     def __call__(self, values: Floats) -> Floats:
-        inputs = self.wire(values)
+        inputs = self.feature(values)
         with np.errstate(all="ignore"):
             return inputs * (self.slope + self.curvature * inputs)
 
@@ -49,11 +49,14 @@ class CurvedScore(AdditiveScore):
         return recompose, (self.opaque,)
 
 
-def compose(asked: Asked, rows: Rows) -> AdditiveScore:
+def compose(queried: QueriedModel, rows: Rows) -> AdditiveScore:
     """The score, which must agree with the model on `rows`."""
-    sign = 1.0 if asked.positive == 1 else -1.0
-    score = _but_for_a_constant(asked, sign)
-    ours, theirs = score(rows), sign * log_odds(parts_of(asked.model).final, asked.encoded(rows))
+    sign = 1.0 if queried.positive == 1 else -1.0
+    score = _but_for_a_constant(queried, sign)
+    ours, theirs = (
+        score(rows),
+        sign * log_odds(parts_of(queried.model).final, queried.encoded(rows)),
+    )
     intercept = float(np.median(theirs - ours))
     if not np.allclose(ours + intercept, theirs, rtol=1e-4, atol=1e-4):
         raise OpaqueError
@@ -61,42 +64,46 @@ def compose(asked: Asked, rows: Rows) -> AdditiveScore:
 
 
 def recompose(opaque: OpaqueScore) -> AdditiveScore:
-    score = compose(opaque.asked, opaque.probes)
+    score = compose(opaque.queried, opaque.probes)
     return replace(score, opaque=opaque) if isinstance(score, CurvedScore) else score
 
 
-def _but_for_a_constant(asked: Asked, sign: float) -> AdditiveScore:
-    schema, (steps, final) = asked.schema, parts_of(asked.model)
-    head = head_of(final)
+def _but_for_a_constant(queried: QueriedModel, sign: float) -> AdditiveScore:
+    schema, (steps, final) = queried.schema, parts_of(queried.model)
+    linear_terms = linear_terms_of(final)
     while mixers := [k for k, step in enumerate(steps) if type(step) in (PCA, TruncatedSVD)]:
-        head = _before_projection(steps[mixers[-1]], steps[mixers[-1] + 1 :], head)
+        linear_terms = _before_projection(steps[mixers[-1]], steps[mixers[-1] + 1 :], linear_terms)
         steps = steps[: mixers[-1]]
-    wires = trace(asked.model, steps, schema, asked.form)
-    if head.cut is not None:
-        wires = [wire.above(head.cut) for wire in wires]
+    features = trace(queried.model, steps, schema, queried.form)
+    if linear_terms.cut is not None:
+        features = [feature.above(linear_terms.cut) for feature in features]
     slope, curvature = np.zeros((2, schema.width))
     terms = defaultdict(list)
-    for term in map(_Term, wires, sign * head.slope, sign * head.curvature):
-        if term.wire.transform is None:  # as most words are, of which there may be many
-            slope[term.wire.column] += term.slope
-            curvature[term.wire.column] += term.curvature
+    for term in map(_Term, features, sign * linear_terms.slope, sign * linear_terms.curvature):
+        if term.feature.transform is None:  # as most words are, of which there may be many
+            slope[term.feature.column] += term.slope
+            curvature[term.feature.column] += term.curvature
         else:
-            terms[term.wire.column].append(term)
-    used = np.isin(np.arange(schema.width), [w.column for w in wires if w.transform is None])
+            terms[term.feature.column].append(term)
+    used = np.isin(np.arange(schema.width), [w.column for w in features if w.transform is None])
     return _additive(terms, slope, curvature, used, schema)
 
 
-def _before_projection(projection: Any, after: list[Any], head: Head) -> Head:
-    wires = through(after, [Wire(k) for k in range(len(projection.components_))])
-    rates = np.array([wire.slope for wire in wires])
-    if head.cut is not None or head.curvature.any() or not (np.abs(rates) > 0).all():
+def _before_projection(projection: Any, after: list[Any], linear_terms: LinearTerms) -> LinearTerms:
+    features = through(after, [ColumnTransform(k) for k in range(len(projection.components_))])
+    rates = np.array([feature.slope for feature in features])
+    if (
+        linear_terms.cut is not None
+        or linear_terms.curvature.any()
+        or not (np.abs(rates) > 0).all()
+    ):
         raise OpaqueError
-    columns = [wire.column for wire in wires]
-    slope = np.bincount(columns, rates * head.slope, len(projection.components_))
+    columns = [feature.column for feature in features]
+    slope = np.bincount(columns, rates * linear_terms.slope, len(projection.components_))
     if getattr(projection, "whiten", False):
         slope = slope / np.sqrt(projection.explained_variance_)
     slope = slope @ projection.components_
-    return Head(0.0, slope, np.zeros(len(slope)))
+    return LinearTerms(0.0, slope, np.zeros(len(slope)))
 
 
 def _additive(
@@ -106,11 +113,11 @@ def _additive(
     given, curves = (slope.copy(), curvature.copy()), {}
     for j, own in terms.items():
         for term in own:
-            if abs(rate := term.wire.slope) > 0:
-                offset = term.wire(np.zeros(1))[0]
+            if abs(rate := term.feature.slope) > 0:
+                offset = term.feature(np.zeros(1))[0]
                 slope[j] += rate * (term.slope + 2 * term.curvature * offset)
                 curvature[j] += term.curvature * rate**2
-        if curved := [term for term in own if np.isnan(term.wire.slope)]:
+        if curved := [term for term in own if np.isnan(term.feature.slope)]:
             if len(curved) > 1 or curved[0].curvature or slope[j] or curvature[j]:
                 raise OpaqueError  # their sum need not be monotone
             curves[j] = partial(_from_zero, curved[0])
@@ -118,7 +125,7 @@ def _additive(
     def split(j: int) -> tuple[Floats, Floats]:
         ends = [schema.low[j], schema.high[j]]
         vertex = [-slope[j] / (2 * curvature[j])] if curvature[j] else []
-        return _levels_around([term.wire for term in terms.get(j, ())], ends, vertex)
+        return _levels_around([term.feature for term in terms.get(j, ())], ends, vertex)
 
     levels = Levels.divide(schema, split)
     weights = np.zeros(levels.count)
@@ -140,9 +147,11 @@ def _from_zero(term: _Term, values: Floats) -> Floats:
     return term(values) - np.nan_to_num(term(np.zeros(1)), posinf=0, neginf=0)
 
 
-def _levels_around(wires: Sequence[Wire], ends: Any, vertex: Any) -> tuple[Floats, Floats]:
+def _levels_around(
+    features: Sequence[ColumnTransform], ends: Any, vertex: Any
+) -> tuple[Floats, Floats]:
     """A level for each end of the range, for the vertex, and for each side of each jump."""
-    jumps = np.concatenate([np.empty(0), *(np.asarray(wire.breaks) for wire in wires)])
+    jumps = np.concatenate([np.empty(0), *(np.asarray(feature.breaks) for feature in features)])
     sides = jumps, np.nextafter(jumps, np.inf), np.nextafter(jumps, -np.inf)
     values = np.unique(np.concatenate([ends, vertex, *sides]))
     values = values[np.isfinite(values)]

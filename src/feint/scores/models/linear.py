@@ -13,12 +13,12 @@ from feint.data.levels import Levels
 from feint.data.schema import Schema
 from feint.scores.additive import AdditiveScore
 from feint.scores.models.forms import ask
-from feint.scores.models.wires import OpaqueError
+from feint.scores.models.transforms import OpaqueError
 
 _NAIVE_BAYES = BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
 
 
-class Head(NamedTuple):
+class LinearTerms(NamedTuple):
     """`intercept + Σ z · (slope + curvature · z)`, for z an input, or whether it is > `cut`."""
 
     intercept: float
@@ -38,13 +38,13 @@ def log_odds(model: Any, inputs: Any) -> Floats:
     return np.asarray(ask(model, "decision_function", inputs), dtype=np.float64)
 
 
-def head_of(model: Any) -> Head:
+def linear_terms_of(model: Any) -> LinearTerms:
     if not is_linear(model) or isinstance(model, CategoricalNB):
         raise OpaqueError
     if isinstance(model, GaussianNB):
         mean, variance = model.theta_.astype(np.float64), model.var_.astype(np.float64)
         constant = np.log(model.class_prior_) - (np.log(variance) + mean**2 / variance).sum(1) / 2
-        return Head(_odds(constant), _odds(mean / variance), _odds(-0.5 / variance))
+        return LinearTerms(_odds(constant), _odds(mean / variance), _odds(-0.5 / variance))
     if isinstance(model, BernoulliNB):
         absent = np.log1p(-np.exp(model.feature_log_prob_))
         intercept = _odds(model.class_log_prior_ + absent.sum(1))
@@ -56,7 +56,7 @@ def head_of(model: Any) -> Head:
         intercept = np.ravel(model.intercept_)[0]
         slope = np.ravel(model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_)
     cut = getattr(model, "binarize", None)
-    return Head(float(intercept), slope.astype(np.float64), np.zeros(len(slope)), cut)
+    return LinearTerms(float(intercept), slope.astype(np.float64), np.zeros(len(slope)), cut)
 
 
 def require_numbers(model: Any, schema: Schema) -> None:
@@ -72,10 +72,10 @@ def import_linear(model: Any, positive: int, schema: Schema, rows: Rows) -> Addi
     """For a model that takes the columns as they are. It must agree with the score on `rows`."""
     if isinstance(model, CategoricalNB):
         score = _categorical(model, schema)
-    elif len((head := head_of(model)).slope) != schema.width:
+    elif len((terms := linear_terms_of(model)).slope) != schema.width:
         raise OpaqueError
     else:
-        score = _polynomial(schema, head) if head.cut is None else _binarized(schema, head)
+        score = _polynomial(schema, terms) if terms.cut is None else _binarized(schema, terms)
     sparse = hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.sparse
     expected = log_odds(
         model, rows if sparse and 2 * rows.nnz < np.prod(rows.shape) else rows.toarray()
@@ -103,10 +103,10 @@ def _levels_at(schema: Schema, inner: Callable[[int], Any]) -> Levels:
     return Levels.divide(schema, split)
 
 
-def _polynomial(schema: Schema, head: Head) -> AdditiveScore:
-    slope, bend = head.slope, head.curvature
+def _polynomial(schema: Schema, terms: LinearTerms) -> AdditiveScore:
+    slope, bend = terms.slope, terms.curvature
     levels = _levels_at(schema, lambda j: [-slope[j] / (2 * bend[j])] if bend[j] else [])
-    return AdditiveScore(levels, np.zeros(levels.count), float(head.intercept), (slope, bend))
+    return AdditiveScore(levels, np.zeros(levels.count), float(terms.intercept), (slope, bend))
 
 
 def _stepwise(levels: Levels, weights: Floats, intercept: float) -> AdditiveScore:
@@ -114,15 +114,15 @@ def _stepwise(levels: Levels, weights: Floats, intercept: float) -> AdditiveScor
     return AdditiveScore(levels, weights, float(intercept), (zeros, zeros))
 
 
-def _binarized(schema: Schema, head: Head) -> AdditiveScore:
-    cut = float(head.cut or 0)
+def _binarized(schema: Schema, terms: LinearTerms) -> AdditiveScore:
+    cut = float(terms.cut or 0)
 
     def split(j: int) -> tuple[Floats, Floats]:
         ends = np.array([schema.low[j], schema.high[j]])
         return np.array([cut]), np.where([ends[0] <= cut, ends[1] > cut], ends, np.nan)
 
     levels = Levels.divide(schema, split, flag_cut=cut)
-    return _stepwise(levels, head.slope[levels.column] * (levels.top > cut), head.intercept)
+    return _stepwise(levels, terms.slope[levels.column] * (levels.top > cut), terms.intercept)
 
 
 def _categorical(model: Any, schema: Schema) -> AdditiveScore:

@@ -15,8 +15,8 @@ from feint.core.errors import CellError, InputError
 from feint.core.types import Floats, Rows
 from feint.data.levels import Levels
 from feint.data.schema import Kind, Schema
-from feint.scores.models.anatomy import parts_of, splitting_of
 from feint.scores.models.forms import Form, ask
+from feint.scores.models.pipeline_parts import parts_of, splitting_of
 from feint.scores.models.probes import grid_levels, probe_rows
 
 _CELLS_PER_CALL = 1 << 22
@@ -24,7 +24,7 @@ _TOLERANCE = 1e-5  # float32 models round differently from one batch or machine 
 
 
 @dataclass(frozen=True, eq=False)
-class Asked:
+class QueriedModel:
     """A model, and how to ask it for the score of class `classes_[positive]`."""
 
     model: Any
@@ -102,20 +102,20 @@ class OpaqueScore:
 
     kind: ClassVar[str] = "estimator"
 
-    asked: Asked
+    queried: QueriedModel
     levels: Levels  # the values that an attacker tries
     probes: Rows
     probe_scores: Floats
 
     @classmethod
-    def of(cls, asked: Asked, rows: Rows) -> "OpaqueScore":
-        levels = grid_levels(asked.schema, rows)
+    def of(cls, queried: QueriedModel, rows: Rows) -> "OpaqueScore":
+        levels = grid_levels(queried.schema, rows)
         probes = probe_rows(levels, rows)
-        score = cls(asked, levels, probes, asked(probes))
+        score = cls(queried, levels, probes, queried(probes))
         if not score.scores_as_before():
             raise InputError(
-                f"The {type(asked.model).__name__} gives the same rows other scores each time, so "
-                "no policy can hold on it. Turn off its randomness."
+                f"The {type(queried.model).__name__} gives the same rows other scores each time, "
+                "so no policy can hold on it. Turn off its randomness."
             )
         return score
 
@@ -129,11 +129,11 @@ class OpaqueScore:
 
     @property
     def least(self) -> float:
-        return 0.0 if self.asked.method == "predict_proba" else -np.inf
+        return 0.0 if self.queried.method == "predict_proba" else -np.inf
 
     def __call__(self, rows: Rows, n_jobs: int | None = None) -> Floats:
         try:
-            return self.asked(rows)
+            return self.queried(rows)
         except InputError as error:
             raise self._blamed(rows, error) from error.__cause__
 
@@ -148,11 +148,11 @@ class OpaqueScore:
         for cell in np.flatnonzero(odd)[np.sort(np.unique(column[odd], return_index=True)[1])]:
             row = int(np.searchsorted(rows.indptr, cell, "right")) - 1
             try:
-                self.asked(rows[[row]])
+                self.queried(rows[[row]])
             except InputError as own:
                 return CellError(row, schema.name(column[cell]), "t" + str(own)[1:])
         return error
 
     def scores_as_before(self) -> bool:
-        now = self.asked(self.probes)
+        now = self.queried(self.probes)
         return bool(np.allclose(now, self.probe_scores, rtol=_TOLERANCE, atol=_TOLERANCE))

@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 from feint.core.errors import InputError
 from feint.core.types import Floats, Ints
-from feint.scores.trees.damage import check_lightgbm, check_xgboost
+from feint.scores.trees.file_checks import check_lightgbm, check_xgboost
 
 _MOST_BYTES = 1 << 30
 _BINARY = "binary", "cross_entropy", "custom", "binary:logistic", "binary:logitraw", "reg:logistic"

@@ -11,7 +11,7 @@ from feint.data.categories import UNSEEN
 from feint.data.schema import Schema
 from feint.scores.trees.features import Feature, uncast
 from feint.scores.trees.score import TreeScore
-from feint.scores.trees.sources import Source
+from feint.scores.trees.sources import TreeSource
 from feint.scores.trees.splits import Splits
 
 _MOST_DECIMALS = 6  # past these, a column counts as continuous
@@ -34,7 +34,7 @@ class _Column(NamedTuple):
 
 
 def compile_trees(
-    splits: Splits, source: Source, features: Mapping[int, Feature], schema: Schema, rows: Rows
+    splits: Splits, source: TreeSource, features: Mapping[int, Feature], schema: Schema, rows: Rows
 ) -> TreeScore:
     tested = _by_column(splits, source, features)
     columns = np.array(sorted(tested), dtype=np.int32)
@@ -72,7 +72,7 @@ def compile_trees(
 
 
 def _by_column(
-    splits: Splits, source: Source, features: Mapping[int, Feature]
+    splits: Splits, source: TreeSource, features: Mapping[int, Feature]
 ) -> dict[int, list[_Tested]]:
     missing = np.append(source.missing, np.nextafter(source.missing, -np.inf))
     groups = dict(splits.by_feature())
@@ -87,7 +87,7 @@ def _by_column(
 
 
 def _divide(
-    column: int, tested: list[_Tested], splits: Splits, source: Source, schema: Schema
+    column: int, tested: list[_Tested], splits: Splits, source: TreeSource, schema: Schema
 ) -> _Column:
     """The fewest runs of the column's values within which no split tells one from another."""
     if column in schema.labels:

@@ -15,7 +15,7 @@ from feint.data.schema import Schema
 from feint.scores.trees.compiling import compile_trees
 from feint.scores.trees.features import Feature, coded, recoded
 from feint.scores.trees.score import TreeScore
-from feint.scores.trees.sources import Source, categories_of, is_forest, source_of
+from feint.scores.trees.sources import TreeSource, categories_of, is_forest, source_of
 from feint.scores.trees.splits import Splits
 
 _PROBES = 2048
@@ -50,7 +50,7 @@ def import_trees(
     return replace(score, leaf=-score.leaf, intercept=is_forest(model) - score.intercept)
 
 
-def _source(model: Any, sparse: bool) -> Source:
+def _source(model: Any, sparse: bool) -> TreeSource:
     with needing("trees"):
         from treelite import TreeliteError
     try:
@@ -90,7 +90,7 @@ def _inputs(
 
 
 def _compare(
-    score: TreeScore, source: Source, features: Mapping[int, Feature], rows: Rows, name: str
+    score: TreeScore, source: TreeSource, features: Mapping[int, Feature], rows: Rows, name: str
 ) -> None:
     random, width = np.random.default_rng(0), int(source.trees.num_feature)
     slot = {column: c for c, column in enumerate(score.columns.tolist())}

@@ -18,8 +18,8 @@ from feint.core.errors import InputError
 from feint.core.types import Floats
 from feint.data.schema import Kind, Schema
 from feint.scores.trees.boosters import BoosterClassifier, is_from
-from feint.scores.trees.damage import xgboost_trees
 from feint.scores.trees.features import category_texts
+from feint.scores.trees.file_checks import xgboost_trees
 
 _FORESTS = DecisionTreeClassifier, ensemble.RandomForestClassifier, ensemble.ExtraTreesClassifier
 _BOOSTING = ensemble.GradientBoostingClassifier, ensemble.HistGradientBoostingClassifier
@@ -27,7 +27,7 @@ _LIGHTGBM_ZERO = float(np.float32(1e-35))
 
 
 @dataclass(frozen=True)
-class Source:
+class TreeSource:
     trees: Any  # Treelite's model
     ask: Callable[[Floats], Floats]  # the library's own score for the second class
     cast: Callable[[Floats], Floats]  # rises with the input
@@ -86,7 +86,7 @@ def categories_of(model: Any, schema: Schema | None) -> Mapping[int, Sequence[An
     return {j: own for j, own in found.items() if schema.kinds[j] == Kind.CATEGORY}
 
 
-def source_of(model: Any, sparse: bool) -> Source:
+def source_of(model: Any, sparse: bool) -> TreeSource:
     booster = _booster(model)
     if booster is None:
         return _scikit_learn(model)
@@ -108,7 +108,7 @@ def _single(values: Floats) -> Floats:
         return values.astype(np.float32).astype(np.float64)
 
 
-def _scikit_learn(model: Any) -> Source:
+def _scikit_learn(model: Any) -> TreeSource:
     from treelite.sklearn import import_model
 
     plain = copy.copy(model)
@@ -118,7 +118,7 @@ def _scikit_learn(model: Any) -> Source:
         order, plain._preprocessor = None, None
         if model._preprocessor is not None:
             order = np.argsort(~model.is_categorical_, kind="stable").tolist()
-        return Source(import_model(plain), plain.decision_function, np.asarray, order=order)
+        return TreeSource(import_model(plain), plain.decision_function, np.asarray, order=order)
     whole = plain
     if isinstance(model, DecisionTreeClassifier):  # Treelite takes it as a forest of one
         whole = ensemble.RandomForestClassifier()
@@ -130,12 +130,12 @@ def _scikit_learn(model: Any) -> Source:
             return plain.predict_proba(inputs)[:, 1]
         return plain.decision_function(inputs)
 
-    return Source(
+    return TreeSource(
         import_model(whole), ask, _single, takes_missing=get_tags(model).input_tags.allow_nan
     )
 
 
-def _lightgbm(model: Any, booster: Any) -> Source:
+def _lightgbm(model: Any, booster: Any) -> TreeSource:
     from treelite.frontend import from_lightgbm
 
     def ask(inputs: Floats) -> Floats:
@@ -148,7 +148,7 @@ def _lightgbm(model: Any, booster: Any) -> Source:
     def cast(inputs: Floats) -> Floats:
         return np.where(np.abs(inputs) <= _LIGHTGBM_ZERO, 0.0, inputs)
 
-    return Source(from_lightgbm(booster), ask, cast, lowest_code=np.nextafter(-1, 0))
+    return TreeSource(from_lightgbm(booster), ask, cast, lowest_code=np.nextafter(-1, 0))
 
 
 def _lightgbm_categories(booster: Any, schema: Schema | None) -> dict[int, Sequence[Any]]:
@@ -172,7 +172,7 @@ def _lightgbm_categories(booster: Any, schema: Schema | None) -> dict[int, Seque
     )
 
 
-def _xgboost(model: Any, booster: Any, sparse: bool) -> Source:
+def _xgboost(model: Any, booster: Any, sparse: bool) -> TreeSource:
     from treelite.frontend import from_xgboost_json
 
     bare = isinstance(model, BoosterClassifier)
@@ -189,7 +189,7 @@ def _xgboost(model: Any, booster: Any, sparse: bool) -> Source:
         return model.predict(matrix, output_margin=True, validate_features=False)
 
     trees = from_xgboost_json(json.dumps(document))
-    return Source(trees, ask, _single, 1e-4, missing=tuple(missing[~np.isnan(missing)]))
+    return TreeSource(trees, ask, _single, 1e-4, missing=tuple(missing[~np.isnan(missing)]))
 
 
 def _xgboost_categories(booster: Any, schema: Schema | None) -> dict[int, Sequence[Any]]:

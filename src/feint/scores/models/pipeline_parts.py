@@ -14,7 +14,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
-from feint.data.inference import Known
+from feint.data.inference import KnownColumns
 from feint.scores.trees.boosters import BoosterClassifier, is_booster
 from feint.scores.trees.sources import input_names, is_tree_model, known_categories
 
@@ -111,9 +111,11 @@ def splitting_of(vectorizer: Any) -> str:
     return "any_script"
 
 
-def known_of(model: Any, names: Sequence[str] | None, width: int, refitted: bool = False) -> Known:
+def known_of(
+    model: Any, names: Sequence[str] | None, width: int, refitted: bool = False
+) -> KnownColumns:
     """If the model is to be `refitted` to some of the rows, it may then learn other words."""
-    known, columns = Known(), places(model, names, width)
+    known, columns = KnownColumns(), places(model, names, width)
     for step, own in _readers(model, columns):
         if isinstance(step, VECTORIZERS) and own[0] is not None:
             splitting, words = splitting_of(step), None

@@ -19,8 +19,8 @@ from sklearn.pipeline import FeatureUnion
 from feint.core.types import Floats
 from feint.data.schema import Schema
 from feint.data.texts import Text
-from feint.scores.models.anatomy import branches, flat_steps, kept_by, places, splitting_of
 from feint.scores.models.forms import GAPS, Form, ask
+from feint.scores.models.pipeline_parts import branches, flat_steps, kept_by, places, splitting_of
 from feint.scores.trees.features import Feature, category_texts
 
 Function = Callable[[Floats], Floats]
@@ -32,132 +32,134 @@ class OpaqueError(Exception):
 
 
 @dataclass(frozen=True)
-class Wire(Feature):
+class ColumnTransform(Feature):
     """Between its breaks it has this `slope`, which is NaN for any other monotone function."""
 
     slope: float = 1.0
     objects: tuple[Any, ...] | None = None  # where its values are codes: what each stands for
     text: Text | None = None
 
-    def then(self, function: Function, slope: float, jumps: Any = ()) -> "Wire":
-        """`function` of this wire. It may jump just above each of the `jumps`."""
+    def then(self, function: Function, slope: float, jumps: Any = ()) -> "ColumnTransform":
+        """`function` of this input. It may jump just above each of the `jumps`."""
         if self.objects is not None or self.text is not None:
             raise OpaqueError
         breaks = np.append(self.breaks, self.cuts(np.asarray(jumps, float)) if len(jumps) else ())
         slope = self.slope * slope if self.slope and slope else 0.0
-        return Wire(self.column, lambda cells: function(self(cells)), breaks, slope)
+        return ColumnTransform(self.column, lambda cells: function(self(cells)), breaks, slope)
 
-    def above(self, threshold: float) -> "Wire":
+    def above(self, threshold: float) -> "ColumnTransform":
         return self.then(lambda x: np.heaviside(x - threshold, 0), 0.0, [threshold])
 
-    def times(self, factor: float) -> "Wire":
+    def times(self, factor: float) -> "ColumnTransform":
         return self if factor == 1 else self.then(lambda x: x * factor, factor)
 
 
-def trace(model: Any, steps: Iterable[Any], schema: Schema, form: Form) -> list[Wire]:
+def trace(model: Any, steps: Iterable[Any], schema: Schema, form: Form) -> list[ColumnTransform]:
     texts = {text.column: text for text in schema.texts}
 
-    def start(j: int | None) -> Wire:
+    def start(j: int | None) -> ColumnTransform:
         if j is None:  # the first step drops it
-            return Wire(-1)
+            return ColumnTransform(-1)
         if j not in schema.labels:
-            return Wire(j, text=texts.get(j))
+            return ColumnTransform(j, text=texts.get(j))
         objects = *schema.labels[j], GAPS[form.gap], object()  # the last is at UNSEEN's place
         gap = partial(np.nan_to_num, nan=len(objects) - 2)
-        return Wire(
+        return ColumnTransform(
             j, lambda codes: gap(np.clip(codes, -1, len(objects) - 3)), slope=0.0, objects=objects
         )
 
-    wires = through(steps, [start(j) for j in places(model, schema.inputs, schema.input_width)])
-    if any(wire.objects is not None or wire.text is not None for wire in wires):
+    features = through(steps, [start(j) for j in places(model, schema.inputs, schema.input_width)])
+    if any(feature.objects is not None or feature.text is not None for feature in features):
         raise OpaqueError
-    return wires
+    return features
 
 
-def through(steps: Iterable[Any], wires: list[Wire]) -> list[Wire]:
+def through(steps: Iterable[Any], features: list[ColumnTransform]) -> list[ColumnTransform]:
     for step in flat_steps(list(steps)):
         if isinstance(step, SelectorMixin):
-            wires = [wires[k] for k in step.get_support(indices=True)]
+            features = [features[k] for k in step.get_support(indices=True)]
         elif type(step) in _STEPS:  # a subclass may do otherwise
-            wires = _STEPS[type(step)](step, wires)
+            features = _STEPS[type(step)](step, features)
         else:
             raise OpaqueError
-    return wires
+    return features
 
 
-def _side_by_side(step: Any, wires: list[Wire]) -> list[Wire]:
+def _side_by_side(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform]:
     return [
-        wire.times(weight)
-        for own, chosen, weight in branches(step, len(wires))
-        for wire in through([own], [wires[k] for k in chosen])
+        feature.times(weight)
+        for own, chosen, weight in branches(step, len(features))
+        for feature in through([own], [features[k] for k in chosen])
     ]
 
 
-def _scaled(step: Any, wires: list[Wire]) -> list[Wire]:
+def _scaled(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform]:
     """In the scaler's own order of operations, so that split points fall on the same side."""
     centre = step.mean_ if getattr(step, "with_mean", False) else getattr(step, "center_", None)
-    centres = np.zeros(len(wires)) if centre is None else centre
-    scales = np.ones(len(wires)) if step.scale_ is None else step.scale_
+    centres = np.zeros(len(features)) if centre is None else centre
+    scales = np.ones(len(features)) if step.scale_ is None else step.scale_
     scaled = [
-        wire.then(partial(lambda x, c, s: (x - c) / s, c=centre, s=scale), 1 / scale)
-        for wire, centre, scale in zip(wires, centres, scales, strict=True)
+        feature.then(partial(lambda x, c, s: (x - c) / s, c=centre, s=scale), 1 / scale)
+        for feature, centre, scale in zip(features, centres, scales, strict=True)
     ]
     return _clipped(step, scaled, -1, 1)
 
 
-def _min_max(step: Any, wires: list[Wire]) -> list[Wire]:
+def _min_max(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform]:
     scaled = [
-        wire.then(partial(lambda x, s, m: x * s + m, s=scale, m=shift), scale)
-        for wire, scale, shift in zip(wires, step.scale_, step.min_, strict=True)
+        feature.then(partial(lambda x, s, m: x * s + m, s=scale, m=shift), scale)
+        for feature, scale, shift in zip(features, step.scale_, step.min_, strict=True)
     ]
     return _clipped(step, scaled, *step.feature_range)
 
 
-def _clipped(step: Any, wires: list[Wire], low: float, high: float) -> list[Wire]:
+def _clipped(
+    step: Any, features: list[ColumnTransform], low: float, high: float
+) -> list[ColumnTransform]:
     if not getattr(step, "clip", False):
-        return wires
-    return [wire.then(lambda x: np.clip(x, low, high), np.nan) for wire in wires]
+        return features
+    return [feature.then(lambda x: np.clip(x, low, high), np.nan) for feature in features]
 
 
-def _function(step: Any, wires: list[Wire]) -> list[Wire]:
+def _function(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform]:
     if step.func is None:
-        return wires
+        return features
     if not isinstance(step.func, np.ufunc) or step.func not in _RISING_FROM or step.kw_args:
         raise OpaqueError
 
     def finite(x: Floats) -> Floats:
         return np.where(np.isinf(values := step.func(x)), np.nan, values)
 
-    return [wire.then(finite, np.nan, [_RISING_FROM[step.func]]) for wire in wires]
+    return [feature.then(finite, np.nan, [_RISING_FROM[step.func]]) for feature in features]
 
 
-def _power(step: Any, wires: list[Wire]) -> list[Wire]:
+def _power(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform]:
     def power(x: Floats, exponent: float) -> Floats:
         if step.method == "box-cox":
             return np.where(x > 0, boxcox(x, exponent), np.nan)
         return np.where(x >= 0, boxcox(1 + x, exponent), -boxcox(1 - x, 2 - exponent))
 
     powered = [
-        wire.then(partial(power, exponent=exponent), np.nan, [0.0])
-        for wire, exponent in zip(wires, step.lambdas_, strict=True)
+        feature.then(partial(power, exponent=exponent), np.nan, [0.0])
+        for feature, exponent in zip(features, step.lambdas_, strict=True)
     ]
     return _scaled(step._scaler, powered) if step.standardize else powered
 
 
-def _quantiles(step: Any, wires: list[Wire]) -> list[Wire]:
+def _quantiles(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform]:
     def of_column(k: int) -> Function:
         own = pre.QuantileTransformer(**step.get_params()).set_output(transform="default")
         own.quantiles_, own.references_ = step.quantiles_[:, [k]], step.references_
         return lambda x: own.transform(x.clip(-1e300, 1e300)[:, None])[:, 0] if len(x) else x
 
-    return [wire.then(of_column(k), np.nan) for k, wire in enumerate(wires)]
+    return [feature.then(of_column(k), np.nan) for k, feature in enumerate(features)]
 
 
-def _bins(step: Any, wires: list[Wire]) -> list[Wire]:
+def _bins(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform]:
     found = []
-    for wire, edges in zip(wires, step.bin_edges_, strict=True):
+    for feature, edges in zip(features, step.bin_edges_, strict=True):
         place = partial(lambda x, e: np.searchsorted(e, x, "right") + 0 * x, e=edges[1:-1])
-        binned = wire.then(place, 0.0, np.nextafter(edges[1:-1], -np.inf))
+        binned = feature.then(place, 0.0, np.nextafter(edges[1:-1], -np.inf))
         if step.encode == "ordinal":
             found.append(binned)
         else:
@@ -165,7 +167,7 @@ def _bins(step: Any, wires: list[Wire]) -> list[Wire]:
     return found
 
 
-def _looked_up(places: Wire, table: Any) -> Wire:
+def _looked_up(places: ColumnTransform, table: Any) -> ColumnTransform:
     def look_up(at: Floats) -> Floats:
         values = np.append(table.toarray() if sp.issparse(table) else table, np.nan)
         return values[np.nan_to_num(at, nan=-1).astype(int)]
@@ -177,39 +179,43 @@ def _same(first: Any, second: Any) -> bool:
     return bool(first == second or (first != first and second != second))
 
 
-def _imputed(step: Any, wires: list[Wire]) -> list[Wire]:
+def _imputed(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform]:
     gap = step.missing_values if repr(step.missing_values) != "<NA>" else np.nan
 
-    def impute(wire: Wire, fill: Any) -> Wire:
-        if wire.objects is not None:
-            return replace(wire, objects=tuple(fill if _same(x, gap) else x for x in wire.objects))
+    def impute(feature: ColumnTransform, fill: Any) -> ColumnTransform:
+        if feature.objects is not None:
+            return replace(
+                feature, objects=tuple(fill if _same(x, gap) else x for x in feature.objects)
+            )
         if gap == gap or isinstance(fill, str):
             raise OpaqueError
-        return wire.then(lambda x: np.where(np.isnan(x), fill, x), 1.0)
+        return feature.then(lambda x: np.where(np.isnan(x), fill, x), 1.0)
 
-    def indicate(wire: Wire) -> Wire:
-        if wire.objects is None:
-            return wire.then(np.isnan, 0.0)
-        return _looked_up(_places(wire, [gap]), np.array([1.0, 0.0]))
+    def indicate(feature: ColumnTransform) -> ColumnTransform:
+        if feature.objects is None:
+            return feature.then(np.isnan, 0.0)
+        return _looked_up(_places(feature, [gap]), np.array([1.0, 0.0]))
 
-    fills = zip(wires, step.statistics_.tolist(), kept_by(step), strict=True)
+    fills = zip(features, step.statistics_.tolist(), kept_by(step), strict=True)
     shown = step.indicator_.features_ if step.add_indicator else ()
     return [impute(w, fill) for w, fill, kept in fills if kept] + [
-        indicate(wires[k]) for k in shown
+        indicate(features[k]) for k in shown
     ]
 
 
-def _places(wire: Wire, categories: Sequence[Any]) -> Wire:
+def _places(feature: ColumnTransform, categories: Sequence[Any]) -> ColumnTransform:
     """The place of each value among the categories, or their number for any other."""
-    if wire.objects is not None:
+    if feature.objects is not None:
 
         def keys(values: Sequence[Any]) -> list[Any]:
             texts = zip(values, category_texts(values), strict=True)
             return [text if isinstance(x, str) else repr(x) for x, text in texts]
 
         place = {key: k for k, key in enumerate(keys(categories))}
-        table = np.array([place.get(key, len(categories)) for key in keys(wire.objects)], float)
-        return Wire(wire.column, lambda codes: table[wire(codes).astype(int)], slope=0.0)
+        table = np.array([place.get(key, len(categories)) for key in keys(feature.objects)], float)
+        return ColumnTransform(
+            feature.column, lambda codes: table[feature(codes).astype(int)], slope=0.0
+        )
     if any(isinstance(value, str) for value in categories):
         raise OpaqueError
     values = np.array(categories, dtype=float)
@@ -221,52 +227,54 @@ def _places(wire: Wire, categories: Sequence[Any]) -> Wire:
         return np.where(found, nearest, len(order))
 
     present = values[~np.isnan(values)]
-    return wire.then(find, 0.0, np.append(present, np.nextafter(present, -np.inf)))
+    return feature.then(find, 0.0, np.append(present, np.nextafter(present, -np.inf)))
 
 
-def _encoded(step: Any, wires: list[Wire]) -> list[Wire]:
+def _encoded(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform]:
     """The encoder itself says what each category becomes. An unknown one sets no one-hot bit."""
     plain, count = copy.copy(step), max(map(len, step.categories_))
     plain._sklearn_output_config = {"transform": "default"}
-    asked = np.column_stack([np.resize(own, count).astype(object) for own in step.categories_])
-    answers = sp.csc_array(ask(plain, "transform", asked))
-    widths = getattr(step, "_n_features_outs", [1] * len(wires))
-    found: list[Wire] = []
-    for k, (wire, categories) in enumerate(zip(wires, step.categories_, strict=True)):
+    categories_table = np.column_stack(
+        [np.resize(own, count).astype(object) for own in step.categories_]
+    )
+    answers = sp.csc_array(ask(plain, "transform", categories_table))
+    widths = getattr(step, "_n_features_outs", [1] * len(features))
+    found: list[ColumnTransform] = []
+    for k, (feature, categories) in enumerate(zip(features, step.categories_, strict=True)):
         unknown = np.zeros((1, widths[k]))
         if isinstance(step, pre.OneHotEncoder):
-            rare = getattr(step, "infrequent_categories_", [None] * len(wires))[k] is not None
+            rare = getattr(step, "infrequent_categories_", [None] * len(features))[k] is not None
             unknown[0, -1:] = rare and step.handle_unknown in ("infrequent_if_exist", "warn")
         else:
             value = getattr(step, "target_mean_", getattr(step, "unknown_value", None))
             unknown[0] = np.nan if value is None else value
         own = answers[: len(categories), len(found) : len(found) + widths[k]]
-        table, at = sp.vstack([own, unknown], "csc"), _places(wire, categories.tolist())
+        table, at = sp.vstack([own, unknown], "csc"), _places(feature, categories.tolist())
         found += [_looked_up(at, table[:, [bit]]) for bit in range(widths[k])]
     return found
 
 
-def _counted(step: Any, wires: list[Wire]) -> list[Wire]:
-    text = wires[0].text
+def _counted(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform]:
+    text = features[0].text
     if text is None or not text.splitting == splitting_of(step) != "any_script":
         raise OpaqueError
     if getattr(step, "norm", None) or (getattr(step, "sublinear_tf", False) and not step.binary):
         raise OpaqueError
-    words = [Wire(text.place[word]) for word in step.get_feature_names_out()]
+    words = [ColumnTransform(text.place[word]) for word in step.get_feature_names_out()]
     words = [word.above(0) for word in words] if step.binary else words
     if not getattr(step, "use_idf", False):
         return words
     return [word.times(idf) for word, idf in zip(words, step.idf_, strict=True)]
 
 
-_STEPS: dict[type, Callable[[Any, list[Wire]], list[Wire]]] = {
+_STEPS: dict[type, Callable[[Any, list[ColumnTransform]], list[ColumnTransform]]] = {
     ColumnTransformer: _side_by_side,
     FeatureUnion: _side_by_side,
     pre.StandardScaler: _scaled,
     pre.RobustScaler: _scaled,
     pre.MaxAbsScaler: _scaled,
     pre.MinMaxScaler: _min_max,
-    pre.Binarizer: lambda step, wires: [wire.above(step.threshold) for wire in wires],
+    pre.Binarizer: lambda step, features: [feature.above(step.threshold) for feature in features],
     pre.KBinsDiscretizer: _bins,
     pre.FunctionTransformer: _function,
     pre.PowerTransformer: _power,

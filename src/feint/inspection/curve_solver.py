@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from feint.attacks.frontiers import Verdict
+from feint.attacks.frontiers import Verification
 from feint.attacks.measure import AttackedScores
 from feint.core.certificate import Certificate
 from feint.core.types import Floats
@@ -51,11 +51,13 @@ class _Solver:
 
     @cached_property
     def loss(self) -> Loss:
-        optimum, verdicts = self._verified
-        sides = list(zip(self._programs, verdicts, self._best, strict=True))
+        optimum, verifications = self._verified
+        sides = list(zip(self._programs, verifications, self._best, strict=True))
         below = max(steps.slack + best.upper - best.found for steps, _, best in sides)
-        above = max(verdict.missed.sum() + best.found - best.lower for _, verdict, best in sides)
-        exact = all(verdict.exact and best.exact for _, verdict, best in sides)
+        above = max(
+            verification.missed.sum() + best.found - best.lower for _, verification, best in sides
+        )
+        exact = all(verification.exact and best.exact for _, verification, best in sides)
         return Loss(optimum.upper, max(optimum.lower - below, 0.0), optimum.upper + above, exact)
 
     def solve(self, score: Score) -> PolicySolution:
@@ -69,13 +71,13 @@ class _Solver:
         )
 
     @cached_property
-    def _verified(self) -> tuple[Optimum, list[Verdict]]:
+    def _verified(self) -> tuple[Optimum, list[Verification]]:
         """Solve again for as long as proofs turn up evasions that a heuristic missed."""
         while True:
             optimum = self._master.solve(self._game.budget.share)
-            verdicts = [steps.verify(steps.curve(optimum.alpha)) for steps in self._programs]
-            if not any(verdict.improved for verdict in verdicts):
-                return optimum, verdicts
+            verifications = [steps.verify(steps.curve(optimum.alpha)) for steps in self._programs]
+            if not any(verification.improved for verification in verifications):
+                return optimum, verifications
 
 
 class CurveSolver(_Solver):

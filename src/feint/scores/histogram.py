@@ -10,7 +10,7 @@ _BINS = 20
 
 
 @dataclass(frozen=True)
-class Profile:
+class ScoreHistogram:
     """`shares[k]` of the traffic had a score that reaches exactly k of the `edges`."""
 
     edges: tuple[float, ...]
@@ -19,7 +19,7 @@ class Profile:
     rows: float  # the effective number behind the shares
 
     @classmethod
-    def of(cls, scores: Floats, probability: Floats, shares: Floats) -> "Profile":
+    def of(cls, scores: Floats, probability: Floats, shares: Floats) -> "ScoreHistogram":
         """`shares` are the rows' shares of traffic. Edges part no tie, whatever the rounding."""
         distinct, place = np.unique(scores.round(9), return_inverse=True)
         below = np.cumsum(np.bincount(place, shares))

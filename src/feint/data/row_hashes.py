@@ -1,8 +1,8 @@
-"""A sketch of a fit's rows, which tells an audit how many of its own were among them.
+"""Hashes of a fit's rows, which tell an audit how many of its own were among them.
 
 Each row that the fit saw exactly once sets one bit, chosen by a hash of its cells. About one bit
-in five is set, so one guess in five at a row is confirmed whatever it holds: the sketch counts
-shared rows, and gives away none. Rows also recur by chance. Good and Turing's estimate says how
+in five is set, so one guess in five at a row is confirmed whatever it holds: the bits count
+shared rows, and give away none. Rows also recur by chance. Good and Turing's estimate says how
 often a new row repeats one seen once: twice the number of rows seen twice, over all rows.
 """
 
@@ -22,7 +22,7 @@ _SIGMAS = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class Sketch:
+class RowHashes:
     rows: int
     once: float  # the share of the rows that are unlike every other
     twice: float  # the share that have exactly one copy
@@ -30,7 +30,7 @@ class Sketch:
     skipped: Ints  # a text's own cell, which only says where its string is kept
 
     @classmethod
-    def of(cls, rows: Rows, schema: Schema | None = None) -> "Sketch":
+    def of(cls, rows: Rows, schema: Schema | None = None) -> "RowHashes":
         count = rows.shape[0]
         skipped = np.array([text.column for text in schema.texts] if schema else [], np.int64)
         places, copies = _places(rows, count, skipped)

@@ -14,7 +14,7 @@ from feint.scores.parities import Cells, Parities, weighted_sums
 ROUNDING = 1e-12
 
 
-class Board(NamedTuple):
+class ParityProblem(NamedTuple):
     """Only parities of positive weight, and the columns that can toggle one, in branching order.
 
     A cell at level l has the options from `options[l, 0]` to `options[l, 1]`. Option o leads to
@@ -53,10 +53,10 @@ class Found(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Position:
+class ParityRows:
     """Rows that face the policy `q = alpha[0] + Σ alpha[j + 1] · φⱼ`."""
 
-    board: Board
+    problem: ParityProblem
     cells: Cells
     on: Bools  # φ of the board's parities
     probability: Floats
@@ -69,22 +69,24 @@ class Position:
         moves: Moves,
         cells: Cells,
         values: Bools | None = None,
-    ) -> "Position":
+    ) -> "ParityRows":
         """`values` spares the work of `parities.values(cells)`."""
-        board = _board(parities, alpha, moves)
+        problem = _problem(parities, alpha, moves)
         on = (parities.values(cells) if values is None else values).compress(alpha[1:] > 0, axis=1)
-        return cls(board, cells, on, np.minimum(alpha[0] + weighted_sums(on, board.weight), 1.0))
+        return cls(
+            problem, cells, on, np.minimum(alpha[0] + weighted_sums(on, problem.weight), 1.0)
+        )
 
     def unmoved(self) -> Found:
         """The rows as they stand, under the paper's bound: no change pays more than its decay."""
-        board, payoff = self.board, 1 - self.probability
-        decay = Decay(board.delta, board.exponential)(board.cost.min(initial=np.inf))
-        ceiling = np.maximum(payoff, decay * (1 - board.floor) * (board.most_changes > 0))
+        problem, payoff = self.problem, 1 - self.probability
+        decay = Decay(problem.delta, problem.exponential)(problem.cost.min(initial=np.inf))
+        ceiling = np.maximum(payoff, decay * (1 - problem.floor) * (problem.most_changes > 0))
         cost = np.zeros(len(payoff))
         return Found(self.cells.copy(), cost, self.probability.copy(), payoff, ceiling)
 
 
-def _board(parities: Parities, alpha: Floats, moves: Moves) -> Board:
+def _problem(parities: Parities, alpha: Floats, moves: Moves) -> ParityProblem:
     levels, own, weighted = parities.levels, parities.own_levels, alpha[1:] > 0
     odd_at = _odd_at(parities).compress(weighted, axis=1)
     starts = np.searchsorted(levels.column[own], np.append(parities.columns, levels.schema.width))
@@ -123,7 +125,7 @@ def _board(parities: Parities, alpha: Floats, moves: Moves) -> Board:
     source, target = np.array(moved, np.int32).reshape(-1, 2).T
     option, toggles = np.nonzero(odd_at[source] != odd_at[target])
     cost = moves.cost[parities.columns[order]]
-    return Board(
+    return ParityProblem(
         weight=weight,
         touches=touches[order],
         last=last_two[1].astype(np.int32),

@@ -9,8 +9,8 @@ from feint.core.progress import task
 from feint.game.game import Game
 from feint.inspection.candidates.bounded import train_bounded_score
 from feint.inspection.candidates.user_estimator import break_even_score
+from feint.inspection.curve_solver import CurveSolver, Loss, RegretSolver
 from feint.inspection.preparation import Prepared
-from feint.inspection.score_basis import CurveSolver, Loss, RegretSolver
 from feint.inspection.solution import PolicySolution
 from feint.scores.rule import Score
 

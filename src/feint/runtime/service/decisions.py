@@ -16,26 +16,26 @@ from feint.runtime.digests import Layout, digests
 from feint.runtime.log import DecisionLog, LogEvents, as_logged
 from feint.runtime.log_format import Decision
 from feint.runtime.pacing import Capacity, Pacer
-from feint.runtime.service.events import Cells, Encoder, Features, read_cells
+from feint.runtime.service.events import Encoder, EventCells, EventFeatures, read_cells
 from feint.scores.rule import Rule
 
 
 class Event(NamedTuple):
     id: str
     unit: str | None
-    features: Features
+    features: EventFeatures
 
 
-class Model:
+class ServedModel:
     """A model file that has scored an event, so it works and its kernels are compiled."""
 
     def __init__(self, file: ModelFile) -> None:
         self.rule: Rule = file.model.rule
-        self.profile, self.fingerprint = file.model.profile, file.fingerprint
+        self.histogram, self.fingerprint = file.model.histogram, file.fingerprint
         self.encoder = Encoder(self.rule.schema)
         self.rule.curve(self.scores(read_cells([self.encoder.example()], self.encoder.layout)))
 
-    def scores(self, cells: Cells) -> Floats:
+    def scores(self, cells: EventCells) -> Floats:
         try:
             with np.errstate(all="ignore"):
                 scores = self.rule.score(self.encoder.rows(cells), 1)
@@ -52,14 +52,14 @@ class Model:
         return scores
 
 
-class Desk:
+class DecisionService:
     """One thread at a time may use it."""
 
     _counted: int  # the last decision of the log that the pacer knows
 
     def __init__(
         self,
-        model: Model,
+        model: ServedModel,
         key: bytes,
         log: DecisionLog | None = None,
         capacity: Capacity | None = None,
@@ -71,9 +71,9 @@ class Desk:
         self._forget_pacing()
         self._within_capacity([], np.empty(0), clock())  # compiles, and reads the log's last window
 
-    def install(self, model: Model) -> None:
+    def install(self, model: ServedModel) -> None:
         if self.log:
-            self.log.register(model.fingerprint, model.rule.schema, model.profile)
+            self.log.register(model.fingerprint, model.rule.schema, model.histogram)
         self.model = model
 
     def decide(self, events: Sequence[Event]) -> list[Decision]:
@@ -81,7 +81,7 @@ class Desk:
         model, now, made = self.model, self._clock(), []
 
         @cache
-        def cells(layout: Layout, rows: tuple[int, ...]) -> Cells:
+        def cells(layout: Layout, rows: tuple[int, ...]) -> EventCells:
             return read_cells([events[row].features for row in rows], layout)
 
         def hashes(layout: Layout, rows: list[int]) -> list[bytes]:

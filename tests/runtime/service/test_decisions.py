@@ -14,7 +14,7 @@ from feint.runtime.digests import digests, table_digests, unnamed
 from feint.runtime.log import DecisionLog, IdError
 from feint.runtime.pacing import Capacity
 from feint.runtime.service.batching import decide_together
-from feint.runtime.service.desk import Desk, Event, Model
+from feint.runtime.service.decisions import DecisionService, Event, ServedModel
 from feint.runtime.service.events import read_cells
 from games import flags, payments
 
@@ -23,7 +23,7 @@ FEATURES = {"amount": 500, "abroad": 1, "channel": "web", "age": 1}
 
 def served(policy, tmp_path):
     policy.save(tmp_path / "policy.feint")
-    return Model(read_model(tmp_path / "policy.feint"))
+    return ServedModel(read_model(tmp_path / "policy.feint"))
 
 
 def assert_reads_alike(model, policy, events, table):
@@ -71,23 +71,27 @@ def test_a_bad_request_fails_alone(policies, tmp_path):
     requests[2][1] = Event("bad", None, FEATURES | {"age": "old"})
     requests[5][1] = Event("0-0", None, FEATURES | {"age": 2})
     with DecisionLog(tmp_path / "log") as log:
-        desk = Desk(Model(read_model(policies[0])), b"key", log, Capacity(1000, 60))
-        results = asyncio.run(decide_together(desk, requests))
+        service = DecisionService(
+            ServedModel(read_model(policies[0])), b"key", log, Capacity(1000, 60)
+        )
+        results = asyncio.run(decide_together(service, requests))
         assert list(map(type, results)) == [list, list, CellError, list, list, IdError, list]
         assert results[2].row == results[5].row == 1
         assert log.frame().height == 10
-        assert desk.capacity_used() == log.frame()["inspect"].sum()
+        assert service.capacity_used() == log.frame()["inspect"].sum()
 
 
 @pytest.mark.parametrize("unit", [None, "account"])
 def test_programs_that_share_a_log_share_its_cap(policies, tmp_path, unit):
-    now, model = 0.0, Model(read_model(policies[0]))
-    desk = partial(Desk, model, b"key", capacity=Capacity(50, 3600), clock=lambda: now)
+    now, model = 0.0, ServedModel(read_model(policies[0]))
+    service = partial(
+        DecisionService, model, b"key", capacity=Capacity(50, 3600), clock=lambda: now
+    )
     with DecisionLog(tmp_path / "log") as one, DecisionLog(tmp_path / "log") as other:
-        desks, times = (desk(one), desk(other)), []
+        services, times = (service(one), service(other)), []
         for minute in range(120):
             now = 60.0 * minute
             events = [Event(f"{minute}-{i}", unit and f"{i % 9}", FEATURES) for i in range(20)]
-            times += [now for made in desks[minute % 2].decide(events) if made.action == INSPECT]
+            times += [now for made in services[minute % 2].decide(events) if made.action == INSPECT]
     in_window = np.searchsorted(times, np.add(times, 3600), "right") - np.arange(len(times))
     assert 35 < in_window.max() <= 50
