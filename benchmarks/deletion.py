@@ -13,8 +13,8 @@ from benchmarks.harness import report, side_by_side
 from experiments.data import enron_words, spambase
 from feint import DeletionRobustClassifier
 from feint.deletion.compact import solve_compact
+from feint.deletion.fitted import ClassifierSettings
 from feint.deletion.program import relative_gap
-from feint.deletion.settings import ClassifierSettings
 from feint.deletion.training import TrainingSet
 
 GAP, PATIENCE = 1e-3, 60.0

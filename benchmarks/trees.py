@@ -8,7 +8,7 @@ from sklearn.model_selection import train_test_split
 from benchmarks.harness import report, side_by_side
 from experiments.data import spambase
 from feint import Threat
-from feint.attacks.points import Points
+from feint.attacks.evasions import Points
 from feint.attacks.trees.attacker import WIDTH, TreeAttacker
 from feint.data import inputs
 from feint.data.inference import infer

@@ -4,10 +4,9 @@ import numpy as np
 
 import feint
 from feint.attacks.parity.problem import ParityRows
-from feint.data.bins import quantile_levels
-from feint.inspection.arguments import RowValues
+from feint.data.levels import quantile_levels
 from feint.inspection.preparation import prepare
-from feint.inspection.settings import PolicySettings
+from feint.inspection.settings import PolicySettings, RowValues
 from feint.scores.parities import Parities, ParityRule
 
 

@@ -19,9 +19,8 @@ from feint.api.policy import fitted_policy
 from feint.attacks.choice import frontiers_of
 from feint.attacks.measure import AttackedScores, Measurement, measure
 from feint.game.budget import Budget
-from feint.game.game import Game
+from feint.game.game import Game, LossWeights
 from feint.game.moves import Moves
-from feint.game.weights import LossWeights
 from feint.inspection.baselines import top_scores
 from feint.scores.rule import StepRule
 

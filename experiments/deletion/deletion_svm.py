@@ -8,9 +8,8 @@ variables of the compact LP's, with `w = C Σ z (u − p)`, so the same sweeps s
 
 import numpy as np
 
-from feint.attacks.deletion.attacker import Cases, Hyperplane
-from feint.core.certificate import Certificate
-from feint.deletion.dual import new_iterate
+from feint.core.types import Certificate
+from feint.deletion.dual import FREE, PULL, STEP, new_iterate, sweep
 from feint.deletion.losses import shortfalls
 from feint.deletion.program import (
     DeletionProgram,
@@ -19,8 +18,7 @@ from feint.deletion.program import (
     mean_loss,
     relative_gap,
 )
-from feint.deletion.sweep import FREE, PULL, STEP, sweep
-from feint.game.deletion import DeletionThreat
+from feint.game.deletion import Cases, DeletionThreat, Hyperplane
 
 _SWEEPS = 10  # between certificates
 
@@ -41,7 +39,7 @@ def deletion_svm(
             sweep(program, iterate, random.permutation(np.flatnonzero(iterate.due <= clock)), clock)
             clock += 1
         weights = np.clip(features[:, FREE], -program.limits, program.limits)
-        shortfall = shortfalls(program, weights)
+        shortfall = shortfalls(program, weights, np.nan)
         plane = Hyperplane(weights, best_intercept(program, shortfall))
         upper = mean_loss(program, shortfall, plane.intercept)
         upper += float(weights @ weights) / (2 * penalty * count)

@@ -4,9 +4,8 @@ from dataclasses import replace
 from functools import cache, partial
 
 from experiments.deletion.deletion_svm import deletion_svm
-from feint.deletion.baseline import PENALTIES, linear_svm
-from feint.deletion.settings import ClassifierSettings
-from feint.deletion.tuning import LIMITS, TUNING_TOL, tune
+from feint.deletion.baseline import LIMITS, PENALTIES, TUNING_TOL, linear_svm, tune
+from feint.deletion.fitted import ClassifierSettings
 from feint.evaluation.deletions import measure_errors
 
 LP, ONLINE, SINGLE_PASS = "LP", "Online, 5 passes", "Online, the slides' pass"

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from feint.attacks.deletion.attacker import Hyperplane
 from feint.deletion.program import best_intercept, mean_loss
+from feint.game.deletion import Hyperplane
 
 
 def in_ball(program, rows, norm, radius, steps):

@@ -9,11 +9,11 @@ from experiments.deletion import methods
 from experiments.deletion.methods import LP, ONLINE, SINGLE_PASS, SVM, errors, learner, tuned
 from experiments.deletion.norms import features_in_use, in_ball
 from experiments.deletion.tables import ENRON, MNIST, SPAMBASE, USPS, split, split_of
-from feint.attacks.deletion.attacker import attacked_error
+from feint.attacks.deletion import attacked_error
+from feint.deletion.baseline import LIMITS
+from feint.deletion.fitted import ClassifierSettings
 from feint.deletion.losses import shortfalls
 from feint.deletion.program import DeletionProgram
-from feint.deletion.settings import ClassifierSettings
-from feint.deletion.tuning import LIMITS
 
 DELETIONS = {
     SPAMBASE: (0, 1, 2, 4, 6, 8),
@@ -117,7 +117,9 @@ def generalization(small, failure=0.05):
             part = cases.take(np.arange(len(cases.upper)) < count)
             task = replace(own.task, cases=part)
             plane, program = task.solve(settings).plane, task.program(settings)
-            short = np.mean(shortfalls(program, plane.weights) - program.y * plane.intercept > 1e-9)
+            short = np.mean(
+                shortfalls(program, plane.weights, np.nan) - program.y * plane.intercept > 1e-9
+            )
             complexity = np.log(count / failure) + len(plane.weights)
             train, test = (attacked_error(plane, own.threat, rows) for rows in (part, own.test))
             rate = np.sqrt(short * complexity / count)

@@ -8,9 +8,9 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import chi2
 
 from experiments.data import data_file, enron_mail, spambase
-from feint.attacks.deletion.attacker import Cases
-from feint.deletion.settings import ClassifierSettings
+from feint.deletion.fitted import ClassifierSettings
 from feint.deletion.training import TrainingSet
+from feint.game.deletion import Cases
 
 SPAMBASE, ENRON, MNIST, USPS = "Spambase", "Enron", "MNIST 4 against 9", "USPS 3 against 5"
 _MAILS, _WORDS, _FEW_ROWS = 9000, 2000, 400

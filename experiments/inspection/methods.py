@@ -14,9 +14,8 @@ from feint.api.policy import fitted_policy
 from feint.data import inputs
 from feint.data.inference import infer
 from feint.game.budget import Budget
-from feint.game.game import Game
+from feint.game.game import Game, LossWeights
 from feint.game.moves import Moves
-from feint.game.weights import LossWeights
 from feint.inspection.baselines import at_random
 from feint.inspection.master import Master
 from feint.inspection.parity.basis import ParityBasis

@@ -12,12 +12,13 @@ from experiments.inspection.noisy_output import noisy_output
 from experiments.inspection.robust_linear import Examples, bounded_svm, calibrated, prediction_game
 from feint.attacks.measure import AttackedScores
 from feint.core.types import Bools
-from feint.data.bins import quantile_levels
+from feint.data.levels import quantile_levels
+from feint.data.rows import chunk
 from feint.game.game import Game
 from feint.inspection.baselines import top_scores
 from feint.inspection.folds import usable_folds
-from feint.inspection.parity.bayes import naive_bayes
-from feint.scores.additive import AdditiveScore, chunk
+from feint.inspection.parity.construction import naive_bayes
+from feint.scores.additive import AdditiveScore
 from feint.scores.rule import Curve, StepRule
 
 

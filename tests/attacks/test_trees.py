@@ -19,6 +19,12 @@ from games import change_costs, decay, enumerate_attacks, every_row, mixed_table
 from tree_models import MODELS, WITH_CATEGORIES, imported, lightgbm, own_score, split_points
 
 
+def ceiling_of(frontiers, curve):
+    """A proven bound on each row's best payoff."""
+    missed, best = frontiers.verify(curve).missed, frontiers.respond(curve).best
+    return missed + best.decay * (1 - curve(best.score))
+
+
 def small_game(seed):
     """A model's score, rows, a threat, and a row for each way through the model's splits."""
     rng = np.random.default_rng(seed)
@@ -102,7 +108,7 @@ def test_responses_are_proven_and_equal_enumeration(game):
         assert found.exact
         assert found.decay == pytest.approx(decay(threat, best.cost))
         assert found.least_probability == pytest.approx(best.least_caught)
-        assert frontiers.ceiling(curve) == pytest.approx(best.payoff)
+        assert ceiling_of(frontiers, curve) == pytest.approx(best.payoff)
         sent = found.edits().of_table(X, score.schema)
         assert change_costs(threat, X, sent).diagonal() == pytest.approx(best.cost)
         assert inspect(sent) == pytest.approx(found.probability)
@@ -130,15 +136,15 @@ def test_frontiers_serve_another_decay_and_stay_as_they_were():
     frontiers.verify(curve)
     score, _, threat, *_ = setting(partial(parity_game, 0))
     steeper = frontiers.under(Moves.resolve(replace(threat, delta=0.4), score.schema))
-    assert steeper.ceiling(curve) == pytest.approx(best**2)
-    assert frontiers.ceiling(curve) == pytest.approx(best)
+    assert ceiling_of(steeper, curve) == pytest.approx(best**2)
+    assert ceiling_of(frontiers, curve) == pytest.approx(best)
 
 
 def test_a_search_that_runs_out_of_effort_gives_a_bound_and_says_so(monkeypatch):
     monkeypatch.setattr(proofs, "_STEPS_IN_ALL", 0)
     frontiers, curve, best = hard_case()
     assert not frontiers.evasions(curve).exact
-    ceiling = frontiers.ceiling(curve)
+    ceiling = ceiling_of(frontiers, curve)
     assert (ceiling >= best - 1e-12).all()
     assert (ceiling[best < np.exp(-0.3)] <= np.exp(-0.4)).all()  # single changes are ruled out
 

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -19,13 +20,28 @@ def model(run, table):
     return path
 
 
+def imported_by(*arguments):
+    line = [sys.executable, "-X", "importtime", "-m", "feint", *map(str, arguments)]
+    result = subprocess.run(line, capture_output=True, text=True, check=True)
+    modules = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "feint.cli.app" in modules
+    return modules
+
+
 def test_help_imports_nothing_heavy():
     for command in [], ["fit"]:
-        line = [sys.executable, "-X", "importtime", "-m", "feint", *command, "--help"]
-        result = subprocess.run(line, capture_output=True, text=True, check=True)
-        modules = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
-        assert "feint.cli.app" in modules
-        assert not modules & {"sklearn", "numba", "polars", "numpy"}
+        assert not imported_by(*command, "--help") & {"sklearn", "numba", "polars", "numpy"}
+
+
+def test_the_small_commands_import_no_solver_or_attacker(table, tmp_path):
+    fixtures, log = Path(__file__).parents[1] / "fixtures", tmp_path / "log.sqlite"
+    heavy = {"sklearn", "highspy", "feint.attacks", "feint.api"}
+    for kind, other in ("trees", "feint.deletion"), ("hardened", "feint.model_file.policy"):
+        model = fixtures / f"format-2-{kind}.feint"
+        modules = imported_by("decide", model, table, "--id", "ref", "--log", log)
+        assert not modules & {*heavy, other, "scipy.optimize"}
+    assert not imported_by("estimate", log) & heavy
+    assert not imported_by("threat", table, "--label", "fraud") & heavy
 
 
 def test_demo_says_that_it_is_synthetic_and_fits_on_one_screen(run):

@@ -9,8 +9,8 @@ import pytest
 import feint
 from feint.model_file.file import read_model
 from feint.runtime.decide import DecisionBatch
-from feint.runtime.digests import table_digests
 from feint.runtime.log import DecisionLog, LogEvents
+from feint.runtime.log_format import table_digests
 from games import payments
 
 FEATURES = ["amount", "abroad", "channel", "age"]

@@ -6,8 +6,7 @@ import polars as pl
 import pytest
 
 import feint
-from feint.core.draws import uniforms
-from feint.core.siphash import siphash
+from feint.core.draws import siphash, uniforms
 from games import flags
 
 # Key 00 01 .. 0f and message 00 01 .. (length − 1), from vectors.h of SipHash's reference

@@ -9,8 +9,8 @@ import scipy.sparse as sp
 
 import feint
 from feint.data import inputs
-from feint.data.bins import quantile_levels
 from feint.data.inference import infer
+from feint.data.levels import quantile_levels
 from feint.data.schema import Kind
 from games import flags, payments
 

@@ -9,8 +9,7 @@ from feint.core.errors import InputError
 from feint.data import inputs
 from feint.data.edits import Edits
 from feint.data.inference import infer
-from feint.data.texts import Text, all_words
-from feint.data.words import SPLITTERS
+from feint.data.texts import SPLITTERS, Text, all_words
 from feint.game.moves import Moves
 
 SPAM = ["FREE", "Prize", "выигрыш", "奖", "£", "مجاني", "मुफ़्त"]

@@ -9,8 +9,8 @@ from scipy.optimize import linprog
 from deletions import exponential_optimum, hinge_losses, instance, redundant
 from feint import DeletionRobustClassifier, FeintWarning
 from feint.deletion import online
+from feint.deletion.fitted import ClassifierSettings
 from feint.deletion.losses import shortfalls
-from feint.deletion.settings import ClassifierSettings
 from feint.deletion.training import TrainingSet
 
 KINDS = ["equal", "binary", "whole", "real"]
@@ -93,7 +93,7 @@ def test_quickselect_solves_the_fractional_knapsack(values, noise):
         settings = ClassifierSettings(**options)
         program = TrainingSet.of(settings, X, y).program(settings)
         w, v = np.random.default_rng(seed).integers(-2, 4, 30).astype(float), program.values
-        for x, label, found in zip(X, y, shortfalls(program, w), strict=True):
+        for x, label, found in zip(X, y, shortfalls(program, w, np.nan), strict=True):
             gain = label * x * w + noise * np.abs(w) - v * program.rate
             knapsack = -linprog(-gain, [v], [program.deletions], bounds=(0, 1)).fun
             assert found == pytest.approx(program.margin - label * x @ w + knapsack, abs=1e-8)

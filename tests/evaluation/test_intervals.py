@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import binomtest
 
 from feint.attacks.measure import Measurement
-from feint.evaluation.intervals import share_and_interval, shares_with_intervals
-from feint.game.weights import LossWeights
+from feint.evaluation.tables import share_and_interval, shares_with_intervals
+from feint.game.game import LossWeights
 
 
 @pytest.mark.parametrize(("hits", "count"), [(0, 5), (3, 10), (40, 40), (170, 1000)])

@@ -12,7 +12,7 @@ import feint
 from feint.api.audit import audit
 from feint.api.policy import game_for
 from feint.evaluation.two_fold import TwoFoldSplit, sampled
-from feint.inspection.arguments import RowValues
+from feint.inspection.settings import RowValues
 from games import flags, payments
 
 THREAT = feint.Threat(delta=0.5, costs={1: 2}, immutable=[0])

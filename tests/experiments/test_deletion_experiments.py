@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 from deletions import hinge_losses, instance
 from experiments import deletion
 from experiments.deletion import norms, studies, tables
-from feint.deletion.settings import ClassifierSettings
+from feint.deletion.fitted import ClassifierSettings
 from feint.deletion.training import TrainingSet
 
 

@@ -4,7 +4,7 @@ from scipy.optimize import LinearConstraint, minimize
 
 from deletions import attacks_of, instance, margins
 from experiments.deletion.deletion_svm import deletion_svm
-from feint.deletion.settings import ClassifierSettings
+from feint.deletion.fitted import ClassifierSettings
 from feint.deletion.training import TrainingSet
 
 

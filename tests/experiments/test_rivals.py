@@ -17,7 +17,7 @@ from experiments.inspection.robust_linear import (
     prediction_game,
 )
 from feint.attacks.measure import AttackedScores, measure
-from feint.inspection.parity.bayes import naive_bayes
+from feint.inspection.parity.construction import naive_bayes
 from games import flags, payments
 from parity_games import game_of, levels_of
 

@@ -6,9 +6,8 @@ from sklearn.linear_model import LogisticRegression
 
 import feint
 from feint.attacks.measure import AttackedScores
-from feint.inspection.arguments import RowValues
 from feint.inspection.baselines import constant_rate, fit_baselines, top_scores
-from feint.inspection.settings import PolicySettings
+from feint.inspection.settings import PolicySettings, RowValues
 from feint.inspection.steps import Gaps
 from feint.inspection.training import train
 from games import every_row, flags, full_lp, random_threat

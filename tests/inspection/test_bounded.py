@@ -7,11 +7,10 @@ from sklearn.linear_model import LogisticRegression
 
 import feint
 from feint.data import inputs
-from feint.data.bins import quantile_levels
 from feint.data.inference import infer
+from feint.data.levels import quantile_levels
 from feint.game.moves import Moves
-from feint.inspection.candidates.box import build_box
-from feint.inspection.candidates.logistic import LevelRegression
+from feint.inspection.candidates.logistic import LevelRegression, build_box
 from games import change_costs, every_row, flags, mixed_table, random_threat
 
 
@@ -20,7 +19,7 @@ def regress(X, y, threat, width):
     moves, weight = Moves.resolve(threat, schema), np.ones(len(y))
     levels = quantile_levels(schema, rows, weight)
     box = build_box(levels, -width * moves.decay.log(moves.cost), moves.direction)
-    score = LevelRegression(levels, rows, y.astype(float), weight).fit(box)
+    score = LevelRegression(levels, rows, y.astype(float), weight).fit(box).score
     return lambda rows: score(schema.rows(rows))
 
 

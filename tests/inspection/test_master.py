@@ -9,9 +9,8 @@ from sklearn.naive_bayes import BernoulliNB
 
 import feint
 from feint.attacks.measure import AttackedScores
-from feint.inspection.arguments import RowValues
 from feint.inspection.curve_solver import CurveSolver
-from feint.inspection.settings import PolicySettings
+from feint.inspection.settings import PolicySettings, RowValues
 from feint.inspection.training import train
 from games import every_row, flags, full_lp, mixed_table, random_threat
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.optimize import brentq
 
-from feint.game.weights import LossWeights
-from feint.inspection.candidates.own_loss import OwnLoss
+from feint.game.game import LossWeights
+from feint.inspection.candidates.bounded import OwnLoss
 
 
 def missed_and_alarms(scores, y, spend, false_alarm_cost):

@@ -2,10 +2,9 @@ import polars as pl
 import pytest
 
 from feint import InputError
-from feint.io.cell_types import typed_columns
+from feint.io.cell_types import as_times, typed_columns
 from feint.io.options import FileOptions
 from feint.io.tables import read_table
-from feint.io.times import as_times
 
 
 @pytest.fixture

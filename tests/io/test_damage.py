@@ -9,10 +9,9 @@ import pytest
 
 from damage import TRIALS, damaged
 from feint import InputError
-from feint.io.cell_types import typed_columns
+from feint.io.cell_types import as_times, typed_columns
 from feint.io.messages import read_message
 from feint.io.tables import read_table
-from feint.io.times import as_times
 from games import payments
 from packing import archived, packed
 

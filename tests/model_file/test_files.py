@@ -140,3 +140,18 @@ def test_a_refit_drops_what_the_command_stored(name, method, tmp_path):
     model = feint.load(FIXTURES / f"format-2-{name}.feint")
     getattr(model, method)(X, y == "yes").save(tmp_path / "again.feint")
     assert "command_line" not in json.loads(members(tmp_path / "again.feint")["manifest.json"])
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "fit --budget 0.2 --delta 0.5,2 --text channel --attack-value amount --floor 0.01",
+        "fit --budget 0.2 --basis parity",
+        "harden --deletions 1 --value age=2 --attacked positive",
+    ],
+)
+def test_a_commands_file_is_the_same_after_load_and_save(command, run, table, tmp_path):
+    name, *options = command.split()
+    run(name, table, "--label", "fraud", "--ignore", "ref", *options, "-o", tmp_path / "a")
+    feint.load(tmp_path / "a").save(tmp_path / "b")
+    assert (tmp_path / "b").read_bytes() == (tmp_path / "a").read_bytes()

@@ -13,8 +13,8 @@ from feint import InspectionPolicy
 from feint.core.errors import CellError, InputError
 from feint.model_file.file import read_model
 from feint.runtime.decide import DecisionBatch
-from feint.runtime.digests import Layout, table_digests
 from feint.runtime.log import DecisionLog, IdError, LogEvents
+from feint.runtime.log_format import Layout, table_digests
 from games import payments
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "log-format-1.sqlite"

@@ -12,8 +12,8 @@ from feint.data import inputs, targets
 from feint.evaluation.classifier_audit import LabelledRows, audit_classifier
 from feint.evaluation.figures import ClassifierFigures, PolicyFigures
 from feint.evaluation.policy_audit import OtherPolicy, audit_policy
-from feint.evaluation.segments import Segments
-from feint.inspection.arguments import RowValues, as_traffic
+from feint.evaluation.tables import Segments
+from feint.inspection.settings import RowValues, as_traffic
 from feint.report.audit import Audit
 from feint.report.classifier_wording import deletions_in_words
 from feint.report.policy_wording import described

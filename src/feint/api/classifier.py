@@ -12,14 +12,14 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from feint.attacks.deletion.attacker import Hyperplane, certify
 from feint.core.errors import InputError, listed
-from feint.core.types import Floats, Rows
+from feint.core.types import Floats
 from feint.deletion import online
-from feint.deletion.fitted import FittedClassifier
+from feint.deletion.fitted import ClassifierSettings, FittedClassifier
 from feint.deletion.losses import Stream
-from feint.deletion.settings import ClassifierSettings
 from feint.deletion.training import TrainingSet
+from feint.evaluation.deletions import certificates
+from feint.game.deletion import Hyperplane
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile, write_model
 
@@ -138,7 +138,8 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
 
     def decision_function(self, X: Any) -> Floats:
         """Each row's score. A missing cell counts as deleted."""
-        return fitted_classifier(self).linear.plane(self._matrix(X))
+        linear = fitted_classifier(self).linear
+        return linear.plane(linear.features.matrix(linear.schema.rows(X)))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """`classes_[1]` where the score is above 0, and `classes_[0]` where it is 0 or less."""
@@ -148,7 +149,7 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
     def certify(self, X: Any) -> Floats:
         """The least value that must be attacked to change each row's prediction, or infinity."""
         linear = fitted_classifier(self).linear
-        return certify(linear.plane, linear.threat, self._matrix(X))[0]
+        return certificates(linear, linear.schema.rows(X))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file for `feint.load`. It holds no code."""
@@ -159,27 +160,22 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         return fitted_classifier(self).linear.features.names
 
     def _settings(self) -> ClassifierSettings:
-        return ClassifierSettings(
-            **{entry.name: getattr(self, entry.name) for entry in fields(ClassifierSettings)}
-        )
+        names = (entry.name for entry in fields(ClassifierSettings))
+        return ClassifierSettings(**{name: getattr(self, name) for name in names})
 
-    def _matrix(self, X: Any) -> Rows:
-        linear = self._fitted.linear
-        return linear.features.matrix(linear.schema.rows(X))
-
-    def _adopt(self, model: FittedClassifier, stream: Stream | None = None) -> Self:
+    def _adopt(
+        self, model: FittedClassifier, stream: Stream | None, kept: CommandLine | None = None
+    ) -> Self:
         linear = model.linear
         self._fitted: FittedClassifier = model
         self._stream: Stream | None = stream
-        self._command_line: CommandLine | None = None  # it describes one fit, and no other
+        self._command_line = kept  # it describes one fit, so a refit drops it
         self.classes_ = np.array(model.classes)
         self.coef_, self.intercept_ = linear.plane.weights[None], np.array([linear.plane.intercept])
         self.deletions_, self.feature_values_ = linear.threat.deletions, linear.threat.values
-        self.certificate_, self.solver_, self.n_iter_ = (
-            model.certificate,
-            model.solver,
-            model.passes,
-        )
+        self.certificate_ = model.certificate
+        self.solver_ = model.solver
+        self.n_iter_ = model.passes
         self.n_features_in_ = linear.schema.input_width
         if linear.schema.inputs is not None:
             self.feature_names_in_ = np.array(linear.schema.inputs, dtype=object)
@@ -202,9 +198,5 @@ def fitted_classifier(model: DeletionRobustClassifier) -> FittedClassifier:
     return model._fitted
 
 
-def classifier_of(
-    model: FittedClassifier, command_line: CommandLine | None
-) -> DeletionRobustClassifier:
-    classifier = DeletionRobustClassifier(**vars(model.settings))._adopt(model)
-    classifier._command_line = command_line
-    return classifier
+def classifier_of(model: FittedClassifier, kept: CommandLine | None) -> DeletionRobustClassifier:
+    return DeletionRobustClassifier(**vars(model.settings))._adopt(model, None, kept)

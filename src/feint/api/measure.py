@@ -1,7 +1,7 @@
 """The public functions that attack a fitted policy, or a linear classifier."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,16 +13,14 @@ from feint.attacks.choice import evasions_of
 from feint.attacks.measure import measure
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats, Rows
-from feint.data import targets
-from feint.data.targets import as_weights
-from feint.deletion.features import Features
-from feint.deletion.linear import LinearRule
+from feint.data.targets import as_labels, as_weights, malicious_rows
+from feint.deletion.features import Features, column_values, threat_for
+from feint.deletion.fitted import LinearRule
 from feint.deletion.own_model import read_linear
 from feint.deletion.training import positive_class
-from feint.deletion.values import column_values, threat_for
 from feint.evaluation import deletions as deleting
 from feint.game.threat import Threat
-from feint.inspection.arguments import RowValues
+from feint.inspection.settings import RowValues
 from feint.scores.models.pipeline_parts import unwrap
 
 
@@ -79,7 +77,8 @@ def best_response(
     pushes each row away from its label in `y`. Without labels it pushes away from the predicted
     class, or from the malicious one where only that is attacked.
     """
-    attacker = DeletionOptions(deletions, noise, feature_values, attacked, pos_label)
+    attacker = _given(deletions=deletions, noise=noise, feature_values=feature_values)
+    attacker |= _given(attacked=attacked, pos_label=pos_label)
     if not isinstance(policy, InspectionPolicy):
         _refuse(policy, threat=threat)
         problem = DeletionProblem.of(policy, X, y, attacker)
@@ -87,7 +86,7 @@ def best_response(
         edits, cost, wrong, exact = deleting.respond(problem.linear, rows, problem.malicious)
         payoff, certificate = wrong.astype(np.float64), deleting.certificates(problem.linear, rows)
     else:
-        _refuse(policy, y=y, **attacker.by_argument())
+        _refuse(policy, y=y, **attacker)
         fitted = fitted_policy(policy)
         rule, moves, schema = fitted.rule, fitted.moves(threat), fitted.rule.schema
         rows = schema.rows(X)
@@ -129,9 +128,10 @@ def evaluate(
     `DeletionRobustClassifier`, and replace a hardened model's own. Any other linear model needs
     at least `deletions`. `random_state` seeds the noise behind `random_error`.
     """
-    attacker = DeletionOptions(deletions, noise, feature_values, attacked, pos_label)
+    attacker = _given(deletions=deletions, noise=noise, feature_values=feature_values)
+    attacker |= _given(attacked=attacked, pos_label=pos_label)
     if isinstance(policy, InspectionPolicy):
-        _refuse(policy, **attacker.by_argument())
+        _refuse(policy, **attacker)
         values = RowValues(sample_weight, attack_value, false_alarm_cost)
         game = game_for(policy, X, y, values, threat, traffic)
         return measure(fitted_policy(policy).rule, game).after()
@@ -146,26 +146,6 @@ def evaluate(
 
 
 @dataclass(frozen=True)
-class DeletionOptions:
-    """What a caller says of the attacker. None leaves a hardened model's own choice."""
-
-    deletions: float | None = None
-    noise: float | None = None
-    feature_values: Any = None
-    attacked: str | None = None
-    pos_label: Any = None
-
-    def by_argument(self) -> dict[str, Any]:
-        return {
-            "deletions": self.deletions,
-            "noise": self.noise,
-            "feature_values": self.feature_values,
-            "attacked": self.attacked,
-            "pos_label": self.pos_label,
-        }
-
-
-@dataclass(frozen=True)
 class DeletionProblem:
     """A model, and rows for it."""
 
@@ -175,43 +155,42 @@ class DeletionProblem:
     malicious: Bools | None
 
     @classmethod
-    def of(cls, model: Any, X: Any, y: Any, given: DeletionOptions) -> "DeletionProblem":
-        model, fitted = unwrap(model), None
+    def of(cls, model: Any, X: Any, y: Any, given: dict[str, Any]) -> "DeletionProblem":
+        """`given` are the caller's arguments for the attacker. They replace a hardened model's."""
+        model, values = unwrap(model), None
+        own: dict[str, Any] = {"noise": 0.0, "attacked": "both"}
         if isinstance(model, DeletionRobustClassifier):
             fitted = fitted_classifier(model)
             features, plane, classes = fitted.linear.features, fitted.linear.plane, fitted.classes
-            threat = fitted.linear.threat
-            own = DeletionOptions(
-                threat.deletions, threat.noise, None, threat.attacked, model.pos_label
-            )
+            threat, values = fitted.linear.threat, fitted.linear.values
+            own = {"deletions": threat.deletions, "noise": threat.noise}
+            own |= {"attacked": threat.attacked, "pos_label": model.pos_label}
         else:
             schema, plane, classes = read_linear(model, X)
-            features, own = Features(schema), DeletionOptions(None, 0.0, None, "both")
-        given = replace(own, **{name: v for name, v in vars(given).items() if v is not None})
-        if given.deletions is None:
+            features = Features(schema)
+        own |= given
+        if "deletions" not in own:
             raise InputError(
                 f"Say how much the attacker may delete from the {type(model).__name__}'s rows, as "
                 "in deletions=3. For other attacks, fit InspectionPolicy(FrozenEstimator(model))."
             )
-        assert given.noise is not None
-        assert given.attacked is not None
-
         rows = features.schema.rows(X)
-        count, upper = rows.shape[0], None
-        if y is not None:
-            upper = targets.malicious_rows(targets.as_labels(y, count), classes, 1) == 1
-        if fitted and given.feature_values is None:
-            values = fitted.linear.values
-        else:
-            values = column_values(given.feature_values, features, rows, upper, np.ones(count))
-        threat = threat_for(features, values, given.deletions, given.noise, given.attacked)
-        positive = positive_class(classes, given.pos_label, given.attacked)
+        count = rows.shape[0]
+        upper = None if y is None else malicious_rows(as_labels(y, count), classes, 1) == 1
+        if values is None or "feature_values" in own:
+            values = column_values(own.get("feature_values"), features, rows, upper, np.ones(count))
+        threat = threat_for(features, values, own["deletions"], own["noise"], own["attacked"])
+        positive = positive_class(classes, own.get("pos_label"), own["attacked"])
         malicious = None if upper is None else upper == bool(positive)
         return cls(LinearRule(features, plane, positive, values, threat), classes, rows, malicious)
 
 
+def _given(**arguments: Any) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
 def _refuse(model: Any, **arguments: Any) -> None:
-    if given := [name for name, value in arguments.items() if value is not None]:
+    if given := list(_given(**arguments)):
         if isinstance(model, InspectionPolicy):
             raise InputError(f"{given[0]} applies to a classifier, not to an InspectionPolicy.")
         raise InputError(

@@ -17,10 +17,9 @@ from feint.core.types import Bools, Floats
 from feint.data.targets import as_labels, malicious_rows
 from feint.game.game import Game
 from feint.game.threat import Threat
-from feint.inspection.arguments import RowValues, as_traffic, loss_weights
 from feint.inspection.fitted import FittedPolicy
 from feint.inspection.parity.basis import ParityBasis
-from feint.inspection.settings import PolicySettings
+from feint.inspection.settings import PolicySettings, RowValues, as_traffic, loss_weights
 from feint.inspection.training import train
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile, write_model
@@ -142,9 +141,8 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         attack_value, false_alarm_cost
             V and G for each row, in place of the constructor's.
         """
-        settings = PolicySettings(
-            **{entry.name: getattr(self, entry.name) for entry in fields(PolicySettings)}
-        )
+        names = (entry.name for entry in fields(PolicySettings))
+        settings = PolicySettings(**{name: getattr(self, name) for name in names})
         values = RowValues(sample_weight, attack_value, false_alarm_cost)
         training = train(settings, self.estimator, X, y, values, traffic, self.n_jobs)
         return self._adopt(training.fitted, training.estimator)
@@ -182,10 +180,8 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         false_alarm_cost: Any = None,
     ) -> float:
         """The utility under attack, by the worst threat. Cross-validate with `StratifiedKFold`."""
-        fitted, values = (
-            fitted_policy(self),
-            RowValues(sample_weight, attack_value, false_alarm_cost),
-        )
+        fitted = fitted_policy(self)
+        values = RowValues(sample_weight, attack_value, false_alarm_cost)
         games = (game_for(self, X, y, values, threat) for threat in fitted.settings.threats)
         return min(measure(fitted.rule, game).after().utility for game in games)
 
@@ -193,9 +189,9 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         """Write a model file for `feint.load`. It holds no code, and no estimator object."""
         write_model(path, ModelFile(fitted_policy(self), self._command_line))
 
-    def _adopt(self, fitted: FittedPolicy, estimator: Any) -> Self:
+    def _adopt(self, fitted: FittedPolicy, estimator: Any, kept: CommandLine | None = None) -> Self:
         self._fitted, self.estimator_ = fitted, estimator
-        self._command_line: CommandLine | None = None  # it describes one fit, and no other
+        self._command_line = kept  # it describes one fit, so a refit drops it
         self.certificate_ = fitted.certificate
         self.budget_price_ = fitted.budget_price
         self.sufficient_budget_ = fitted.sufficient_budget
@@ -249,7 +245,5 @@ def game_for(
     return replace(game, n_jobs=policy.n_jobs)
 
 
-def policy_of(fitted: FittedPolicy, command_line: CommandLine | None) -> InspectionPolicy:
-    policy = InspectionPolicy(**vars(fitted.settings))._adopt(fitted, None)
-    policy._command_line = command_line
-    return policy
+def policy_of(fitted: FittedPolicy, kept: CommandLine | None) -> InspectionPolicy:
+    return InspectionPolicy(**vars(fitted.settings))._adopt(fitted, None, kept)

@@ -13,8 +13,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from feint.attacks.evasions import TIE, Evasions
-from feint.attacks.points import Points, spans
+from feint.attacks.evasions import TIE, Evasions, Points, spans
 from feint.attacks.proofs import Goals, Proofs, Prover
 from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints, Rows
@@ -115,10 +114,6 @@ class Frontiers:
         sent, least = responses.cheapest, curve(responses.stealthiest.score)
         edits = partial(self._edits, sent, self._points)
         return Evasions(sent.decay, curve(sent.score), least, exact, edits)
-
-    def ceiling(self, curve: Curve) -> Floats:
-        """A proven bound on each row's best payoff."""
-        return self.verify(curve).missed + self._payoffs(curve)
 
     def verify(self, curve: Curve) -> Verification:
         """Prove a heuristic's responses, or correct them, as far as the limit on effort allows."""

@@ -12,9 +12,8 @@ from feint.attacks.choice import evasions_of, frontiers_of
 from feint.attacks.evasions import Evasions
 from feint.attacks.frontiers import Frontiers
 from feint.core.types import Floats, Rows
-from feint.game.game import Budgeted, Game
+from feint.game.game import Budgeted, Game, LossWeights
 from feint.game.moves import Moves
-from feint.game.weights import LossWeights
 from feint.scores.rule import Curve, Rule, Score, StepRule
 
 Attack: TypeAlias = Callable[[Rule, Rows, Moves, int | None], Evasions]
@@ -75,10 +74,8 @@ class Measurement:
         value, sent = weights.value[own], self.caught[own]
         caught, forfeited = float(value @ sent), float(value @ self.forfeited[own])
         worst = sent if evasions is None else self._adapted(evasions.least_probability)[own]
-        found, inspected = (
-            float(weights.attacks[own] @ sent),
-            float(weights.traffic @ self.probability),
-        )
+        found = float(weights.attacks[own] @ sent)
+        inspected = float(weights.traffic @ self.probability)
         inspected_after = found + float(weights.benign @ self.probability)
         precision = found / inspected_after if inspected_after else math.nan
         if self.traffic_probability is not None:
@@ -109,9 +106,8 @@ class Measurement:
     @cached_property
     def caught(self) -> Floats:
         """Each row's probability of inspection after evasion."""
-        return (
-            self.probability if self.evasions is None else self._adapted(self.evasions.probability)
-        )
+        sent = self.evasions
+        return self.probability if sent is None else self._adapted(sent.probability)
 
     @cached_property
     def forfeited(self) -> Floats:

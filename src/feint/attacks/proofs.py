@@ -11,8 +11,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from feint.attacks.evasions import TIE
-from feint.attacks.points import Points
+from feint.attacks.evasions import TIE, Points
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.game.moves import Moves
 from feint.scores.rule import Curve

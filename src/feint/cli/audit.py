@@ -65,12 +65,8 @@ def audit(
         if html:
             drawing("page")  # an extra that is missing should show before the work
         saved = shared.open_model_file(model, user_model)
-        given = TableOptions(
-            label=label,
-            positive=tuple(positive or ()),
-            negative=tuple(negative or ()),
-            unlabelled=tuple(unlabelled or ()),
-            weight=weight,
+        given = TableOptions.of(
+            label=label, positive=positive, negative=negative, unlabelled=unlabelled, weight=weight
         )
         request = Request(
             given,
@@ -80,9 +76,9 @@ def audit(
             shared.open_model_file(against, against_model) if against else None,
             detailed=bool(html or as_json),
         )
-        options = FileOptions(encoding, separator, decimal, sheet)
+        file_options = FileOptions(encoding, separator, decimal, sheet)
         with connected(workers, scheduler) as cluster:
-            result = audit_file(saved, data, options, request, cluster)
+            result = audit_file(saved, data, file_options, request, cluster)
 
     figures = result.figures
     figures["model"], figures["data"] = model.name, data.name

@@ -26,8 +26,7 @@ Unit = Annotated[
     shared.option("--unit", "COL", "Rows of one unit, such as an account, share a draw."),
 ]
 Log = Annotated[
-    Path | None,
-    shared.option("--log", "FILE", "Log the decisions. A logged id keeps its answer."),
+    Path | None, shared.option("--log", "FILE", "Log the decisions. A logged id keeps its answer.")
 ]
 Output = Annotated[Path | None, shared.option("-o --output", "FILE", "Write the CSV here.")]
 Capacity = Annotated[

@@ -9,6 +9,7 @@ import typer
 
 from feint.cli import options as shared
 from feint.cli import terminal
+from feint.core.atomic import save
 from feint.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -54,28 +55,23 @@ def estimate(
         from feint.io.options import FileOptions
         from feint.io.writing import csv_bytes
         from feint.report.wording import labels_in_words
-        from feint.workflows.estimate import estimate_log
-        from feint.workflows.verdicts import read_verdicts
+        from feint.workflows.estimate import estimate_log, read_verdicts
 
         terminal.require_output(export, log, verdicts_file)
         period = _time("--since", since), _time("--until", until)
-        table_options = TableOptions(
-            label=label,
-            positive=tuple(positive or ()),
-            negative=tuple(negative or ()),
-            unlabelled=tuple(unlabelled or ()),
-            weight=weight,
+        options = TableOptions.of(
+            label=label, positive=positive, negative=negative, unlabelled=unlabelled, weight=weight
         )
         verdicts = None
         if verdicts_file:
-            options = FileOptions(encoding, separator, decimal, sheet)
-            verdicts = read_verdicts(verdicts_file, options, id_column, table_options)
-        elif table_options != TableOptions(label=""):
+            file_options = FileOptions(encoding, separator, decimal, sheet)
+            verdicts = read_verdicts(verdicts_file, file_options, id_column, options)
+        elif options != TableOptions(label=""):
             raise InputError("The options for labels describe a table of VERDICTS. Name one.")
         result = estimate_log(log, verdicts, *period)
         if export:
             rows = verdicts.beside(result.weighted) if verdicts else result.weighted
-            terminal.save(csv_bytes(rows), export)
+            save(csv_bytes(rows), export)
 
     if as_json:
         labels = label_figures(verdicts.label_values if verdicts else [])

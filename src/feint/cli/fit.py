@@ -1,4 +1,4 @@
-"""`feint fit`."""
+"""`feint fit`, and `feint demo`, which runs it on a synthetic table."""
 
 import sys
 from contextlib import redirect_stdout
@@ -46,6 +46,7 @@ Override = Annotated[
     float | None,
     option("--override", "SCORE", "Inspect every row that scores this or more.", STAKES),
 ]
+_NOTICE = "This table of mail is synthetic: it shows what feint does, not how well on real data."
 
 
 def fit(
@@ -117,33 +118,33 @@ def fit(
             override=override,
             random_state=seed,
         )
-        table_options = TableOptions(
+        options = TableOptions.of(
             label=label,
-            positive=tuple(positive or ()),
-            negative=tuple(negative or ()),
-            unlabelled=tuple(unlabelled or ()),
+            positive=positive,
+            negative=negative,
+            unlabelled=unlabelled,
             weight=weight,
             attack_value=value_column,
             false_alarm_cost=alarm_column,
-            ignore=tuple(ignore or ()),
-            category=tuple(category or ()),
+            ignore=ignore,
+            category=category,
             time=time,
             group=group,
-            text=tuple(text or ()),
+            text=text,
             time_format=time_format,
         )
         estimator = None if user_model is None else open_model(user_model)
-        wanted = [*table_options.columns, *names_used(estimator)]
+        wanted = [*options.columns, *names_used(estimator)]
         table = read_table(data, FileOptions(encoding, separator, decimal, sheet), wanted)
         with redirect_stdout(sys.stderr):  # a model may print as it trains
-            saved, result = fit_table(table, table_options, settings, threat, target, estimator)
+            saved, result = fit_table(table, options, settings, threat, target, estimator)
         if output:
             require_reusable(estimator, result.fitted.rule.score)
             write_model(output, saved)
-    show(result, label, output, notes, as_json, target)
+    _show(result, label, output, notes, as_json, target)
 
 
-def show(
+def _show(
     result: "FitResult",
     label: str,
     output: Path | None,
@@ -162,3 +163,24 @@ def show(
 
 def _share_if_given(name: str, text: str | None) -> float | None:
     return None if text is None else shared.share(name, text)
+
+
+def demo(output: Output = None, seed: shared.Seed = 0, as_json: shared.Json = False) -> None:
+    """Run `fit` on a synthetic table of mail. It needs no file."""
+    with terminal.working() as notes:
+        from feint.data.table_options import TableOptions
+        from feint.game.threat import Threat
+        from feint.inspection.settings import PolicySettings
+        from feint.model_file.file import write_model
+        from feint.workflows.fit import fit_table
+        from feint.workflows.synthetic import synthetic_mail
+
+        terminal.require_output(output)
+        settings = PolicySettings(budget=0.1, threat=Threat(), random_state=seed)
+        saved, result = fit_table(synthetic_mail(seed), TableOptions(label="label"), settings)
+        if output:
+            write_model(output, saved)
+    terminal.say([_NOTICE], error=as_json)
+    _show(result, "label", output, notes, as_json)
+    if not as_json:
+        terminal.say(["", "On your own table: feint fit DATA --label COL --budget 10% -o POLICY"])

@@ -58,7 +58,7 @@ def harden(
     """Train a classifier that withstands deleted features, and judge it on held-out rows."""
     with terminal.working() as notes:
         from feint.data.table_options import TableOptions
-        from feint.deletion.settings import ClassifierSettings
+        from feint.deletion.fitted import ClassifierSettings
         from feint.io.options import FileOptions
         from feint.io.tables import read_table
         from feint.model_file.file import write_model
@@ -75,23 +75,21 @@ def harden(
             scale=True,
             random_state=seed,
         )
-        table_options = TableOptions(
+        options = TableOptions.of(
             label=label,
-            positive=tuple(positive or ()),
-            negative=tuple(negative or ()),
-            unlabelled=tuple(unlabelled or ()),
+            positive=positive,
+            negative=negative,
+            unlabelled=unlabelled,
             weight=weight,
-            ignore=tuple(ignore or ()),
-            category=tuple(category or ()),
+            ignore=ignore,
+            category=category,
             time=time,
             group=group,
-            text=tuple(text or ()),
+            text=text,
             time_format=time_format,
         )
-        table = read_table(
-            data, FileOptions(encoding, separator, decimal, sheet), table_options.columns
-        )
-        saved, result = harden_table(table, table_options, settings)
+        table = read_table(data, FileOptions(encoding, separator, decimal, sheet), options.columns)
+        saved, result = harden_table(table, options, settings)
         if output:
             write_model(output, saved)
     if as_json:

@@ -8,12 +8,10 @@ from typing import Annotated
 
 from feint.cli import options as shared
 from feint.cli import terminal
-from feint.core.errors import warn
-from feint.core.extras import needing
+from feint.core.errors import needing, warn
 
 Host = Annotated[
-    str,
-    shared.option("--host", "ADDRESS", "Default: 127.0.0.1. Beyond loopback, set FEINT_TOKEN."),
+    str, shared.option("--host", "ADDRESS", "Default: 127.0.0.1. Beyond loopback, set FEINT_TOKEN.")
 ]
 Port = Annotated[int, shared.option("--port", "N", "Default: 8000. With 0, any that is free.")]
 Log = Annotated[Path | None, shared.option("--log", "FILE", "Keep decisions and verdicts here.")]

@@ -16,7 +16,6 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from feint.core import progress
-from feint.core.atomic import replacing
 from feint.core.errors import FeintWarning, InputError
 
 _BAD_INPUT = 2
@@ -63,11 +62,6 @@ def require_output(output: Path | None, *inputs: Path | None) -> None:
     for source in inputs:
         if source and source.is_file() and output.is_file() and output.samefile(source):
             raise InputError(f"Writing {output} would overwrite an input. Choose another name.")
-
-
-def save(content: bytes, output: Path) -> None:
-    with replacing(output) as file:
-        file.write(content)
 
 
 def _fail(message: str) -> NoReturn:

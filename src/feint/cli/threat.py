@@ -7,6 +7,7 @@ import typer
 
 from feint.cli import options as shared
 from feint.cli import terminal
+from feint.core.atomic import save
 
 Output = Annotated[Path | None, shared.option("-o --output", "FILE", "Write the template here.")]
 
@@ -31,17 +32,10 @@ def threat(
         from feint.workflows.threats import template
 
         terminal.require_output(output, data)
-        table_options = TableOptions(
-            label=label,
-            ignore=tuple(ignore or ()),
-            category=tuple(category or ()),
-            text=tuple(text or ()),
-        )
-        table = read_table(
-            data, FileOptions(encoding, separator, decimal, sheet), table_options.columns
-        )
-        content = template(table, table_options).encode()
+        options = TableOptions.of(label=label, ignore=ignore, category=category, text=text)
+        table = read_table(data, FileOptions(encoding, separator, decimal, sheet), options.columns)
+        content = template(table, options).encode()
         if output:
-            terminal.save(content, output)
+            save(content, output)
     if not output:
         typer.echo(content, nl=False)

@@ -30,3 +30,8 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def save(content: bytes, path: str | os.PathLike[str]) -> None:
+    with replacing(path) as file:
+        file.write(content)

@@ -3,8 +3,10 @@
 import difflib
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from numbers import Real
+from typing import Any
 
 
 class InputError(ValueError):
@@ -69,3 +71,24 @@ def require(condition: object, part: str) -> None:
     """For a part of a stored file. The file's reader reports the error as damage."""
     if not condition:
         raise ValueError(f"{part!r} is malformed")
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Around the imports of an extra's packages."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"This needs the package {error.name!r}. Install feint with its {extra!r} extra, as "
+            f"in: pip install '.[{extra}]'"
+        ) from None
+
+
+@contextmanager
+def counting_among(rows: Any) -> Iterator[None]:
+    """Turn a bad cell's place among `rows` into its row."""
+    try:
+        yield
+    except CellError as error:
+        raise type(error)(int(rows[error.row]), error.column, error.problem) from None

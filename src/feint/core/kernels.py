@@ -33,6 +33,15 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(nogil=True)(function))
 
 
+def vectorized(function: Function) -> Function:
+    """For a loop that a kernel calls, and is cached with. Its sums may be taken in any order.
+
+    That lets the compiler use vector instructions. Infinities and NaN keep their meaning.
+    """
+    compiler = numba.njit(fastmath={"reassoc", "nsz"}, error_model="numpy", forceinline=True)
+    return cast(Function, compiler(function))
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """More threads gain nothing on short vectors, and then spin beside the kernels."""

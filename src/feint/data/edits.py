@@ -1,5 +1,6 @@
-"""Changes to cells, applied to rows or to the user's own table."""
+"""Changes to cells: applied to rows or to the user's own table, or said in words."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -12,11 +13,9 @@ from numpy.typing import NDArray
 from feint.core.types import Floats, Ints, Rows
 from feint.data import inputs
 from feint.data.cells import as_text
+from feint.data.rows import strings_of, with_strings
 from feint.data.schema import Schema
-from feint.data.texts import Text
-from feint.data.verbatim import strings_of, with_strings
-from feint.data.wording import change_in_words
-from feint.data.words import rewrite
+from feint.data.texts import Text, rewrite
 
 
 @dataclass(frozen=True)
@@ -174,3 +173,28 @@ def _edit_polars(cells: pl.Series, rows: Ints, values: NDArray[Any]) -> pl.Serie
         cells = cells.cast(through).cast(new.dtype)
     index = pl.int_range(len(cells), eager=True).scatter(rows, np.arange(len(rows)) + len(cells))
     return pl.concat([cells, new]).gather(index)
+
+
+def column_in_words(schema: Schema, column: int) -> str:
+    name = schema.name(column)
+    return name if isinstance(name, str) else f"column {name}"
+
+
+def change_in_words(schema: Schema, column: int, old: float, new: float) -> str:
+    text = schema.text_of(column)
+    if text is not None:
+        change = f"{'add' if new else 'drop'} {text.words[column - text.first]}"
+        where = f" {'to' if new else 'from'} {column_in_words(schema, text.column)}"
+        return change + where if len(schema.texts) > 1 else change
+    digits = next((d for d in range(6, 17) if f"{old:.{d}g}" != f"{new:.{d}g}"), 17)
+    before, after = (_value(schema, column, value, digits) for value in (old, new))
+    return f"{column_in_words(schema, column)} {before} → {after}"
+
+
+def _value(schema: Schema, column: int, value: float, digits: int) -> str:
+    if math.isnan(value):
+        return "(missing)"
+    if column in schema.labels:
+        return schema.labels[column][int(value)] if value >= 0 else "(unseen)"
+    whole = len(f"{abs(value):.0f}")  # all of which are shown, rather than an exponent
+    return f"{value:.{max(digits, min(whole + 2, 15))}g}"

@@ -9,11 +9,16 @@ import polars as pl
 from feint.core.errors import InputError, listed, warn
 from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints, Rows
-from feint.data.categories import extended_labels, merged_labels
-from feint.data.cells import as_categories, as_text, holds_dates, holds_numbers
+from feint.data.cells import (
+    as_categories,
+    as_text,
+    extended_labels,
+    holds_dates,
+    holds_numbers,
+    merged_labels,
+)
 from feint.data.inputs import InputTable
-from feint.data.schema import KINDS, Kind, Schema, encode, with_words
-from feint.data.selection import Selector
+from feint.data.schema import KINDS, Kind, Schema, Selector, encode, with_words
 from feint.data.texts import Text, all_words, common_words
 
 _ROWS_FOR_USUAL = 1000

@@ -1,6 +1,7 @@
 """How a table is read. A model file keeps these choices, so an audit need not repeat them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,12 @@ class TableOptions:
     text: tuple[str, ...] = ()
     time_format: str | None = None
 
+    @classmethod
+    def of(cls, **given: Any) -> "TableOptions":
+        """From a command's options, where one that repeats is a list, or None if absent."""
+        given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
+        return cls(**{name: value for name, value in given.items() if value is not None})
+
     @property
     def not_features(self) -> list[str]:
         names = self.label, self.weight, self.time, self.group, *self.ignore
@@ -26,13 +33,8 @@ class TableOptions:
 
     @property
     def columns(self) -> list[str | None]:
-        return [
-            *self.not_features,
-            *self.category,
-            *self.text,
-            self.attack_value,
-            self.false_alarm_cost,
-        ]
+        values = self.attack_value, self.false_alarm_cost
+        return [*self.not_features, *self.category, *self.text, *values]
 
 
 @dataclass(frozen=True)

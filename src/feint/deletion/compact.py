@@ -15,11 +15,10 @@ import highspy
 import numpy as np
 import scipy.sparse as sp
 
-from feint.attacks.deletion.attacker import Hyperplane
-from feint.core.certificate import Certificate
-from feint.core.types import Floats, Ints, Rows
+from feint.core.types import Certificate, Floats, Ints, Rows
 from feint.deletion.losses import shortfalls
 from feint.deletion.program import DeletionProgram, DeletionSolution, Tally, mean_loss, relative_gap
+from feint.game.deletion import Hyperplane
 
 # Why the gap is open, if it is.
 _REASONS = {"kOptimal": "stalled", "kUnknown": "stalled", "kTimeLimit": "time_limit"}
@@ -54,7 +53,7 @@ def solve_compact(
     if not (solution.value_valid and solution.dual_valid):
         point, multipliers = np.zeros(highs.getNumCol()), np.zeros(highs.getNumRow())
     plane = Hyperplane(np.clip(point[:width], -program.limits, program.limits), point[width].item())
-    upper = mean_loss(program, shortfalls(program, plane.weights), plane.intercept)
+    upper = mean_loss(program, shortfalls(program, plane.weights, np.nan), plane.intercept)
     lower = min(_tally(program, signed, cells, multipliers).bound(program), upper)
     reason = "converged" if relative_gap(lower, upper) <= tol else _REASONS[status.name]
     return DeletionSolution(plane, Certificate(lower, upper, True, reason), 1)

@@ -4,10 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feint.core.kernels import kernel
+from feint.core.kernels import kernel, vectorized
 from feint.core.types import Floats, Ints
 from feint.deletion.program import DeletionProgram, Tally
-from feint.deletion.vectors import vectorized
 
 
 class Stream(NamedTuple):
@@ -28,8 +27,8 @@ class _Row(NamedTuple):
 
 
 @kernel
-def shortfalls(program: DeletionProgram, weights: Floats, intercept: float = np.nan) -> Floats:
-    """`c₀ − z·w + K` for each row. Given the intercept, only those with a loss need be exact."""
+def shortfalls(program: DeletionProgram, weights: Floats, intercept: float) -> Floats:
+    """`c₀ − z·w + K` for each row. Unless `intercept` is NaN, only losses need be exact."""
     row, found = _scratch(len(weights)), np.empty(len(program.y))
     for i in range(len(found)):
         found[i] = program.y[i] * intercept
@@ -168,11 +167,9 @@ def _select(
             return gain + gain_above + pivot * (deletions - above), pivot, deletions - above
         sign, kept = 1.0, 0
         if above < deletions:
-            gain, deletions, sign = (
-                gain + gain_above + pivot * level,
-                deletions - above - level,
-                -1.0,
-            )
+            gain = gain + gain_above + pivot * level
+            deletions = deletions - above - level
+            sign = -1.0
         for k in range(count):
             own = ratio[k]
             ratio[kept], value[kept] = own, value[k]

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from feint.attacks.deletion.attacker import Hyperplane
-from feint.core.certificate import Certificate
+from feint.core.types import Certificate
 from feint.deletion.losses import Stream, online_pass, shortfalls
 from feint.deletion.program import DeletionProgram, DeletionSolution, Tally, mean_loss, relative_gap
+from feint.game.deletion import Hyperplane
 
 PASSES = 5
 _ADAGRAD_STEP = 0.2  # of √C: a wide box leaves most weights well inside it

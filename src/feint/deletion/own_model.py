@@ -1,6 +1,5 @@
 """A user's own linear classifier, read as a hyperplane over its columns."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,12 +7,13 @@ import polars as pl
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from feint.attacks.deletion.attacker import Hyperplane
 from feint.core.errors import InputError, listed
 from feint.core.types import Floats, Rows
 from feint.data import inputs
 from feint.data.inference import infer
 from feint.data.schema import Schema
+from feint.game.deletion import Hyperplane
+from feint.scores.models import forms
 
 _CELLS_ASKED = 1 << 22  # at a time
 
@@ -41,10 +41,9 @@ def read_linear(model: Any, X: Any) -> tuple[Schema, Hyperplane, list[Any]]:
 
     def ask(rows: Rows) -> Floats:
         table = rows if sp.issparse(X) else rows.toarray()
-        with warnings.catch_warnings():  # the columns were already matched by name
-            warnings.filterwarnings("ignore", "X does not have valid feature names")
-            named = names is not None and not hasattr(model, "coef_") and not sp.issparse(X)
-            return np.ravel(model.decision_function(_frame(table, names, X) if named else table))
+        named = names is not None and not hasattr(model, "coef_") and not sp.issparse(X)
+        table = _frame(table, names, X) if named else table
+        return np.ravel(forms.ask(model, "decision_function", table))
 
     batch, intercept = max(_CELLS_ASKED // width, 1), float(ask(sp.csr_array((1, width)))[0])
     if hasattr(model, "coef_"):

@@ -13,10 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feint.attacks.deletion.attacker import Cases, Hyperplane
-from feint.core.certificate import Certificate
-from feint.core.types import Bools, Floats, Ints
-from feint.game.deletion import DeletionThreat
+from feint.core.types import Bools, Certificate, Floats, Ints
+from feint.game.deletion import Cases, DeletionThreat, Hyperplane
 
 _LEAST_OBJECTIVE = 1e-3  # wide data is often separable, and a gap relative to 0 never closes
 

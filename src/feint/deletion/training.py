@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state, column_or_1d
 
-from feint.attacks.deletion.attacker import Cases, Hyperplane
 from feint.core.errors import warn
 from feint.core.kernels import one_blas_thread
 from feint.core.types import Rows
@@ -14,13 +13,11 @@ from feint.data import inputs, targets
 from feint.data.inference import infer
 from feint.data.row_hashes import RowHashes
 from feint.deletion import compact, dual, online
-from feint.deletion.features import Features
-from feint.deletion.fitted import FittedClassifier
-from feint.deletion.linear import LinearRule
+from feint.deletion.features import Features, column_values, default_deletions, threat_for
+from feint.deletion.fitted import ClassifierSettings, FittedClassifier, LinearRule
 from feint.deletion.losses import Stream
 from feint.deletion.program import DeletionProgram, DeletionSolution, relative_gap
-from feint.deletion.settings import ClassifierSettings
-from feint.deletion.values import column_values, default_deletions, threat_for
+from feint.game.deletion import Cases, Hyperplane
 from feint.scores.histogram import ScoreHistogram
 
 _MOST_NOISY_CELLS = 30_000  # HiGHS takes seconds for so many, and then grows with their square
@@ -94,11 +91,9 @@ class TrainingSet:
 
     def solve(self, settings: ClassifierSettings, stream: Stream | None = None) -> DeletionSolution:
         program, solver = self.program(settings), self.solver(settings)
-        random, tol, passes = (
-            check_random_state(settings.random_state),
-            settings.tol,
-            settings.max_passes,
-        )
+        random = check_random_state(settings.random_state)
+        tol = settings.tol
+        passes = settings.max_passes
         if solver == "dual":
             solution = dual.solve_dual(program, tol, passes or dual.PASSES, random)
         elif solver == "highs":

@@ -6,9 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from feint.core.types import Floats, Ints, Rows
-from feint.data.edits import Edits
+from feint.data.edits import Edits, change_in_words
 from feint.data.schema import Schema
-from feint.data.wording import change_in_words
 from feint.evaluation.figures import ChangeFigures, EditFigures
 
 _COLUMNS = 12

@@ -5,13 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from feint.attacks.deletion.attacker import Cases, Hyperplane, attacked_error
+from feint.attacks.deletion import attacked_error
 from feint.core.errors import InputError
 from feint.core.progress import track
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.deletion.baseline import PENALTIES, linear_svm
-from feint.deletion.fitted import FittedClassifier
-from feint.deletion.linear import LinearRule
+from feint.deletion.fitted import FittedClassifier, LinearRule
 from feint.evaluation.changes import Changes, unchanged
 from feint.evaluation.comparison import DeletionComparison, compare_classifiers
 from feint.evaluation.deletions import certificates, deletions_to_misclassify, mistakes, respond
@@ -29,10 +28,9 @@ from feint.evaluation.figures import (
     Shares,
     certificate_figures,
 )
-from feint.evaluation.intervals import mean_gain, share_and_interval
-from feint.evaluation.segments import Segments
+from feint.evaluation.tables import Segments, mean_gain, share_and_interval
 from feint.evaluation.two_fold import FEWEST
-from feint.game.deletion import ROUNDING
+from feint.game.deletion import ROUNDING, Cases, Hyperplane
 from feint.inspection.folds import deal, identities
 
 _STEPS = 12  # at most, along N
@@ -75,7 +73,7 @@ def audit_classifier(
         raise InputError("No row is malicious, so there is no attack to measure.")
     linear, rows, weight = fitted.linear.under(deletions), sample.rows, sample.weight
     threat, cases = linear.threat, linear.cases(rows, sample.malicious, weight)
-    held = compare_classifiers(linear, svm, rows, sample.malicious, weight)
+    held = compare_classifiers(linear, svm, cases)
     methods = {"hardened": _Mistakes.of(linear, cases)}
     if other is not None:
         theirs = other[0].linear.under(threat.deletions, threat.noise)
@@ -89,10 +87,8 @@ def audit_classifier(
     smaller = sample.malicious == (held.outcomes["larger_class"].class_error["malicious"] == 1)
     constant = _Mistakes(smaller, smaller, np.where(smaller, 0.0, np.inf), True)
     table = partial(_table, methods | {"larger_class": constant}, sample)
-    ours, parts = (
-        methods["hardened"],
-        segments.split(weight / weight.sum(), sample.malicious) if segments else (),
-    )
+    ours = methods["hardened"]
+    parts = segments.split(weight / weight.sum(), sample.malicious) if segments else ()
     whole, (changes, evasions) = table(np.arange(len(weight))), _evasions(linear, sample, ours)
     audited: ClassifierUnderThreat = {
         "attacks": int(sample.malicious.sum()),
@@ -106,9 +102,8 @@ def audit_classifier(
         "evasions": evasions,
     }
     if other is not None:
-        audited["against"] = {
-            "error": mean_gain(1.0 * ours.after - methods["against"].after, weight)
-        }
+        more = ours.after.astype(float) - methods["against"].after
+        audited["against"] = {"error": mean_gain(more, weight)}
     for name, outcome in held.outcomes.items():
         audited["results"][name]["random_error"] = outcome.random_error
     return {

@@ -6,17 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from feint.attacks.choice import evasions_of
-from feint.attacks.deletion.attacker import Cases, Hyperplane
 from feint.attacks.measure import Attack, Measurement, measure
 from feint.core.errors import warn
 from feint.core.progress import track
-from feint.core.types import Bools, Floats, Rows
+from feint.core.types import Bools, Floats
 from feint.data.table_options import LabelValue
-from feint.deletion.fitted import FittedClassifier
-from feint.deletion.linear import LinearRule
+from feint.deletion.fitted import FittedClassifier, LinearRule
 from feint.evaluation.deletions import DeletionEvaluation, deletions_to_misclassify, measure_errors
 from feint.evaluation.figures import Results, evaluation_figures
-from feint.game.deletion import DeletionThreat
+from feint.game.deletion import Cases, DeletionThreat, Hyperplane
 from feint.game.game import Game
 from feint.inspection.fitted import FittedPolicy
 from feint.scores.rule import Rule
@@ -77,14 +75,9 @@ class HardenResult:
 
 
 def compare_classifiers(
-    linear: LinearRule,
-    svm: Hyperplane | None,
-    rows: Rows,
-    malicious: Bools,
-    weight: Floats | None = None,
+    linear: LinearRule, svm: Hyperplane | None, cases: Cases
 ) -> DeletionComparison:
     """All meet the threat of `linear`. It warns if that answers all but always the same."""
-    cases = linear.cases(rows, malicious, weight)
     larger = 1.0 if np.average(cases.upper, weights=cases.weight) > 0.5 else -1.0
     planes = {
         "hardened": linear.plane,
@@ -96,7 +89,7 @@ def compare_classifiers(
     _warn_of_collapse(linear, classes, cases)
     return DeletionComparison(
         linear.threat,
-        malicious,
+        cases.upper == bool(linear.positive),
         cases.weight,
         {name: measure_errors(model, classes, cases) for name, model in models.items()},
         {name: deletions_to_misclassify(model, cases)[0] for name, model in models.items()},

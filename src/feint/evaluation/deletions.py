@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from feint.attacks.deletion.attacker import Cases, attack, certify, scores_after
+from feint.attacks.deletion import attack, certify, scores_after
 from feint.core.types import Bools, Floats, Rows
 from feint.data.edits import Edits
-from feint.deletion.linear import LinearRule
-from feint.game.deletion import ROUNDING
+from feint.deletion.fitted import LinearRule
+from feint.game.deletion import ROUNDING, Cases
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Generic, Literal, NotRequired, TypeAlias, TypedDict, TypeVar
 
-from feint.core.certificate import Certificate
+from feint.core.types import Certificate
 from feint.data.table_options import LabelValue
 from feint.game.threat import Threat
 

@@ -24,9 +24,8 @@ from feint.evaluation.figures import (
     certificate_figures,
     threat_figures,
 )
-from feint.evaluation.intervals import gains, share_table
 from feint.evaluation.score_summary import leading_columns, score_histogram
-from feint.evaluation.segments import Segments
+from feint.evaluation.tables import Segments, gains, share_table
 from feint.evaluation.two_fold import TwoFoldSplit, sampled
 from feint.game.game import Game
 from feint.game.moves import Moves
@@ -56,9 +55,8 @@ class OtherPolicy:
     def meeting(self, game: Game) -> tuple[Rule, Game]:
         schema = self.fitted.rule.schema
         moves = Moves.resolve(_over(schema, game.moves.threat), schema)
-        return self.fitted.rule, replace(
-            game, schema=schema, rows=self.rows, moves=moves, traffic=self.traffic
-        )
+        own = replace(game, schema=schema, rows=self.rows, moves=moves, traffic=self.traffic)
+        return self.fitted.rule, own
 
 
 def audit_policy(
@@ -134,13 +132,10 @@ class ThreatAudit:
         """`row_numbers` are as the user counts the rows."""
         rule, game, refits = self.fitted.rule, self._sample[0], self._refits
         truths = sweeps.truths(game.moves)
-        most = min(
-            game.moves.most_changes, _LIMITS[-1] if additive_form(rule.score) else _SLOW_LIMIT
-        )
-        limits = sorted({min(limit, most) for limit in _LIMITS})
-        usual: Callable[[Moves], EvaluationFigures] | None = (
-            refits.top_scores_facing if refits else None
-        )
+        most = _LIMITS[-1] if additive_form(rule.score) else _SLOW_LIMIT
+        limits = sorted({min(limit, most, game.moves.most_changes) for limit in _LIMITS})
+        usual: Callable[[Moves], EvaluationFigures] | None
+        usual = refits.top_scores_facing if refits else None
         if "top_scores" in self.baselines:
             usual = partial(sweeps.as_saved, self.baselines["top_scores"], game)
         return {

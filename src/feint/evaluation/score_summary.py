@@ -3,10 +3,11 @@
 import numpy as np
 
 from feint.core.types import Floats, Ints, Rows
+from feint.data.rows import chunk
 from feint.data.schema import KINDS, Kind
 from feint.evaluation.figures import ColumnWeights, ScoreFigures
-from feint.game.weights import LossWeights
-from feint.scores.additive import AdditiveScore, chunk
+from feint.game.game import LossWeights
+from feint.scores.additive import AdditiveScore
 from feint.scores.rule import Rule, StepRule
 
 _BINS = 48

@@ -15,7 +15,7 @@ from feint.evaluation.figures import (
     SweepPoint,
     evaluation_figures,
 )
-from feint.evaluation.intervals import gains, shares_with_intervals
+from feint.evaluation.tables import gains, shares_with_intervals
 from feint.evaluation.two_fold import TwoFoldSplit, best_curve
 from feint.game.game import Game
 from feint.game.moves import Moves

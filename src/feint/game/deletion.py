@@ -1,4 +1,4 @@
-"""What the deleting attacker may do."""
+"""The deletion game: what the attacker may do, to which rows, against which linear model."""
 
 import math
 from dataclasses import dataclass
@@ -7,9 +7,42 @@ from functools import cached_property
 import numpy as np
 
 from feint.core.errors import InputError, number_in
-from feint.core.types import Bools, Floats
+from feint.core.types import Bools, Floats, Rows
 
 ROUNDING = 1e-12  # three values of 0.1 fit in deletions of 0.3
+
+
+# Weights at ±C make exact ties common. Counting a score this small as 0 keeps a tie a tie, in
+# whatever order its terms were added.
+ZERO_SCORE = 1e-11
+
+
+@dataclass(frozen=True, eq=False)
+class Hyperplane:
+    """A row is in the upper class if its score is above 0. A score of 0 is not."""
+
+    weights: Floats
+    intercept: float
+
+    def __call__(self, rows: Rows) -> Floats:
+        scores = rows @ self.weights + self.intercept
+        return np.where(np.abs(scores) <= ZERO_SCORE, 0.0, scores)
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Labelled rows."""
+
+    rows: Rows
+    upper: Bools  # whether a row's class is the one with scores above 0
+    attacking: Bools
+    weight: Floats
+
+    def take(self, rows: Bools) -> "Cases":
+        return Cases(self.rows[rows], self.upper[rows], self.attacking[rows], self.weight[rows])
+
+    def error(self, scores: Floats) -> float:
+        return float(np.average((scores > 0) != self.upper, weights=self.weight))
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,12 +11,90 @@ from feint.core.types import Bools, Floats, Rows
 from feint.data.schema import Schema
 from feint.game.budget import Budget
 from feint.game.moves import Moves
-from feint.game.weights import LossWeights
 
 _FEW_BENIGN_INSPECTED = 200
 
 # The scores of rows on which the budget must hold, and each one's share of traffic.
 Budgeted: TypeAlias = tuple[Floats, Floats]
+
+
+@dataclass(frozen=True, eq=False)
+class LossWeights:
+    """How much each row counts in the loss: by its class, its weight and its value."""
+
+    malicious: Floats  # each row's label, or its probability p(x)
+    weight: Floats
+    attack_value: Floats  # V
+    false_alarm_cost: Floats  # G
+    base_rate: float | None = None
+
+    def take(self, rows: Bools) -> "LossWeights":
+        return replace(
+            self,
+            malicious=self.malicious[rows],
+            weight=self.weight[rows],
+            attack_value=self.attack_value[rows],
+            false_alarm_cost=self.false_alarm_cost[rows],
+        )
+
+    @cached_property
+    def sample_rate(self) -> float:
+        return float(np.average(self.malicious, weights=self.weight))
+
+    @property
+    def live_rate(self) -> float:
+        return self.sample_rate if self.base_rate is None else self.base_rate
+
+    @cached_property
+    def attacks(self) -> Floats:
+        """Each row's share of live traffic as an attack."""
+        return _summing_to(self.weight * self.malicious, self.live_rate)
+
+    @cached_property
+    def benign(self) -> Floats:
+        """Each row's share of live traffic as a benign event."""
+        return _summing_to(self.weight * (1 - self.malicious), 1 - self.live_rate)
+
+    @property
+    def traffic(self) -> Floats:
+        return self.attacks + self.benign
+
+    @cached_property
+    def attacking(self) -> Bools:
+        return self.attacks > 0
+
+    @cached_property
+    def total_value(self) -> float:
+        """The attacks' value per event. It is the unit of `value` and `alarms`."""
+        return float(self.attacks @ self.attack_value)
+
+    @cached_property
+    def value(self) -> Floats:
+        """Each row's share of all attacks' value."""
+        return self.attacks * self.attack_value / self.total_value
+
+    @cached_property
+    def alarms(self) -> Floats:
+        """What inspecting each row costs in false alarms."""
+        return self.benign * self.false_alarm_cost / self.total_value
+
+    def normalize(self, loss: float) -> float:
+        """`1 − utility`, from a loss in units of all attacks' value."""
+        return float(loss / (1 + self.alarms.sum()))
+
+    @property
+    def break_even_log_odds(self) -> float:
+        """A static row is worth inspecting once the sample's log-odds of it reach this.
+
+        It is `log(G / V)`, equation 2 of the paper, shifted by the base rate.
+        """
+        if not self.alarms.any():
+            return -np.inf
+        return float(np.log(self.alarms.sum() * self.sample_rate / (1 - self.sample_rate)))
+
+
+def _summing_to(mass: Floats, total: float) -> Floats:
+    return mass * (total / mass.sum()) if mass.any() else mass
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +121,8 @@ class Game:
     def budget_is_thin(self) -> bool:
         """Whether a score's fit to the rows that carry the budget could break it on new ones."""
         benign = np.count_nonzero(~self.weights.attacking)
-        thin = (
-            benign * self.budget.share < _FEW_BENIGN_INSPECTED or self.budget.confidence is not None
-        )
-        return self.traffic is None and bool(thin)
+        thin = bool(benign * self.budget.share < _FEW_BENIGN_INSPECTED)
+        return self.traffic is None and (thin or self.budget.confidence is not None)
 
     @property
     def budget_rows(self) -> float:

@@ -10,8 +10,7 @@ import numpy as np
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats, Ints
 from feint.data.edits import Edits
-from feint.data.schema import Kind, Schema
-from feint.data.selection import Selector
+from feint.data.schema import Kind, Schema, Selector
 from feint.game.decay import Decay
 from feint.game.threat import Threat
 

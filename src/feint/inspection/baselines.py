@@ -9,10 +9,9 @@ import numpy as np
 
 from feint.attacks.measure import AttackedScores
 from feint.core.progress import track
-from feint.data.bins import quantile_levels
+from feint.data.levels import quantile_levels
 from feint.game.game import Game
-from feint.inspection.candidates.box import build_box
-from feint.inspection.candidates.logistic import LevelRegression
+from feint.inspection.candidates.logistic import LevelRegression, build_box
 from feint.inspection.folds import cross_fitted_scores, usable_folds
 from feint.inspection.steps import Gaps, choose_thresholds, mass_reaching
 from feint.scores.rule import Curve, Score, StepRule
@@ -104,12 +103,12 @@ def _tuned_regression(game: Game) -> Callable[..., tuple[Score, AttackedScores]]
     regression = LevelRegression(levels, game.rows, game.weights.malicious, game.counts)
     width, folds = game.schema.width, usable_folds(game)
     learn = partial(regression.fit, build_box(levels, np.full(width, np.inf), np.zeros(width, int)))
-    final_score = cache(lambda penalty: learn(None, penalty))
+    final_score = cache(lambda penalty: learn(None, penalty).score)
 
     def validated(penalty: float) -> AttackedScores:
         if folds is None:
             return AttackedScores.of(final_score(penalty), game)
-        models = [learn(folds != fold, penalty) for fold in range(folds.max() + 1)]
+        models = [learn(folds != fold, penalty).score for fold in range(folds.max() + 1)]
         return cross_fitted_scores(game, folds, models)
 
     tried = {penalty: validated(penalty) for penalty in track(_PENALTIES, "Tuning the baselines")}

@@ -8,13 +8,11 @@ import numpy as np
 
 from feint.attacks.frontiers import Verification
 from feint.attacks.measure import AttackedScores
-from feint.core.certificate import Certificate
-from feint.core.types import Floats
+from feint.core.types import Certificate, Floats
 from feint.game.game import Game
 from feint.inspection.master import ROUGH_GAP, Master, Optimum
 from feint.inspection.solution import PolicySolution
-from feint.inspection.step_program import StepProgram
-from feint.inspection.steps import choose_thresholds, has_few_scores
+from feint.inspection.steps import StepProgram, choose_thresholds, has_few_scores
 from feint.scores.rule import Curve, Score, StepRule
 
 _HEIGHT_PRICE = 0.015  # of the attacks' value, for a rise from 0 to 1
@@ -51,13 +49,11 @@ class _Solver:
 
     @cached_property
     def loss(self) -> Loss:
-        optimum, verifications = self._verified
-        sides = list(zip(self._programs, verifications, self._best, strict=True))
+        optimum, proofs = self._verified
+        sides = list(zip(self._programs, proofs, self._best, strict=True))
         below = max(steps.slack + best.upper - best.found for steps, _, best in sides)
-        above = max(
-            verification.missed.sum() + best.found - best.lower for _, verification, best in sides
-        )
-        exact = all(verification.exact and best.exact for _, verification, best in sides)
+        above = max(proven.missed.sum() + best.found - best.lower for _, proven, best in sides)
+        exact = all(proven.exact and best.exact for _, proven, best in sides)
         return Loss(optimum.upper, max(optimum.lower - below, 0.0), optimum.upper + above, exact)
 
     def solve(self, score: Score) -> PolicySolution:
@@ -75,9 +71,9 @@ class _Solver:
         """Solve again for as long as proofs turn up evasions that a heuristic missed."""
         while True:
             optimum = self._master.solve(self._game.budget.share)
-            verifications = [steps.verify(steps.curve(optimum.alpha)) for steps in self._programs]
-            if not any(verification.improved for verification in verifications):
-                return optimum, verifications
+            proofs = [steps.verify(steps.curve(optimum.alpha)) for steps in self._programs]
+            if not any(proven.improved for proven in proofs):
+                return optimum, proofs
 
 
 class CurveSolver(_Solver):
@@ -123,7 +119,6 @@ def _highest_step(game: Game, attacked: AttackedScores, steps: Floats) -> float:
     steps_program = StepProgram(game.with_budget(override=None), attacked, steps)
     program = steps_program.program
     price = _HEIGHT_PRICE * game.moves.threat.adaptive_share * (np.arange(len(program.cost)) > 0)
-    optimum = Master(replace(program, cost=program.cost + price)).solve(
-        game.budget.share, ROUGH_GAP
-    )
+    master = Master(replace(program, cost=program.cost + price))
+    optimum = master.solve(game.budget.share, ROUGH_GAP)
     return float(steps_program.curve(optimum.alpha).thresholds.max(initial=-np.inf))

@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-from feint.core.certificate import Certificate
 from feint.core.errors import InputError
-from feint.core.types import Rows
+from feint.core.types import Certificate, Rows
 from feint.data.row_hashes import RowHashes
-from feint.game.game import Game
+from feint.game.game import Game, LossWeights
 from feint.game.moves import Moves
 from feint.game.threat import Threat
-from feint.game.weights import LossWeights
 from feint.inspection.settings import PolicySettings, as_threat
 from feint.scores.histogram import ScoreHistogram
 from feint.scores.rule import Rule

@@ -89,10 +89,8 @@ class Master:
         losses = np.hstack([capped, price, self._shares, excess])
         lower, upper = np.zeros(losses.shape[1]), np.ones(losses.shape[1])
         lower[0], upper[-1] = first.floor, _MOST_EXCESS + np.ptp(constants)
-        self._lp, self._constant = (
-            LinearProgram(_COST_SCALE * losses[0], lower, upper),
-            constants[0],
-        )
+        self._lp = LinearProgram(_COST_SCALE * losses[0], lower, upper)
+        self._constant = constants[0]
         rows = np.zeros((1 + len(first.spend), len(lower)))
         rows[0, :size] = -1.0
         rows[1:, :size], rows[1:, size] = -first.spend / self._unit, 1.0

@@ -1,7 +1,5 @@
 """From a user's arguments to the game that a fit must solve."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,21 +7,22 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from feint.core.errors import CellError, InputError, listed
-from feint.core.types import Bools, Floats, Rows
+from feint.core.errors import InputError, counting_among, listed, warn
+from feint.core.types import Floats, Rows
 from feint.data import inputs, targets
 from feint.data.cells import holds_dates
 from feint.data.inference import infer, with_usual
 from feint.data.schema import Schema
 from feint.game.game import Game
 from feint.game.moves import Moves
-from feint.inspection import arguments
-from feint.inspection.candidates import refitting, user_estimator
-from feint.inspection.settings import PolicySettings
+from feint.inspection.candidates import user_estimator
+from feint.inspection.candidates.user_estimator import UserEstimator, classes_of
+from feint.inspection.settings import PolicySettings, RowValues, as_traffic, loss_weights
 from feint.scores import estimators
 from feint.scores.additive import refuse_missing
 from feint.scores.models import linear, pipeline_parts
 from feint.scores.models.forms import Form
+from feint.scores.models.pipeline_parts import known_of
 from feint.scores.trees.sources import is_tree_model
 
 
@@ -33,7 +32,7 @@ class Prepared:
     labels: NDArray[Any] | None
     classes: list[Any]
     positive: int  # the index of the malicious class
-    model: user_estimator.UserEstimator | None = None  # the user's estimator
+    model: UserEstimator | None = None
 
 
 def prepare(
@@ -41,7 +40,7 @@ def prepare(
     estimator: Any,
     X: Any,
     y: Any,
-    values: arguments.RowValues,
+    values: RowValues,
     traffic: Any = None,
     n_jobs: int | None = None,
 ) -> Prepared:
@@ -56,28 +55,20 @@ def prepare(
     weight = targets.as_weights(values.sample_weight, count)
     used = weight > 0
     source = source if used.all() else source.take(used)
-    with _counting_all(used):
-        known = (
-            None
-            if frozen is None
-            else pipeline_parts.known_of(frozen, source.names, source.shape[1])
-        )
+    with counting_among(np.flatnonzero(used)):
+        known = None if frozen is None else known_of(frozen, source.names, source.shape[1])
         schema, rows = infer(source, settings.columns, known)
 
     labels = None if y is None and frozen is not None else targets.as_labels(y, count)[used]
-    classes = (
-        targets.two_classes(np.asarray(labels))
-        if frozen is None
-        else user_estimator.classes_of(frozen)
-    )
+    classes = targets.two_classes(np.asarray(labels)) if frozen is None else classes_of(frozen)
     positive = targets.positive_index(classes, settings.pos_label)
-    with _counting_all(used):
+    with counting_among(np.flatnonzero(used)):
         if frozen is not None:
             form = estimators.form_for(frozen, Form.of(X, schema), schema, rows)
-            model = user_estimator.UserEstimator(estimator, positive, form)
+            model = UserEstimator(estimator, positive, form)
         elif estimator is not None:
             assert labels is not None
-            own, fit = refitting.take(X, used), (labels, weight[used], positive)
+            own, fit = user_estimator.take(X, used), (labels, weight[used], positive)
             model, schema, rows = _fit(estimator, own, *fit, settings, schema, rows)
 
     malicious = np.zeros(count)
@@ -85,7 +76,7 @@ def prepare(
         malicious[used] = estimators.probability(frozen, positive, schema, rows, form)
     else:
         malicious[used] = targets.malicious_rows(labels, classes, positive)
-    weights = arguments.loss_weights(settings, malicious, values).take(used)
+    weights = loss_weights(settings, malicious, values).take(used)
     schema = with_usual(schema, rows, weights.benign)
     game = Game(
         schema,
@@ -93,19 +84,11 @@ def prepare(
         weights,
         Moves.resolve(settings.threats[0], schema),
         settings.as_budget(),
-        arguments.as_traffic(traffic, schema),
+        as_traffic(traffic, schema),
         settings.random_state,
         _as_jobs(n_jobs),
     )
     return Prepared(game, labels, classes, positive, model)
-
-
-@contextmanager
-def _counting_all(used: Bools) -> Iterator[None]:
-    try:
-        yield
-    except CellError as error:
-        raise CellError(int(np.flatnonzero(used)[error.row]), error.column, error.problem) from None
 
 
 def _source_for(model: Any, X: Any, settings: PolicySettings) -> inputs.InputTable:
@@ -143,28 +126,47 @@ def _fit(
     settings: PolicySettings,
     schema: Schema,
     rows: Rows,
-) -> tuple[user_estimator.UserEstimator, Schema, Rows]:
+) -> tuple[UserEstimator, Schema, Rows]:
     """The estimator fitted to every row, and the columns as it then turns out to read them."""
-    table, form = refitting.training_table(estimator, X, schema, rows)
-    refit = refitting.refitter(estimator, table, labels, weight, settings.random_state)
+    table, form = user_estimator.training_table(estimator, X, schema, rows)
+    refit = user_estimator.refitter(estimator, table, labels, weight, settings.random_state)
     try:
         model = refit(np.ones(len(labels), bool))
     except ValueError as error:
         if "NaN" in str(error):
             refuse_missing(rows, schema)
-        if not refitting.reads_text(estimator):
+        if not user_estimator.reads_text(estimator):
             linear.require_numbers(estimator, schema)
         raise InputError(f"The {type(estimator).__name__} could not be fitted: {error}") from error
     if form.container != "sparse":
-        known = pipeline_parts.known_of(model, schema.inputs, schema.input_width, refitted=True)
+        known = known_of(model, schema.inputs, schema.input_width, refitted=True)
         if not is_tree_model(model) and (known.categorical or schema.labels or schema.texts):
             source = replace(inputs.read(X, schema.inputs), left_out=schema.left_out)
             schema, rows = infer(source, settings.columns, known)
         form = replace(form, gap=pipeline_parts.gap_of(model, schema.input_width))
-    return user_estimator.UserEstimator(model, positive, form, refit), schema, rows
+    return UserEstimator(model, positive, form, refit), schema, rows
 
 
 def _as_jobs(n_jobs: object) -> int | None:
     if not isinstance(n_jobs, int | None) or n_jobs == 0:
         raise InputError(f"n_jobs must be None or a whole number other than 0, not {n_jobs!r}.")
     return n_jobs
+
+
+def with_probabilities(prepared: Prepared) -> Prepared:
+    """Parities take nothing from a model but its p(x). If it was fitted here, that replaces y."""
+    game, model = prepared.game, prepared.model
+    if model is None or prepared.labels is None:
+        return prepared
+    if model.refit is None:
+        warn(
+            "Parities are fitted to the labels, not to the estimator. Leave y out to use its p(x)."
+        )
+        return prepared
+    if not hasattr(model.estimator, "predict_proba"):
+        raise InputError(
+            f"Parities are fitted to the estimator's p(x), but a {type(model.estimator).__name__} "
+            "has no predict_proba. Calibrate it, or leave it out to fit them to the labels."
+        )
+    p = estimators.probability(model.estimator, model.positive, game.schema, game.rows, model.form)
+    return replace(prepared, game=replace(game, weights=replace(game.weights, malicious=p)))

@@ -1,15 +1,19 @@
-"""A policy's parameters, checked."""
+"""A policy's parameters, and the values and traffic that come with its rows, checked."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from feint.core.errors import InputError, number_in
+from feint.core.types import Floats, Rows
+from feint.data.schema import Schema
+from feint.data.targets import as_weights, per_row
 from feint.game.budget import Budget
+from feint.game.game import LossWeights
 from feint.game.threat import Threat
 from feint.inspection.parity.basis import ParityBasis
 
@@ -107,3 +111,45 @@ def _as_seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.RandomState | np.random.Generator | None):
         return int(np.random.default_rng(random_state).integers(2**31))
     raise InputError(f"The seed must be a whole number of at least 0, not {random_state!r}.")
+
+
+class RowValues(NamedTuple):
+    """What a user may give for each row. None stands for the default."""
+
+    sample_weight: Any = None
+    attack_value: Any = None
+    false_alarm_cost: Any = None
+
+
+def as_traffic(traffic: Any, schema: Schema) -> Rows | None:
+    if traffic is None:
+        return None
+    try:
+        rows = schema.rows(traffic)
+    except InputError as error:
+        raise InputError(f"In traffic: {error}") from None
+    if not rows.shape[0]:
+        raise InputError("traffic has no rows.")
+    return rows
+
+
+def loss_weights(settings: PolicySettings, malicious: Floats, values: RowValues) -> LossWeights:
+    count = len(malicious)
+
+    def each(name: str, given: Any, default: float) -> Floats:
+        return per_row(name, default if given is None else given, count)
+
+    weights = LossWeights(
+        malicious,
+        as_weights(values.sample_weight, count),
+        each("attack_value", values.attack_value, settings.attack_value),
+        each("false_alarm_cost", values.false_alarm_cost, settings.false_alarm_cost),
+        settings.base_rate,
+    )
+    if not weights.attacking.any():
+        raise InputError("No row is malicious, so there is no attack to measure.")
+    if not weights.total_value > 0:
+        raise InputError("Every malicious row has an attack value of 0, so nothing is at stake.")
+    if weights.base_rate is not None and weights.sample_rate == 1:
+        raise InputError("Every row is malicious, and a base rate needs benign rows as well.")
+    return weights

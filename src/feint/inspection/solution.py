@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from feint.attacks.measure import AttackedScores, measure
-from feint.core.certificate import Certificate
+from feint.core.types import Certificate
 from feint.game.game import Game
 from feint.scores.histogram import ScoreHistogram
 from feint.scores.rule import Rule, StepRule

@@ -1,7 +1,8 @@
 """A policy on the score basis: its candidate scores, and the curve over the best of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from feint.attacks.measure import AttackedScores
 from feint.core.errors import InputError
@@ -19,8 +20,7 @@ class OverspendError(InputError):
     """The override alone needs more than the budget."""
 
 
-@dataclass(frozen=True)
-class _Attacked:
+class _Option(NamedTuple):
     score: Score
     attacked: list[AttackedScores]  # under each threat
 
@@ -33,12 +33,8 @@ class StepLearner:
         # The score owes nothing to an override, which is a value of that score.
         plain, model = [game.with_budget(override=None) for game in games], prepared.model
         with task("Fitting the score"):
-            found = (
-                map(train_bounded_score, plain) if model is None else [model.candidate(games[0])]
-            )
-            self._candidates = [
-                _Attacked(own.score, list(map(own.attacked, plain))) for own in found
-            ]
+            found = [model.candidate(games[0])] if model else map(train_bounded_score, plain)
+            self._candidates = [_Option(c.score, list(map(c.attacked, plain))) for c in found]
         self._break_even = None
         if prepared.labels is None:
             self._break_even = break_even_score(games[0], self._candidates[0].attacked[0].scores)
@@ -70,7 +66,7 @@ class StepLearner:
         ]
 
     def _solver(
-        self, games: Sequence[Game], candidate: _Attacked, best: Sequence[Loss]
+        self, games: Sequence[Game], candidate: _Option, best: Sequence[Loss]
     ) -> CurveSolver | RegretSolver:
         if best:
             return RegretSolver(games, candidate.attacked, best, self._break_even)

@@ -12,11 +12,10 @@ from feint.core.progress import task
 from feint.data.row_hashes import RowHashes
 from feint.game.game import Game
 from feint.game.moves import Moves
-from feint.inspection import arguments
 from feint.inspection.fitted import FittedPolicy
-from feint.inspection.parity_policy import ParityLearner, with_probabilities
-from feint.inspection.preparation import Prepared, prepare
-from feint.inspection.settings import PolicySettings
+from feint.inspection.parity.solver import ParityLearner
+from feint.inspection.preparation import Prepared, prepare, with_probabilities
+from feint.inspection.settings import PolicySettings, RowValues
 from feint.inspection.solution import PolicySolution
 from feint.inspection.step_learner import OverspendError, StepLearner
 
@@ -38,7 +37,7 @@ def train(
     estimator: Any,
     X: Any,
     y: Any,
-    values: arguments.RowValues,
+    values: RowValues,
     traffic: Any = None,
     n_jobs: int | None = None,
     target_stopped: float | None = None,
@@ -93,10 +92,7 @@ def _learner(
 
 def _require_enough_rows(game: Game) -> None:
     budget = game.budget
-    if (
-        budget.confidence is not None
-        and game.spendable(budget.share) <= budget.floor < budget.share
-    ):
+    if budget.confidence and game.spendable(budget.share) <= budget.floor < budget.share:
         raise InputError(
             f"To keep a budget of {budget.share:g} with a confidence of {budget.confidence:g} "
             f"takes at least {budget.rows_needed:,} rows, and these count as "

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 import polars as pl
 
 from feint.core.errors import InputError
-from feint.io import archives, limits, mail, streams
+from feint.io import limits, mail, streams
 from feint.io.delimited import Delimited
 from feint.io.json_lines import json_frames
 from feint.io.options import FileOptions
@@ -44,13 +44,13 @@ def opened(
     path: Path, options: FileOptions, wanted: Collection[str], only_wanted: bool
 ) -> Iterator[FileSource]:
     with streams.refusing_damage(), ExitStack() as copies:
-        choice = _Choice(options, wanted, wanted if only_wanted else (), copies)
+        choice = _FormatChooser(options, wanted, wanted if only_wanted else (), copies)
         name = "stdin" if str(path) == "-" else path.resolve().name
         yield choice.source(copies.enter_context(streams.on_disk(path)), name)
 
 
 @dataclass(frozen=True)
-class _Choice:
+class _FormatChooser:
     options: FileOptions
     wanted: Collection[str]
     only: Collection[str]
@@ -58,7 +58,7 @@ class _Choice:
 
     def source(self, path: Path, name: str, inner: bool = False) -> FileSource:
         if path.is_dir():
-            return self._mail(partial(archives.folder_members, path), name)
+            return self._mail(partial(streams.folder_members, path), name)
         with path.open("rb") as file:
             packed = streams.is_compressed(file.read(10))
         with streams.open_bytes(path) as file:
@@ -71,15 +71,15 @@ class _Choice:
                 raise InputError(f"The file {advice}")
 
         if opening.startswith(_ZIP):
-            parts = archives.zip_names(path)
+            parts = streams.zip_names(path)
             if "manifest.json" in parts:
                 raise InputError("This is a model file, not a table. Check the arguments' order.")
             if suffix != ".xlsx" and not parts & _WORKBOOK_PARTS and not inner:
-                return self._archive(partial(archives.zip_members, path), name)
+                return self._archive(partial(streams.zip_members, path), name)
         if opening.startswith((*_ZIP, _OLD_EXCEL)) or suffix in (".xlsx", ".ods"):
             return FileSource(partial(sheet_frames, path, self.options.sheet, self.wanted))
         if re.match(rb"(?s).{257}ustar( ? ?)\0", opening) and not inner:
-            return self._archive(partial(archives.tar_members, path), name)
+            return self._archive(partial(streams.tar_members, path), name)
         if re.match(rb"PAR1[\0-\x1f]", opening) or suffix in (".parquet", ".pq"):
             return FileSource(partial(parquet_frames, path, self.only), typed=True)
         if suffix in (".eml", *mail.MBOX_SUFFIXES) or (
@@ -94,7 +94,7 @@ class _Choice:
         text = Delimited.open(path, self.options, self.wanted)
         return FileSource(text.frames, plain_points=text.dialect.separator == ",", packed=packed)
 
-    def _archive(self, members: Callable[[], Iterator[archives.Member]], name: str) -> FileSource:
+    def _archive(self, members: Callable[[], Iterator[streams.Member]], name: str) -> FileSource:
         """An archive of one file is that file, packed. Any other holds mail."""
         with closing(members()) as found:  # type: ignore[type-var]
             places = [place for place, _ in islice(found, 2)]
@@ -104,13 +104,13 @@ class _Choice:
             copy = self.copies.enter_context(streams.copied(file))
         return self.source(copy, places[0].name, inner=True)
 
-    def _mail(self, members: Callable[[], Iterator[archives.Member]], root: str) -> FileSource:
+    def _mail(self, members: Callable[[], Iterator[streams.Member]], root: str) -> FileSource:
         def frames() -> Iterator[pl.DataFrame]:
             yield mail.mail_frame(members(), root, self.options.encoding)
 
         return FileSource(frames, typed=True, mail=True)
 
 
-def _alone(path: Path, name: str) -> Iterator[archives.Member]:
+def _alone(path: Path, name: str) -> Iterator[streams.Member]:
     with streams.open_bytes(path) as file:
         yield PurePosixPath(name.encode(errors="backslashreplace").decode()), file

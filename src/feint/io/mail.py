@@ -11,9 +11,8 @@ import polars as pl
 
 from feint.core.errors import InputError, listed, warn
 from feint.io import limits
-from feint.io.archives import Member
 from feint.io.messages import MailMessage, read_message
-from feint.io.streams import decompressed, is_compressed, suffix
+from feint.io.streams import Member, decompressed, is_compressed, suffix
 
 NOT_FEATURES = ("id", "folder", "date", "message_id")
 TEXT = ("from", "subject", "body")

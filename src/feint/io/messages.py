@@ -32,7 +32,7 @@ class MailMessage:
 
 def read_message(raw: bytes, charset: str | None = None) -> MailMessage:
     """`charset` is for text that declares none. Senders are hostile, so this never raises."""
-    reader = _Reader(charset or "utf-8")
+    reader = _MessageReader(charset or "utf-8")
     read = reader.read
     try:
         if len(raw) > limits.MESSAGE_BYTES:
@@ -77,7 +77,7 @@ class _Part(Message):
         super().set_raw(name, value[:_HEADER])  # parameters take quadratic time to split
 
 
-class _Reader:
+class _MessageReader:
     def __init__(self, charset: str) -> None:
         self.charset, self.read = charset, MailMessage()
 

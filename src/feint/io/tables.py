@@ -16,16 +16,6 @@ from feint.io.numbers import Notation
 from feint.io.options import FileOptions
 from feint.io.parquet import parquet_parts
 
-__all__ = [
-    "FileOptions",
-    "Table",
-    "blaming",
-    "joined",
-    "parquet_parts",
-    "read_batches",
-    "read_table",
-]
-
 
 @dataclass(frozen=True)
 class Table:

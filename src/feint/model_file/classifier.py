@@ -5,28 +5,12 @@ from numbers import Integral
 
 import numpy as np
 
-from feint.attacks.deletion.attacker import Hyperplane
 from feint.core.errors import require
-from feint.deletion.features import Features
-from feint.deletion.fitted import FittedClassifier
-from feint.deletion.linear import LinearRule
-from feint.deletion.settings import ClassifierSettings
-from feint.deletion.values import threat_for
-from feint.model_file.common import (
-    CommandLine,
-    as_pairs,
-    certificate_state,
-    from_pairs,
-    histogram_state,
-    read_certificate,
-    read_histogram,
-    read_row_hashes,
-    read_schema,
-    read_table_options,
-    row_hashes_state,
-    schema_state,
-    table_options_state,
-)
+from feint.deletion.features import Features, threat_for
+from feint.deletion.fitted import ClassifierSettings, FittedClassifier, LinearRule
+from feint.game.deletion import Hyperplane
+from feint.model_file import common
+from feint.model_file.common import CommandLine
 from feint.model_file.container import State, array
 
 
@@ -36,7 +20,7 @@ def classifier_state(model: FittedClassifier, command_line: CommandLine | None) 
         "kind": "deletion_robust_classifier",
         "settings": _settings_state(model.settings),
         "model": {
-            "schema": schema_state(linear.schema),
+            "schema": common.schema_state(linear.schema),
             "scale": linear.features.scale,
             **_plane_state(linear.plane),
             "positive": linear.positive,
@@ -49,13 +33,13 @@ def classifier_state(model: FittedClassifier, command_line: CommandLine | None) 
         "solver": model.solver,
         "passes": model.passes,
         "rows": model.rows,
-        "certificate": certificate_state(model.certificate),
-        "profile": histogram_state(model.histogram),
-        "seen": row_hashes_state(model.seen),
+        "certificate": common.certificate_state(model.certificate),
+        "profile": common.histogram_state(model.histogram),
+        "seen": common.row_hashes_state(model.seen),
     }
     if command_line is not None:
         assert command_line.svm is not None
-        options = table_options_state(command_line.table_options)
+        options = common.table_options_state(command_line.table_options)
         state["command_line"] = {"reading": options, "svm": _plane_state(command_line.svm)}
     return state
 
@@ -64,7 +48,7 @@ def read_classifier(state: State) -> tuple[FittedClassifier, CommandLine | None]
     classes, rows = state["classes"], float(state["rows"])
     require(type(classes) is list and len(classes) == 2 and classes[0] < classes[1], "classes")
     require(0 < rows < 2**60, "rows")
-    certificate = read_certificate(state["certificate"])
+    certificate = common.read_certificate(state["certificate"])
     require(0 <= certificate.lower <= certificate.upper < np.inf, "certificate")
     model = FittedClassifier(
         _read_settings(state["settings"]),
@@ -74,17 +58,17 @@ def read_classifier(state: State) -> tuple[FittedClassifier, CommandLine | None]
         int(state["passes"]),
         rows,
         certificate,
-        read_histogram(state["profile"]),
-        read_row_hashes(state["seen"]),
+        common.read_histogram(state["profile"]),
+        common.read_row_hashes(state["seen"]),
     )
     if (kept := state.get("command_line")) is None:
         return model, None
     svm = _read_plane(kept["svm"], model.linear.features)
-    return model, CommandLine(read_table_options(kept["reading"]), svm=svm)
+    return model, CommandLine(common.read_table_options(kept["reading"]), svm=svm)
 
 
 def _read_linear(state: State) -> LinearRule:
-    schema, positive = read_schema(state["schema"]), state["positive"]
+    schema, positive = common.read_schema(state["schema"]), state["positive"]
     scale = None if state["scale"] is None else array(state, "scale", np.float64, schema.width)
     require(scale is None or (np.isfinite(scale) & (scale > 0)).all(), "scale")
     require(type(positive) is int and positive in (0, 1), "positive")
@@ -110,7 +94,9 @@ def _settings_state(settings: ClassifierSettings) -> State:
     listed = not isinstance(values, str | Mapping | None)
     return {
         "deletions": settings.deletions,
-        "feature_values": np.asarray(values, dtype=np.float64) if listed else as_pairs(values),
+        "feature_values": np.asarray(values, dtype=np.float64)
+        if listed
+        else common.as_pairs(values),
         "noise": settings.noise,
         "attacked": settings.attacked,
         "C": settings.C,
@@ -120,7 +106,7 @@ def _settings_state(settings: ClassifierSettings) -> State:
         "solver": settings.solver,
         "max_passes": settings.max_passes,
         "step": settings.step,
-        "columns": as_pairs(settings.columns),
+        "columns": common.as_pairs(settings.columns),
         "pos_label": settings.pos_label,
         "random_state": seed if isinstance(seed, Integral) else None,
     }
@@ -129,7 +115,7 @@ def _settings_state(settings: ClassifierSettings) -> State:
 def _read_settings(state: State) -> ClassifierSettings:
     return ClassifierSettings(
         deletions=state["deletions"],
-        feature_values=from_pairs(state["feature_values"]),
+        feature_values=common.from_pairs(state["feature_values"]),
         noise=state["noise"],
         attacked=state["attacked"],
         C=state["C"],
@@ -139,7 +125,7 @@ def _read_settings(state: State) -> ClassifierSettings:
         solver=state["solver"],
         max_passes=state["max_passes"],
         step=state["step"],
-        columns=from_pairs(state["columns"]),
+        columns=common.from_pairs(state["columns"]),
         pos_label=state["pos_label"],
         random_state=state["random_state"],
     )

@@ -6,15 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from feint.attacks.deletion.attacker import Hyperplane
-from feint.core.certificate import Certificate
 from feint.core.errors import require
-from feint.core.types import Ints
+from feint.core.types import Certificate, Ints
 from feint.data.row_hashes import RowHashes, bit_count
 from feint.data.schema import Kind, Schema, with_words
 from feint.data.table_options import TableOptions
-from feint.data.texts import Text
-from feint.data.words import SPLITTERS
+from feint.data.texts import SPLITTERS, Text
+from feint.game.deletion import Hyperplane
 from feint.model_file.container import State, array
 from feint.scores.histogram import ScoreHistogram
 from feint.scores.rule import StepRule

@@ -7,29 +7,9 @@ from feint.game.threat import Threat
 from feint.inspection.fitted import FittedPolicy
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.settings import PolicySettings
-from feint.model_file.common import (
-    CommandLine,
-    as_pairs,
-    certificate_state,
-    from_pairs,
-    histogram_state,
-    read_certificate,
-    read_histogram,
-    read_row_hashes,
-    read_schema,
-    read_table_options,
-    row_hashes_state,
-    schema_state,
-    table_options_state,
-)
+from feint.model_file import common, scores
+from feint.model_file.common import CommandLine
 from feint.model_file.container import State
-from feint.model_file.scores import (
-    curve_state,
-    read_curve,
-    read_parity_rule,
-    read_step_rule,
-    rule_state,
-)
 from feint.scores.rule import Rule, StepRule
 
 _BASELINES = "top_scores", "constant_rate", "at_random"
@@ -39,21 +19,21 @@ def policy_state(policy: FittedPolicy, command_line: CommandLine | None) -> Stat
     state = {
         "kind": "inspection_policy",
         "settings": _settings_state(policy.settings),
-        "schema": schema_state(policy.rule.schema),
-        "rule": rule_state(policy.rule),
-        "certificate": certificate_state(policy.certificate),
+        "schema": common.schema_state(policy.rule.schema),
+        "rule": scores.rule_state(policy.rule),
+        "certificate": common.certificate_state(policy.certificate),
         "budget_price": policy.budget_price,
         "sufficient_budget": policy.sufficient_budget,
         "classes": policy.classes,
         "positive": policy.positive,
         "own_score": policy.own_score,
-        "profile": policy.histogram and histogram_state(policy.histogram),
-        "seen": policy.seen and row_hashes_state(policy.seen),
+        "profile": policy.histogram and common.histogram_state(policy.histogram),
+        "seen": policy.seen and common.row_hashes_state(policy.seen),
         "override_cost": policy.override_cost,
     }
     if command_line is not None:
         state["command_line"] = {
-            "reading": table_options_state(command_line.table_options),
+            "reading": common.table_options_state(command_line.table_options),
             "baselines": [
                 {name: _baseline_state(rules[name], policy.rule) for name in _BASELINES}
                 for rules in command_line.baselines
@@ -69,22 +49,22 @@ def read_policy(state: State, estimator: Any) -> tuple[FittedPolicy, CommandLine
     classes, positive = state["classes"], state["positive"]
     require(isinstance(classes, list) and len(set(classes)) == len(classes) == 2, "classes")
     require(type(positive) is int and positive in (0, 1), "positive")
-    settings, schema = _read_settings(state["settings"]), read_schema(state["schema"])
+    settings, schema = _read_settings(state["settings"]), common.read_schema(state["schema"])
     rule = state["rule"]
     policy = FittedPolicy(
         settings,
-        read_parity_rule(rule, schema)
+        scores.read_parity_rule(rule, schema)
         if settings.parity
-        else read_step_rule(rule, schema, estimator),
-        read_certificate(state["certificate"]),
+        else scores.read_step_rule(rule, schema, estimator),
+        common.read_certificate(state["certificate"]),
         float(state["budget_price"]),
         float(state["sufficient_budget"]),
         classes,
         positive,
         # In version 1, only a user's model has a slope.
         bool(state["own_score"] if "own_score" in state else "slope" not in rule["score"]),
-        None if state.get("profile") is None else read_histogram(state["profile"]),
-        None if state.get("seen") is None else read_row_hashes(state["seen"]),
+        None if state.get("profile") is None else common.read_histogram(state["profile"]),
+        None if state.get("seen") is None else common.read_row_hashes(state["seen"]),
         float(state.get("override_cost", 0.0)),
     )
     for threat in settings.threats:
@@ -96,7 +76,9 @@ def read_policy(state: State, estimator: Any) -> tuple[FittedPolicy, CommandLine
         for rules in _for_each_threat(kept["baselines"])
     )
     require(len(baselines) == len(settings.threats), "baselines")
-    return policy, CommandLine(read_table_options(kept["reading"]), baselines, kept["data_digest"])
+    return policy, CommandLine(
+        common.read_table_options(kept["reading"]), baselines, kept["data_digest"]
+    )
 
 
 def _for_each_threat(stored: Any) -> list[State]:
@@ -106,14 +88,14 @@ def _for_each_threat(stored: Any) -> list[State]:
 def _baseline_state(baseline: StepRule, policy: Rule) -> State:
     """One without a score of its own is a curve over the policy's."""
     shared = baseline.score is policy.score
-    return {"curve": curve_state(baseline.curve)} if shared else rule_state(baseline)
+    return {"curve": scores.curve_state(baseline.curve)} if shared else scores.rule_state(baseline)
 
 
 def _read_baseline(state: State, policy: Rule) -> StepRule:
     if "score" in state:
-        return read_step_rule(state, policy.schema)
+        return scores.read_step_rule(state, policy.schema)
     assert isinstance(policy, StepRule)
-    return StepRule(policy.score, read_curve(state["curve"]))
+    return StepRule(policy.score, scores.read_curve(state["curve"]))
 
 
 def _settings_state(settings: PolicySettings) -> State:
@@ -128,7 +110,7 @@ def _settings_state(settings: PolicySettings) -> State:
         "floor": settings.floor,
         "budget_confidence": settings.budget_confidence,
         "override": settings.override,
-        "columns": as_pairs(settings.columns),
+        "columns": common.as_pairs(settings.columns),
         "pos_label": settings.pos_label,
         "random_state": settings.random_state,
     }
@@ -146,7 +128,7 @@ def _read_settings(state: State) -> PolicySettings:
         floor=state["floor"],
         budget_confidence=state.get("budget_confidence"),
         override=state.get("override"),
-        columns=from_pairs(state["columns"]),
+        columns=common.from_pairs(state["columns"]),
         pos_label=state["pos_label"],
         random_state=state["random_state"],
     )
@@ -157,7 +139,7 @@ def _threat_state(threat: Threat) -> State:
         "delta": threat.delta,
         "decay": threat.decay,
         "adaptive_share": threat.adaptive_share,
-        "costs": as_pairs(threat.costs),
+        "costs": common.as_pairs(threat.costs),
         "immutable": threat.immutable,
         "mutable": threat.mutable,
         "increase_only": threat.increase_only,

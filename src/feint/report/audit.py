@@ -5,9 +5,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
 
-from feint.core.atomic import replacing
-from feint.core.errors import InputError, listed
-from feint.core.extras import needing
+from feint.core.atomic import save
+from feint.core.errors import InputError, listed, needing
 from feint.evaluation.figures import ClassifierFigures, PolicyFigures
 from feint.report.policy_wording import why_absent
 
@@ -33,9 +32,7 @@ class Audit:
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
         """Write the audit as one page that opens offline."""
-        page = drawing("page").render(self).encode(errors="replace")
-        with replacing(path) as file:
-            file.write(page)
+        save(drawing("page").render(self).encode(errors="replace"), path)
 
     def plot_budget(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The shares caught and stopped, against the budget."""
@@ -57,31 +54,31 @@ class Audit:
 
     def plot_curve(self, ax: "Axes | None" = None) -> "Axes":
         """The inspection curve, over the scores of both classes."""
-        return _draw("column_plots", "curve", ax, self._of_policy("scores"))
+        return _draw("policy_plots", "curve", ax, self._of_policy("scores"))
 
     def plot_weights(self, ax: "Axes | None" = None, *, column: str | int | None = None) -> "Axes":
         """The weights of the leading columns' levels, or those of one such `column` in full."""
         columns = self._of_policy("weights")
         if column is None:
-            return _draw("column_plots", "weights", ax, columns)
+            return _draw("policy_plots", "weights", ax, columns)
         by_name = {entry["column"]: entry for entry in columns}
         if column not in by_name:
             raise InputError(f"{column!r} is not among the leading columns: {listed(by_name)}.")
-        return _draw("column_plots", "levels", ax, by_name[column])
+        return _draw("policy_plots", "levels", ax, by_name[column])
 
     def plot_changes(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The columns that attackers change most, or delete most."""
-        return _draw("column_plots", "changed", ax, self._part("changes", threat)["columns"])
+        return _draw("policy_plots", "changed", ax, self._part("changes", threat)["columns"])
 
     def plot_locks(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """What locking each of those columns would gain."""
-        return _draw("column_plots", "locks", ax, self._of_policy("locks", threat))
+        return _draw("policy_plots", "locks", ax, self._of_policy("locks", threat))
 
     def plot_segments(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The shares caught and forfeited in each segment of `by`, or the errors there."""
         if self.figures["by"] is None:
             raise InputError("The audit has no segments. Pass by to feint.audit.")
-        module = "column_plots" if self.figures["kind"] == "policy" else "classifier_plots"
+        module = "policy_plots" if self.figures["kind"] == "policy" else "classifier_plots"
         return _draw(module, "segments", ax, self._part("segments", threat))
 
     def plot_errors(self, ax: "Axes | None" = None, *, of: str = "all") -> "Axes":

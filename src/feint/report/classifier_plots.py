@@ -18,10 +18,8 @@ _ERRORS = {"malicious": "Attacks missed", "benign": "Benign rows flagged", "all"
 def errors(ax: Axes, points: Sequence[DeletionPoint], key: str, audited: float) -> None:
     x = [point["deletions"] for point in points]
     for name in points[0]["results"]:
-        (colour, line), y = (
-            _LINES[name],
-            np.array([point["results"][name][key] for point in points]),
-        )
+        colour, line = _LINES[name]
+        y = np.array([point["results"][name][key] for point in points])
         width = 2 if name == "hardened" else 1.3
         ax.plot(x, y, line, color=colour, markersize=3.5, linewidth=width, label=METHODS[name])
         low, high = np.array([point["intervals"][name][key] for point in points]).T
@@ -51,9 +49,8 @@ def segments(ax: Axes, parts: Sequence[SegmentErrors]) -> None:
     """The segments with the most errors under attack come first."""
     found = [(segment_name(p), p["results"]["hardened"]) for p in parts if p["share_of_value"]]
     found.sort(key=lambda pair: -(pair[1]["attacked_error"] or 0))
-    attacked, sent = np.reshape(
-        [(own["attacked_error"] or 0, own["error"] or 0) for _, own in found], (-1, 2)
-    ).T
+    attacked = [own["attacked_error"] or 0 for _, own in found]
+    sent = [own["error"] or 0 for _, own in found]
     ax.barh(range(len(found)), attacked, 0.66, color=ORANGE, label="Attacked")
     ax.barh(range(len(found)), sent, 0.66, color=PALE, label="As sent")
     style.dress(ax, "Share of the segment's rows that are wrong", grid="x")

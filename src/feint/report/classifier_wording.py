@@ -66,11 +66,8 @@ def audit_paragraphs(figures: ClassifierFigures, comparison: DeletionComparison)
 def findings(figures: ClassifierFigures) -> list[str]:
     audited, results = figures["threats"][0], figures["results"]
     own, by_class = results["hardened"], results["hardened"]["class_attacked_error"]
-    flags = (
-        ""
-        if by_class["benign"] is None
-        else f", and flags {percent(by_class['benign'])} of benign rows"
-    )
+    benign = by_class["benign"]
+    flags = "" if benign is None else f", and flags {percent(benign)} of benign rows"
     sentences = [
         f"Under the worst deletion, the model gets {percent(own['attacked_error'])} of rows wrong. "
         f"It misses {percent(by_class['malicious'])} of attacks{flags}.",
@@ -130,8 +127,6 @@ def _comparison(comparison: DeletionComparison, rows: str) -> list[str]:
         "Deletion does not cover features that an attacker adds, such as benign words. For that, "
         "use feint fit."
     )
-    threat, heading = (
-        deletions_in_words(comparison.threat),
-        f"On {len(comparison.malicious):,} {rows}:",
-    )
+    threat = deletions_in_words(comparison.threat)
+    heading = f"On {len(comparison.malicious):,} {rows}:"
     return [threat, "", heading, "\n" + "\n".join(lines) + "\n", " ".join(notes)]

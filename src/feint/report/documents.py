@@ -4,22 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from feint.evaluation import figures
 from feint.evaluation.comparison import FitResult, HardenResult
 from feint.evaluation.deletions import DeletionEvaluation, error_against
-from feint.evaluation.figures import (
-    Errors,
-    certificate_figures,
-    known,
-    label_figures,
-    threat_figures,
-)
+from feint.evaluation.figures import Errors
 from feint.report.policy_wording import mutable_columns
 
 
 def fit_document(result: FitResult, target: float | None, notes: list[str]) -> dict[str, Any]:
     fitted, settings = result.fitted, result.fitted.settings
     threats = [
-        {"threat": threat_figures(threat), "results": results}
+        {"threat": figures.threat_figures(threat), "results": results}
         for threat, results in zip(settings.threats, result.held_out, strict=True)
     ]
     return {
@@ -28,11 +23,11 @@ def fit_document(result: FitResult, target: float | None, notes: list[str]) -> d
         "floor": settings.floor,
         "threat": threats[0]["threat"],
         "mutable_columns": mutable_columns(fitted.moves(settings.threats[0]), fitted.rule.schema),
-        "labels": label_figures(result.label_values),
+        "labels": figures.label_figures(result.label_values),
         "rows": result.held_out_rows,
         "attacks": result.held_out_attacks,
         "results": threats[0]["results"],
-        "certificate": certificate_figures(fitted.certificate),
+        "certificate": figures.certificate_figures(fitted.certificate),
         "budget_price": fitted.budget_price,
         "sufficient_budget": fitted.sufficient_budget,
         "warnings": notes,
@@ -61,12 +56,12 @@ def harden_document(result: HardenResult, notes: list[str]) -> dict[str, Any]:
         "noise": threat.noise,
         "attacked": threat.attacked,
         "C": result.fitted.settings.C,
-        "labels": label_figures(result.label_values),
+        "labels": figures.label_figures(result.label_values),
         "rows": len(held.malicious),
         "attacks": int(held.malicious.sum()),
         "results": {name: _errors(outcome) for name, outcome in held.outcomes.items()},
         "error_against_deletions": {"deletions": steps.tolist(), **errors},
-        "certificate": certificate_figures(result.fitted.certificate),
+        "certificate": figures.certificate_figures(result.fitted.certificate),
         "warnings": notes,
         "held_out": result.held_out_by,
         "svm_C": result.svm_penalty,
@@ -76,10 +71,10 @@ def harden_document(result: HardenResult, notes: list[str]) -> dict[str, Any]:
 def _errors(outcome: DeletionEvaluation) -> Errors[float | None]:
     before, after = outcome.class_error, outcome.class_attacked_error
     return {
-        "error": known(outcome.error),
-        "attacked_error": known(outcome.attacked_error),
-        "random_error": known(outcome.random_error),
-        "class_error": {name: known(share) for name, share in before.items()},
-        "class_attacked_error": {name: known(share) for name, share in after.items()},
+        "error": figures.known(outcome.error),
+        "attacked_error": figures.known(outcome.attacked_error),
+        "random_error": figures.known(outcome.random_error),
+        "class_error": {name: figures.known(share) for name, share in before.items()},
+        "class_attacked_error": {name: figures.known(share) for name, share in after.items()},
         "exact": outcome.exact,
     }

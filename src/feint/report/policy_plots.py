@@ -1,4 +1,4 @@
-"""Plots of a policy against other budgets and other attackers."""
+"""Plots of a policy: its sweeps, its score, its columns and its segments."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -7,9 +7,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 
-from feint.evaluation.figures import LimitPoint, SweepPoint, WrongGuess
+from feint.evaluation.figures import (
+    ColumnShare,
+    ColumnWeights,
+    LimitPoint,
+    Lock,
+    ScoreFigures,
+    SegmentShares,
+    SweepPoint,
+    WrongGuess,
+)
 from feint.report import style
-from feint.report.style import BLUE, GREEN, INK, MUTED, ORANGE
+from feint.report.style import BLUE, GREEN, INK, MUTED, ORANGE, PALE
+from feint.report.wording import percent, points, segment_name
 
 _SHARES: dict[Literal["stopped", "caught"], str] = {"stopped": BLUE, "caught": GREEN}
 _LIMITED: list[tuple[Literal["policy", "free", "top_scores"], str, str, str]] = [
@@ -19,6 +29,12 @@ _LIMITED: list[tuple[Literal["policy", "free", "top_scores"], str, str, str]] = 
 ]
 _REGRET = LinearSegmentedColormap.from_list("regret", ["#f1f5f9", "#f0a06c"])
 _WIDE_REGRET = 0.1  # no smaller shortfall takes the deepest colour
+_CLASSES = ("Benign rows", PALE, 0.55), ("Malicious rows", ORANGE, 0.4)
+_LOCKS: list[tuple[Literal["as_saved", "refitted", "retrained"], str, str]] = [
+    ("as_saved", "As saved", PALE),
+    ("refitted", "Curve refitted", BLUE),
+    ("retrained", "Score retrained", GREEN),
+]
 
 
 def budget(ax: Axes, points: Sequence[SweepPoint], audited: float) -> None:
@@ -92,4 +108,100 @@ def limited(ax: Axes, points: Sequence[LimitPoint]) -> None:
     style.dress(ax, "The most changes that an attack may make", "Share of attacks caught")
     ax.set_xticks(x)
     style.shares_up(ax)
+    style.legend(ax)
+
+
+def curve(ax: Axes, figures: ScoreFigures) -> None:
+    edges, thresholds = np.array(figures["edges"]), figures["thresholds"]
+    # Each class is drawn to its own peak, so that both share the curve's axes.
+    classes = figures["benign"], figures["malicious"]
+    for shares, (label, colour, alpha) in zip(classes, _CLASSES, strict=True):
+        if any(shares):
+            heights = 0.7 * np.array(shares) / max(shares)
+            ax.stairs(heights, edges, fill=True, color=colour, alpha=alpha, label=label)
+    if thresholds is None:
+        style.dress(ax, "Probability of inspection", "Rows", grid="")
+        ax.xaxis.set_major_formatter(style.PERCENT)
+        ax.set_yticks([])
+    else:
+        steps = np.clip([edges[0], *thresholds, edges[-1]], edges[0], edges[-1])
+        label = "Inspection curve"
+        ax.stairs(
+            figures["heights"] or [], steps, baseline=None, color=BLUE, linewidth=2, label=label
+        )
+        style.dress(ax, "Score", "Probability of inspection")
+        ax.set_ylim(0, 1)
+        style.shares_up(ax)
+    ax.set_xlim(edges[0], edges[-1])
+    style.legend(ax)
+
+
+def weights(ax: Axes, columns: Sequence[ColumnWeights]) -> None:
+    """A dot for each level, with the names of the lowest and the highest."""
+    for y, column in enumerate(columns):
+        levels = sorted(column["levels"], key=lambda level: level["weight"])
+        x = [level["weight"] for level in levels]
+        ax.plot([x[0], x[-1]], [y, y], color=style.GRID, linewidth=4, zorder=1)
+        ax.scatter(x, [y] * len(x), 22, [ORANGE if w > 0 else BLUE for w in x], zorder=2)
+        style.note(ax, levels[0]["level"], x[0], y, -1)
+        style.note(ax, levels[-1]["level"], x[-1], y)
+    longest = max((len(text.get_text()) for text in ax.texts), default=0)
+    ax.margins(x=float(np.clip(0.07 * longest, 0.4, 1.3)))  # room for the names
+    _weight_rows(ax, [column["column"] for column in columns])
+
+
+def levels(ax: Axes, column: ColumnWeights) -> None:
+    x = [level["weight"] for level in column["levels"]]
+    ax.barh(range(len(x)), x, 0.7, color=[ORANGE if weight > 0 else BLUE for weight in x])
+    _weight_rows(ax, [level["level"] for level in column["levels"]])
+    title = style.literal(column["column"], 36)
+    ax.set_title(title, loc="left", fontsize=10.5, color=INK, parse_math=False, usetex=False)
+
+
+def _weight_rows(ax: Axes, names: Sequence[object]) -> None:
+    ax.axvline(0, color=PALE, linewidth=0.8, zorder=0)
+    style.dress(ax, "Effect on the score", grid="")
+    style.name_rows(ax, names)
+
+
+def changed(ax: Axes, columns: Sequence[ColumnShare]) -> None:
+    shares = [column["share"] for column in columns]
+    ax.barh(range(len(shares)), shares, 0.66, color=ORANGE)
+    for y, share in enumerate(shares):
+        style.note(ax, percent(share), share, y)
+    ax.margins(x=0.16)
+    style.dress(ax, "Share of attacks that change it", grid="x")
+    style.name_rows(ax, [column["column"] for column in columns])
+    ax.xaxis.set_major_formatter(style.PERCENT)
+
+
+def locks(ax: Axes, columns: Sequence[Lock]) -> None:
+    kinds = [kind for kind in _LOCKS if columns and columns[0][kind[0]]]
+    for k, (key, label, colour) in enumerate(kinds):
+        gains = [100 * own["stopped"]["gain"] for column in columns if (own := column[key])]
+        y = np.arange(len(gains)) + 0.26 * (k - (len(kinds) - 1) / 2)
+        ax.barh(y, gains, 0.24, color=colour, label=label)
+        for place, gain in zip(y, gains, strict=True):
+            style.note(ax, points(gain / 100), max(gain, 0), place)
+    low, high = ax.get_xlim()
+    ax.set_xlim(min(low, 0), max(1.15 * high, 1))
+    style.dress(ax, "Points more stopped, if locked", grid="x")
+    style.name_rows(ax, [column["column"] for column in columns])
+    if columns:
+        style.legend(ax)
+
+
+def segments(ax: Axes, parts: Sequence[SegmentShares]) -> None:
+    """The segments that hold attacks, the least caught first."""
+    after = ((segment_name(part), part["results"]["policy"]["after"]) for part in parts)
+    found = [(name, own) for name, own in after if own["caught"] is not None]
+    found.sort(key=lambda pair: pair[1]["caught"] or 0)
+    y = range(len(found))
+    caught, forfeited = ([own[key] or 0 for _, own in found] for key in ("caught", "forfeited"))
+    ax.barh(y, caught, 0.66, color=GREEN, label="Caught")
+    ax.barh(y, forfeited, 0.66, caught, color="#a9c6ea", label="Forfeited")
+    style.dress(ax, "Share of the segment's attacks", grid="x")
+    style.name_rows(ax, [name for name, _ in found])
+    ax.xaxis.set_major_formatter(style.PERCENT)
+    ax.set_xlim(0, 1)
     style.legend(ax)

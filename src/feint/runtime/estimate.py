@@ -79,7 +79,9 @@ def estimate(
     p, passed = probability[inspected], probability[~inspected & (probability > 0)]
     pending, covered = np.isnan(verdicts), len(p) + len(passed)
     stands_for = pending_weights(p, ~pending)
-    sample = _Sample(p, stands_for, np.arange(len(p)) if units is None else units, sizes, passed)
+    sample = _Inspections(
+        p, stands_for, np.arange(len(p)) if units is None else units, sizes, passed
+    )
     caught = missed = recall = base_rate = _UNKNOWN
     if not pending.all():
         caught, missed = sample.totals(verdicts == 1)
@@ -103,7 +105,7 @@ def estimate(
 
 
 @dataclass(frozen=True)
-class _Sample:
+class _Inspections:
     """The inspections, at least one of them with a verdict."""
 
     p: Floats

@@ -4,7 +4,6 @@ import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -12,20 +11,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from feint.core.errors import CellError
+from feint.core.errors import CellError, counting_among
 from feint.core.types import Floats
 from feint.data.schema import Schema
 from feint.model_file.common import read_histogram
+from feint.runtime import log_format
 from feint.runtime.decide import INSPECT, DecisionBatch
-from feint.runtime.digests import Layout
 from feint.runtime.log_format import (
     DECISION_COLUMNS,
     FORMAT_VERSION,
     FRAME,
     Database,
     Decision,
-    model_row,
-    read_layout,
+    Layout,
 )
 from feint.scores.histogram import ScoreHistogram
 
@@ -72,8 +70,8 @@ class DecisionLog:
 
     def register(self, fingerprint: str, schema: Schema, histogram: ScoreHistogram | None) -> None:
         """Before a model's first decision."""
-        row = model_row(fingerprint, Layout.of(schema), histogram)
-        with self._writing() as sql:
+        row = log_format.model_row(fingerprint, schema, histogram)
+        with self._database.transaction(write=True) as sql:
             sql.execute("INSERT OR IGNORE INTO models VALUES (?, ?, ?)", row)
 
     def settle(
@@ -90,7 +88,7 @@ class DecisionLog:
         other features raises `IdError`. After any error, nothing has been logged.
         """
         ids, units, time, digests = events
-        with self._writing() as sql:
+        with self._database.transaction(write=True) as sql:
             known = {row[0]: Decision(*row[1:]) for row in _having(sql, DECISION_COLUMNS, ids)}
             hashes = {name: decision.features for name, decision in known.items()}
             firsts: dict[str, int] = {}
@@ -125,12 +123,12 @@ class DecisionLog:
 
     def actions(self, ids: Sequence[str]) -> dict[str, str]:
         """Of those ids that have a decision."""
-        with self._reading() as sql:
+        with self._database.transaction(write=False) as sql:
             return dict(_having(sql, ("action",), ids))
 
     def add_verdicts(self, ids: Sequence[str], malicious: Sequence[bool], time: float) -> None:
         """All are kept, and an id's latest counts. An id with no decision raises `IdError`."""
-        with self._writing() as sql:
+        with self._database.transaction(write=True) as sql:
             known = {name for (name,) in _having(sql, (), ids)}
             for row, name in enumerate(ids):
                 if name not in known:
@@ -141,7 +139,7 @@ class DecisionLog:
             )
 
     def require_writable(self) -> None:
-        with self._writing() as sql:
+        with self._database.transaction(write=True) as sql:
             sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
 
     def frame(self) -> pl.DataFrame:
@@ -149,7 +147,7 @@ class DecisionLog:
         query = f"""SELECT {", ".join(FRAME.names()[:-1])}, (SELECT malicious FROM verdicts
             WHERE id = decisions.id ORDER BY number DESC LIMIT 1) FROM decisions ORDER BY number"""
         parts = [FRAME.to_frame()]
-        with self._reading() as sql:
+        with self._database.transaction(write=False) as sql:
             cursor = sql.execute(query)
             while rows := cursor.fetchmany(_ROWS_AT_ONCE):
                 parts.append(pl.DataFrame(list(zip(*rows, strict=True)), FRAME, orient="col"))
@@ -161,7 +159,7 @@ class DecisionLog:
 
     def histograms(self) -> dict[str, ScoreHistogram | None]:
         """By fingerprint, in the order of the models' first use."""
-        with self._reading() as sql:
+        with self._database.transaction(write=False) as sql:
             found = sql.execute("SELECT fingerprint, profile FROM models ORDER BY rowid").fetchall()
         return {name: read_histogram(json.loads(text)) if text else None for name, text in found}
 
@@ -194,23 +192,8 @@ class DecisionLog:
         if model not in self._layouts:
             query = "SELECT columns FROM models WHERE fingerprint = ?"
             (stored,) = self._database.connection.execute(query, (model,)).fetchone()
-            self._layouts[model] = read_layout(stored)
+            self._layouts[model] = log_format.read_layout(stored)
         return self._layouts[model]
-
-    def _writing(self) -> AbstractContextManager[sqlite3.Connection]:
-        return self._database.transaction(write=True)
-
-    def _reading(self) -> AbstractContextManager[sqlite3.Connection]:
-        return self._database.transaction(write=False)
-
-
-@contextmanager
-def counting_among(rows: Sequence[int]) -> Iterator[None]:
-    """Turn a bad cell's place among `rows` into its row."""
-    try:
-        yield
-    except CellError as error:
-        raise type(error)(rows[error.row], error.column, error.problem) from None
 
 
 def _having(sql: sqlite3.Connection, fields: Sequence[str], ids: Sequence[str]) -> Iterator[Any]:

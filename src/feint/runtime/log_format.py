@@ -1,19 +1,28 @@
-"""The decision log's SQLite file. Every stored name is spelt out here."""
+"""The decision log's format: its SQLite tables, and its hash of an event's features.
+
+Every stored name is spelt out here. The hash does not depend on how features were written down.
+"""
 
 import json
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from hashlib import blake2b
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
-from feint.core.errors import InputError
+from feint.core.errors import CellError, InputError
+from feint.core.types import Floats
+from feint.data.cells import as_categories, as_numbers
+from feint.data.schema import Schema
 from feint.model_file.common import histogram_state
-from feint.runtime.digests import Layout
 from feint.scores.histogram import ScoreHistogram
 
+_ROWS_AT_ONCE = 16_384
 FORMAT_VERSION = 1
 _PATIENCE = 60.0  # seconds to wait for another program's write
 _APPLICATION_ID = int.from_bytes(b"fein")
@@ -44,6 +53,58 @@ FRAME = pl.Schema(
 DECISION_COLUMNS = "model", "features", "score", "policy_probability", "probability", "action"
 
 
+@dataclass(frozen=True)
+class Layout:
+    """The columns that a model reads. Those of an array are named 1, 2 and so on."""
+
+    numbers: tuple[str, ...]
+    texts: tuple[str, ...]
+
+    @classmethod
+    def of(cls, schema: Schema) -> "Layout":
+        names = schema.inputs or unnamed(schema.input_width)
+        textual = {*schema.labels, *(text.column for text in schema.texts)}
+        return cls(
+            tuple(name for j, name in enumerate(names) if j not in textual),
+            tuple(name for j, name in enumerate(names) if j in textual),
+        )
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.numbers + self.texts
+
+
+def unnamed(width: int) -> tuple[str, ...]:
+    return tuple(map(str, range(1, width + 1)))
+
+
+def digests(numbers: Floats, texts: Sequence[Sequence[str | None]]) -> list[bytes]:
+    """`numbers` has a row an event, and `texts` a list a column. Logs hold these: never alter."""
+    plain = np.where(np.isnan(numbers), np.nan, numbers + 0.0)  # one NaN, and one zero
+    rows = [row.tobytes() for row in plain.astype("<f8", copy=False)]
+    for cells in texts:
+        rows = [
+            row + (cell or "").encode() + b"\xff" for row, cell in zip(rows, cells, strict=True)
+        ]
+    return [blake2b(row, digest_size=16).digest() for row in rows]
+
+
+def table_digests(frame: pl.DataFrame, layout: Layout, rows: Sequence[int]) -> list[bytes]:
+    """Of these rows of a table. A `CellError` counts among them."""
+    if absent := set(layout.names).difference(frame.columns):
+        raise CellError(0, min(absent), "the column is missing.")
+    frame = frame[:, layout.names][list(rows)]
+    numbers = [as_numbers(frame[name], name) for name in layout.numbers]
+    texts = [as_categories(frame[name], name) for name in layout.texts]
+    found = []
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        block = np.empty((min(_ROWS_AT_ONCE, len(rows) - first), len(numbers)))
+        for j, cells in enumerate(numbers):
+            block[:, j] = cells.slice(first, len(block)).to_numpy()
+        found += digests(block, [cells.slice(first, len(block)).to_list() for cells in texts])
+    return found
+
+
 class Decision(NamedTuple):
     model: str
     features: bytes
@@ -53,15 +114,10 @@ class Decision(NamedTuple):
     action: str
 
 
-def model_row(
-    fingerprint: str, layout: Layout, histogram: ScoreHistogram | None
-) -> tuple[str | None, ...]:
+def model_row(fingerprint: str, schema: Schema, scores: ScoreHistogram | None) -> tuple[Any, ...]:
+    layout = Layout.of(schema)
     columns = json.dumps({"numbers": layout.numbers, "texts": layout.texts})
-    return (
-        fingerprint,
-        columns,
-        None if histogram is None else json.dumps(histogram_state(histogram)),
-    )
+    return fingerprint, columns, scores and json.dumps(histogram_state(scores))
 
 
 def read_layout(stored: str) -> Layout:

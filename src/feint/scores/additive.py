@@ -11,10 +11,11 @@ from feint.core.errors import CellError
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.levels import Levels
+from feint.data.rows import chunk
 from feint.data.schema import Schema, refuse_cells
 
-_MISSING = "the value is missing, and the estimator takes no NaN. Fill it in."
-_UNKNOWN = "the estimator takes no such value. Give one like those that it was fitted to."
+MISSING_VALUE = "the value is missing, and the estimator takes no NaN. Fill it in."
+UNKNOWN_VALUE = "the estimator takes no such value. Give one like those that it was fitted to."
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +63,11 @@ class AdditiveScore:
         if self.scorable.all():
             return
         bad = ~self.scorable[self.levels.of(*chunk(rows, 0, rows.shape[0])[1:])]
-        refuse_cells(rows, bad & np.isnan(rows.data), self.schema.names, _MISSING)
-        refuse_cells(rows, bad, self.schema.names, _UNKNOWN)
+        refuse_cells(rows, bad & np.isnan(rows.data), self.schema.names, MISSING_VALUE)
+        refuse_cells(rows, bad, self.schema.names, UNKNOWN_VALUE)
         for j in np.flatnonzero(~self.scorable[self.levels.of_zero]):
             if len(zeros := np.flatnonzero(rows[:, [j]].toarray() == 0)):
-                raise CellError(int(zeros[0]), self.schema.name(j), _UNKNOWN)
+                raise CellError(int(zeros[0]), self.schema.name(j), UNKNOWN_VALUE)
 
     def terms(self, columns: Ints, values: Floats) -> Floats:
         """How far each cell raises the score above that of a zero in its place."""
@@ -105,14 +106,7 @@ class AdditiveScore:
 
 
 def refuse_missing(rows: Rows, schema: Schema) -> None:
-    refuse_cells(rows, np.isnan(rows.data), schema.names, _MISSING)
-
-
-def chunk(rows: Rows, first: int, stop: int) -> tuple[Ints, Ints, Floats]:
-    """The CSR arrays of a run of rows, without a copy and in the types that kernels expect."""
-    indptr = rows.indptr[first : stop + 1].astype(np.int64)
-    cells = slice(indptr[0], indptr[-1])
-    return indptr - indptr[0], rows.indices[cells].astype(np.int32, copy=False), rows.data[cells]
+    refuse_cells(rows, np.isnan(rows.data), schema.names, MISSING_VALUE)
 
 
 @kernel

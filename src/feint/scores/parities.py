@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.levels import Levels
+from feint.data.rows import chunk
 from feint.data.schema import Kind, Schema
-from feint.scores.additive import chunk
 
 # A row for each event and a column for each of `Parities.columns`. It holds positions in
 # `Parities.own_levels`.

@@ -6,16 +6,15 @@ import numpy as np
 import polars as pl
 
 from feint.core.types import Floats, Ints, Rows
-from feint.data.edits import Edits
+from feint.data.edits import Edits, column_in_words
 from feint.data.schema import Kind, Schema
-from feint.data.wording import column_in_words
-from feint.scores.rule import Scorer, additive_form
+from feint.scores.rule import ScoreFunction, additive_form
 
 _CELLS_PER_BATCH = 1 << 21
 _ROUNDING = 1e-12
 
 
-def reasons(score: Scorer, schema: Schema, rows: Rows, most: int) -> pl.Series:
+def reasons(score: ScoreFunction, schema: Schema, rows: Rows, most: int) -> pl.Series:
     """For each row, a list of up to `most` names, the strongest first.
 
     A cell's strength is how far the score would fall if that cell alone were like the fit's
@@ -53,7 +52,7 @@ def _unusual(rows: Rows, usual: Floats, schema: Schema) -> Edits:
     return Edits(np.append(stored.row[plain], row), column, usual[column])
 
 
-def _falls(score: Scorer, rows: Rows, changes: Edits) -> Floats:
+def _falls(score: ScoreFunction, rows: Rows, changes: Edits) -> Floats:
     row, column = changes.row, changes.column
     if not len(row):
         return np.empty(0)

@@ -6,7 +6,6 @@ from typing import ClassVar, Protocol
 import numpy as np
 
 from feint.core.types import Floats, Rows
-from feint.data.levels import Levels
 from feint.data.schema import Schema
 from feint.scores.additive import AdditiveScore
 
@@ -35,7 +34,7 @@ class Curve:
         return not len(self.thresholds)
 
 
-class Scorer(Protocol):
+class ScoreFunction(Protocol):
     def __call__(self, rows: Rows, n_jobs: int | None = None, /) -> Floats: ...
 
 
@@ -51,25 +50,6 @@ class Score(Protocol):
 
     def require_scorable(self, rows: Rows) -> None:
         """Raise a `CellError` for the first cell that has no score."""
-
-
-class Opaque(Score, Protocol):
-    """The score of a user's model that can only be queried."""
-
-    @property
-    def levels(self) -> Levels:
-        """Their typical values are those that an attacker tries."""
-
-    @property
-    def probes(self) -> Rows:
-        """Made-up rows of such values. The first is like a benign one."""
-
-    @property
-    def probe_scores(self) -> Floats: ...
-
-    @property
-    def least(self) -> float:
-        """No row scores less."""
 
 
 class Rule(Protocol):
@@ -95,11 +75,11 @@ class StepRule:
         return self.score.schema
 
 
-def additive_form(score: Scorer) -> AdditiveScore | None:
+def additive_form(score: ScoreFunction) -> AdditiveScore | None:
     """The score as a sum of one term for each column, if it has such a form."""
     return getattr(score, "additive", None)
 
 
-def needs_model(score: Scorer) -> bool:
+def needs_model(score: ScoreFunction) -> bool:
     """Whether a file holds too little of the score to do without the user's model."""
     return getattr(score, "opaque", None) is not None

@@ -1,39 +1,44 @@
 """A saved model under attack, on a labelled table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from feint.core.errors import InputError, warn
+from feint.core.progress import task
 from feint.core.types import Bools, Floats, Rows
+from feint.data.rows import stacked
 from feint.data.table_options import TableOptions
 from feint.data.targets import as_weights
 from feint.deletion.fitted import FittedClassifier
 from feint.evaluation.classifier_audit import LabelledRows, audit_classifier
 from feint.evaluation.figures import ClassifierFigures, PolicyFigures, label_figures
 from feint.evaluation.policy_audit import OtherPolicy, audit_policy
-from feint.evaluation.segments import Segments
+from feint.evaluation.tables import Segments
 from feint.game.threat import Threat
 from feint.inspection.fitted import FittedPolicy
 from feint.io.options import FileOptions
-from feint.io.tables import blaming
+from feint.io.parquet import parquet_frames, parquet_parts
+from feint.io.tables import Table, blaming, joined, read_table
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile
 from feint.report import classifier_wording, policy_wording
 from feint.report.wording import labels_in_words, overlaps
-from feint.workflows.audit_reading import Reader
+from feint.scores.rule import Rule
 from feint.workflows.cluster import Cluster
 from feint.workflows.distributed_attack import attack_in_blocks
-from feint.workflows.labels import read_labels, require_classes
-from feint.workflows.sample import Sample, row_values, table_digest
+from feint.workflows.labels import labels_of
+from feint.workflows.sample import Sample, Unseen, model_columns, row_values, table_digest
 from feint.workflows.threats import ThreatOptions, suited
 
 
 @dataclass(frozen=True)
 class Request:
-    table_options: TableOptions  # what it leaves empty is read as it was in the fit
+    options: TableOptions  # what it leaves empty is read as it was in the fit
     threats: ThreatOptions
     deletions: float | None = None
     by: str | None = None
@@ -59,37 +64,32 @@ class _Read:
 
 
 def audit_file(
-    saved: ModelFile, path: Path, options: FileOptions, request: Request, cluster: Cluster | None
+    saved: ModelFile,
+    path: Path,
+    file_options: FileOptions,
+    request: Request,
+    cluster: Cluster | None,
 ) -> AuditResult:
     _require_fitting_options(saved, request)
-    table_options = _merged(saved, request.table_options)
+    options = _merged(saved, request.options)
     models = [saved, request.against] if request.against else [saved]
-    reader = Reader([file.model.rule for file in models], options, table_options, request.by)
+    reader = _AuditReader([file.model.rule for file in models], file_options, options, request.by)
     encoded = reader.read(path, cluster)
     table = encoded.table
-    if not request.table_options.weight and table_options.weight not in (
-        None,
-        *table.frame.columns,
-    ):
-        warn(
-            f"The fit's weight column {table_options.weight!r} is absent, so all rows count "
-            "equally."
-        )
-        table_options = replace(table_options, weight=None)
+    if not request.options.weight and options.weight not in (None, *table.frame.columns):
+        warn(f"The fit's weight column {options.weight!r} is absent, so all rows count equally.")
+        options = replace(options, weight=None)
     threats = []
     if isinstance(model := saved.model, FittedPolicy):
         chosen = request.threats.threats(model.settings.threats)
-        threats = [
-            suited(own, model.rule.schema, table_options, request.threats.file) for own in chosen
-        ]
+        threats = [suited(own, model.rule.schema, options, request.threats.file) for own in chosen]
 
     with blaming(table.name):
-        labels, label_values = read_labels(table.column(table_options.label), table_options)
-        require_classes(table_options.label, label_values, ("malicious",))
+        labels, label_values = labels_of(table, options, "malicious")
         segments = None
         if request.by is not None:
             segments = Segments(request.by, table.column(request.by).filter(~np.isnan(labels)))
-        sample = Sample(table.frame, labels, row_values(table, table_options, labels))
+        sample = Sample(table.frame, labels, row_values(table, options, labels))
         read = _Read(sample, encoded.rows, segments)
         for unseen in encoded.unseen:
             unseen.warn()
@@ -106,9 +106,7 @@ def audit_file(
     for message in overlaps(figures):
         warn(message)
     figures["labels"] = label_figures(label_values)
-    return AuditResult(
-        figures, [labels_in_words(table_options.label, label_values), *result.paragraphs]
-    )
+    return AuditResult(figures, [labels_in_words(options.label, label_values), *result.paragraphs])
 
 
 def _is_own_table(file: ModelFile, rows: Rows, labels: Floats) -> bool:
@@ -187,3 +185,68 @@ def _implied(model: FittedPolicy | FittedClassifier) -> TableOptions:
     positive = model.positive if isinstance(model, FittedPolicy) else model.rule.positive
     named = model.settings.pos_label is not None
     return TableOptions(label="", positive=(str(model.classes[positive]),) if named else ())
+
+
+@dataclass(frozen=True)
+class _Encoded:
+    table: Table  # only its labels, weights, values and segments
+    rows: list[Rows]  # as each model reads them
+    unseen: list[Unseen]
+
+
+@dataclass(frozen=True)
+class _AuditReader:
+    """Each file of a Parquet folder is encoded alone, here or on a cluster."""
+
+    rules: Sequence[Rule]
+    file_options: FileOptions
+    options: TableOptions
+    by: str | None
+
+    def read(self, path: Path, cluster: Cluster | None) -> _Encoded:
+        files = parquet_parts(path.absolute() if cluster else path) if path.is_dir() else []
+        with task("Reading"):
+            if not files:
+                return self._encode(path)
+            found = (cluster.map if cluster else map)(self._encode_part, files)
+            parts = [part for part in found if part is not None]
+        if not parts:
+            raise InputError(f"{path}: Its Parquet files have no rows.")
+        for part in parts[1:]:
+            for total, own in zip(parts[0].unseen, part.unseen, strict=True):
+                total.merge(own)
+        rows = [
+            stacked([part.rows[k] for part in parts], rule.schema)
+            for k, rule in enumerate(self.rules)
+        ]
+        return _Encoded(joined([part.table for part in parts], path), rows, parts[0].unseen)
+
+    def _encode_part(self, path: Path) -> _Encoded | None:
+        with blaming(path):
+            empty = next(parquet_frames(path, [self.options.label]), None) is None
+        return None if empty else self._encode(path)
+
+    def _encode(self, path: Path) -> _Encoded:
+        options = self.options
+        inputs = [name for rule in self.rules for name in rule.schema.inputs or ()]
+        table = read_table(path, self.file_options, [options.label, self.by, *inputs])
+        table = table.spelling([*options.columns, *inputs])
+        needed = options.label, options.attack_value, options.false_alarm_cost
+        with blaming(table.name):
+            kept = {name: table.column(name) for name in needed if name is not None}
+            if options.weight in table.frame.columns:
+                kept[options.weight] = table.column(options.weight)
+            if self.by is not None:
+                kept[self.by] = table.spelling([self.by]).column(self.by)
+            rows, unseen = zip(*(self._rows(rule, table) for rule in self.rules), strict=True)
+        return _Encoded(replace(table, frame=pl.DataFrame(kept)), list(rows), list(unseen))
+
+    def _rows(self, rule: Rule, table: Table) -> tuple[Rows, Unseen]:
+        schema, others = rule.schema, [self.options.label, self.options.weight]
+        if schema.inputs is None and len(set(table.frame.columns) - {*others}) > schema.input_width:
+            others.append(self.by)
+        features, unseen = model_columns(table, schema, others), Unseen(schema)
+        rows = schema.rows(features)
+        rule.score(rows)  # so that a bad cell is found while its file and row are known
+        unseen.add(features, rows)
+        return rows, unseen

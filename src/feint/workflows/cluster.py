@@ -11,8 +11,7 @@ from typing import Any, TypeVar
 
 import joblib
 
-from feint.core.errors import FeintWarning, InputError, warn
-from feint.core.extras import needing
+from feint.core.errors import FeintWarning, InputError, needing, warn
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -45,8 +44,8 @@ class Cluster:
                 warnings.filterwarnings("ignore", "Sending large graph")
                 return self.client.submit(function, *arguments, pure=False, priority=priority)
 
-        shared = submit(_Box, work)  # it may hold a large model, which then travels once
-        tasks = (submit(_run, shared, _Box(item), priority=-k) for k, item in enumerate(items))
+        shared = submit(_Sealed, work)  # it may hold a large model, which then travels once
+        tasks = (submit(_run, shared, _Sealed(item), priority=-k) for k, item in enumerate(items))
         try:
             for result, notes in _in_order(tasks, self.threads):
                 for note in notes:
@@ -105,14 +104,14 @@ def _in_order(futures: Iterable[Any], threads: Callable[[], int]) -> Iterator[An
         yield waiting.popleft().result()
 
 
-class _Box:
+class _Sealed:
     """Keeps Dask from searching a value for tasks."""
 
     def __init__(self, content: Any) -> None:
         self.content = content
 
 
-def _run(work: _Box, item: _Box) -> tuple[Any, list[str]]:
+def _run(work: _Sealed, item: _Sealed) -> tuple[Any, list[str]]:
     """A worker's result, with the warnings that would otherwise stay in its own log."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", FeintWarning)

@@ -18,8 +18,8 @@ from feint.core.errors import InputError, warn
 from feint.io.tables import blaming
 from feint.model_file.file import ModelFile
 from feint.runtime.decide import INSPECT, DecisionBatch, decide
-from feint.runtime.digests import table_digests
 from feint.runtime.log import DecisionLog, LogEvents
+from feint.runtime.log_format import table_digests
 from feint.runtime.priority import Shortlist, priority_limit, rank_rows
 from feint.workflows.cluster import Cluster
 from feint.workflows.sample import Unseen

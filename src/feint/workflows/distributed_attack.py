@@ -14,7 +14,7 @@ from feint.attacks.choice import evasions_of
 from feint.attacks.evasions import Evasions
 from feint.core.types import Floats, Rows
 from feint.data.edits import Edits
-from feint.data.stacking import stacked
+from feint.data.rows import stacked
 from feint.game.moves import Moves
 from feint.scores.rule import Rule
 from feint.workflows.cluster import Cluster

@@ -20,22 +20,22 @@ from feint.model_file.file import ModelFile
 from feint.scores.rule import StepRule
 from feint.workflows import table_warnings, user_model
 from feint.workflows.holdout import hold_out
-from feint.workflows.labels import read_labels, require_classes
+from feint.workflows.labels import labels_of
 from feint.workflows.sample import Sample, completed, feature_columns, row_values, table_digest
 from feint.workflows.threats import suited
 
 
 def fit_table(
     table: Table,
-    table_options: TableOptions,
+    options: TableOptions,
     settings: PolicySettings,
     threat_file: Path | None = None,
     target_stopped: float | None = None,
     estimator: Any = None,
 ) -> tuple[ModelFile, FitResult]:
     """With the user's `estimator`, the baselines too are curves over its score."""
-    table_options = completed(table_options, table)
-    table = table.spelling(table_options.columns)
+    options = completed(options, table)
+    table = table.spelling(options.columns)
     frozen, classes = user_model.frozen(estimator), [False, True]
 
     def fit(sample: Sample) -> tuple[Training, tuple[dict[str, StepRule], ...]]:
@@ -46,27 +46,23 @@ def fit_table(
             return done, tuple(map(fit_baselines, done.games))
         rule = done.fitted.rule
         assert isinstance(rule, StepRule)
-        return done, tuple(
-            map(fit_baselines, done.games, ((rule.score, own) for own in done.attacked))
-        )
+        own = ((rule.score, attacked) for attacked in done.attacked)
+        return done, tuple(map(fit_baselines, done.games, own))
 
     with task("Fitting", 4) as advance:
         with blaming(table.name):
-            labels, label_values = read_labels(table.column(table_options.label), table_options)
-            require_classes(table_options.label, label_values, ("malicious", "benign"))
+            labels, label_values = labels_of(table, options, "malicious", "benign")
             if frozen is None:
-                features, told = feature_columns(table, table_options), None
+                features, told = feature_columns(table, options), None
             else:
-                features, table_options, told = user_model.columns_for(frozen, table, table_options)
+                features, options, told = user_model.columns_for(frozen, table, options)
                 classes = user_model.classes_in_order(frozen, label_values)
                 settings = replace(settings, pos_label=classes[1])
-            settings = replace(settings, columns=dict.fromkeys(table_options.text, "text") or None)
-            sample = Sample(features, labels, row_values(table, table_options, labels))
+            settings = replace(settings, columns=dict.fromkeys(options.text, "text") or None)
+            sample = Sample(features, labels, row_values(table, options, labels))
             schema, rows = infer(inputs.read(features), settings.columns, told)
-            held, held_out_by = hold_out(table, table_options, rows, labels, settings.random_state)
-        threats = [
-            suited(t, schema, table_options, threat_file or table.name) for t in settings.threats
-        ]
+            held, held_out_by = hold_out(table, options, rows, labels, settings.random_state)
+        threats = [suited(t, schema, options, threat_file or table.name) for t in settings.threats]
         settings = replace(settings, threat=threats)
         table_warnings.warn_of_columns(schema, rows, labels)
         advance()
@@ -88,9 +84,7 @@ def fit_table(
     if frozen is not None:
         table_warnings.warn_of_reversal(final.attacked[0].scores, weights.malicious)
     assert final.fitted.histogram is not None
-    command_line = CommandLine(
-        table_options, tuned, table_digest(game.schema.rows(features), labels)
-    )
+    command_line = CommandLine(options, tuned, table_digest(game.schema.rows(features), labels))
     return ModelFile(final.fitted, command_line), FitResult(
         fitted=final.fitted,
         label_values=label_values,

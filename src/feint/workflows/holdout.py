@@ -8,27 +8,25 @@ from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.cells import as_text
 from feint.data.table_options import TableOptions
 from feint.inspection.folds import deal, identities
+from feint.io.cell_types import as_times
 from feint.io.tables import Table
-from feint.io.times import as_times
 
 _PARTS = 4  # about one part is held out
 
 
 def hold_out(
-    table: Table, table_options: TableOptions, rows: Rows, labels: Floats, seed: int
+    table: Table, options: TableOptions, rows: Rows, labels: Floats, seed: int
 ) -> tuple[Bools, str]:
     """The held-out rows, and words for how they were chosen."""
-    groups = None if table_options.group is None else _groups(table.column(table_options.group))
-    if table_options.time is not None:
-        times = as_times(
-            table.column(table_options.time), table_options.time_format, table.notation
-        )
-        held = _latest(times.alias(table_options.time), groups)
-        how = f"the latest {'' if groups is None else 'whole groups '}by {table_options.time!r}"
-    elif table_options.time_format is not None:
+    groups = None if options.group is None else _groups(table.column(options.group))
+    if options.time is not None:
+        times = as_times(table.column(options.time), options.time_format, table.notation)
+        held = _latest(times.alias(options.time), groups)
+        how = f"the latest {'' if groups is None else 'whole groups '}by {options.time!r}"
+    elif options.time_format is not None:
         raise InputError("--time-format describes the column that --time names. Give --time too.")
     else:
-        how = f"whole groups of {table_options.group!r}"
+        how = f"whole groups of {options.group!r}"
         if groups is None:
             groups = identities(rows, np.ones(len(labels)))
             how = "a stratified sample, identical rows kept together"

@@ -10,6 +10,7 @@ from feint.core.types import Floats
 from feint.data.cells import GAPS, as_text
 from feint.data.table_options import LabelValue, TableOptions
 from feint.io.header import folded
+from feint.io.tables import Table
 
 _PLAIN = {
     "malicious": {"1", "true", "yes", "y", "spam", "fraud", "malicious", "malware", "attack"},
@@ -18,7 +19,7 @@ _PLAIN = {
 _TARGETS = {"malicious": 1.0, "benign": 0.0, "unlabelled": np.nan}
 
 
-def read_labels(cells: pl.Series, table_options: TableOptions) -> tuple[Floats, list[LabelValue]]:
+def read_labels(cells: pl.Series, options: TableOptions) -> tuple[Floats, list[LabelValue]]:
     """1, 0 or NaN for each row, and how each value was read."""
     texts = as_text(cells, cells.name).fill_null("").alias("value")
     counts = dict(sorted(texts.value_counts().rows(), key=lambda pair: (-pair[1], pair[0])))
@@ -27,20 +28,16 @@ def read_labels(cells: pl.Series, table_options: TableOptions) -> tuple[Floats, 
         value: [value, *(filter(None, value.split("/")[::-1]) if cells.name == "folder" else ())]
         for value in counts
     }
-    named = _named_meanings(table_options, [name for value in counts for name in names[value]])
-    meanings = {value: _meaning(names[value], named, table_options) for value in counts}
+    named = _named_meanings(options, [name for value in counts for name in names[value]])
+    meanings = {value: _meaning(names[value], named, options) for value in counts}
 
     unclear = [value for value, meaning in meanings.items() if meaning is None]
-    if unclear and table_options.positive:
+    if unclear and options.positive:
         raise InputError(
             f"Column {cells.name!r} also holds {listed(unclear)}. Name each with --positive, "
             "--negative or --unlabelled."
         )
-    guessed = (
-        set()
-        if table_options.positive or table_options.negative
-        else set(map(_key, counts)) - set(named)
-    )
+    guessed = set() if options.positive or options.negative else set(map(_key, counts)) - set(named)
     if unclear or {"0", "-1"} <= guessed:
         raise InputError(
             f"Column {cells.name!r} holds {listed(counts)}. Say which labels are malicious with "
@@ -51,7 +48,9 @@ def read_labels(cells: pl.Series, table_options: TableOptions) -> tuple[Floats, 
     return texts.replace_strict(targets, return_dtype=pl.Float64).to_numpy(), found
 
 
-def require_classes(column: str, values: list[LabelValue], needed: tuple[str, ...]) -> None:
+def labels_of(table: Table, options: TableOptions, *needed: str) -> tuple[Floats, list[LabelValue]]:
+    """The table's labels, among which each of the `needed` meanings must occur."""
+    labels, values = read_labels(table.column(column := options.label), options)
     for meaning in needed:
         if all(entry.meaning != meaning for entry in values):
             raise InputError(
@@ -59,6 +58,7 @@ def require_classes(column: str, values: list[LabelValue], needed: tuple[str, ..
                 f"{listed(entry.value for entry in values)}, and no row is read as {meaning}. "
                 f"Add {meaning} rows, or check --label, --positive and --negative."
             )
+    return labels, values
 
 
 def meaning_of(text: str, values: list[LabelValue]) -> str | None:
@@ -76,12 +76,12 @@ def _key(value: str) -> str:
         return text
 
 
-def _named_meanings(table_options: TableOptions, present: list[str]) -> dict[str, str]:
+def _named_meanings(options: TableOptions, present: list[str]) -> dict[str, str]:
     keys, named = {_key(value) for value in present}, dict[str, str]()
     for option, meaning, values in (
-        ("--positive", "malicious", table_options.positive),
-        ("--negative", "benign", table_options.negative),
-        ("--unlabelled", "unlabelled", table_options.unlabelled),
+        ("--positive", "malicious", options.positive),
+        ("--negative", "benign", options.negative),
+        ("--unlabelled", "unlabelled", options.unlabelled),
     ):
         for value in values:
             if named.setdefault(_key(value), meaning) != meaning:
@@ -91,7 +91,7 @@ def _named_meanings(table_options: TableOptions, present: list[str]) -> dict[str
         absent = [value for value in values if _key(value) not in keys]
         if absent and meaning != "unlabelled":
             message = (
-                f"No row of column {table_options.label!r} has the label {listed(absent)}, given "
+                f"No row of column {options.label!r} has the label {listed(absent)}, given "
                 f"to {option}. {suggestion(absent[0], present)}"
             )
             if len(absent) == len(values):
@@ -100,19 +100,17 @@ def _named_meanings(table_options: TableOptions, present: list[str]) -> dict[str
     return named
 
 
-def _meaning(names: list[str], named: dict[str, str], table_options: TableOptions) -> str | None:
-    meanings = [named.get(_key(name)) for name in names] + [
-        _other(name, table_options) for name in names
-    ]
+def _meaning(names: list[str], named: dict[str, str], options: TableOptions) -> str | None:
+    meanings = [named.get(_key(name)) for name in names] + [_other(name, options) for name in names]
     return next(filter(None, meanings), None)
 
 
-def _other(value: str, table_options: TableOptions) -> str | None:
+def _other(value: str, options: TableOptions) -> str | None:
     """The meaning of a value that no option names."""
     if _key(value) in GAPS:
         return "unlabelled"
-    if table_options.positive and table_options.negative:
+    if options.positive and options.negative:
         return None
-    if table_options.positive or table_options.negative:
-        return "benign" if table_options.positive else "malicious"
+    if options.positive or options.negative:
+        return "benign" if options.positive else "malicious"
     return next((meaning for meaning, words in _PLAIN.items() if _key(value) in words), None)

@@ -17,8 +17,8 @@ from feint.data.table_options import TableOptions
 from feint.data.targets import per_row
 from feint.game.game import Game
 from feint.game.threat import Threat
-from feint.inspection.arguments import RowValues, loss_weights
 from feint.inspection.fitted import FittedPolicy
+from feint.inspection.settings import RowValues, loss_weights
 from feint.io import mail
 from feint.io.cell_types import typed_columns
 from feint.io.tables import Table
@@ -57,17 +57,17 @@ class Sample:
         return [fitted.game(labelled, weights, threat, traffic) for threat in threats]
 
 
-def completed(table_options: TableOptions, table: Table) -> TableOptions:
+def completed(options: TableOptions, table: Table) -> TableOptions:
     """The options with what the table says of itself: mail has text, and columns to leave out."""
     if not table.mail:
-        return table_options
-    named = {name.casefold() for name in table_options.columns if name is not None}
-    text = table_options.text or tuple(name for name in mail.TEXT if name not in named)
+        return options
+    named = {name.casefold() for name in options.columns if name is not None}
+    text = options.text or tuple(name for name in mail.TEXT if name not in named)
     spare = (name for name in (*mail.NOT_FEATURES, *mail.TEXT) if name not in {*named, *text})
-    return replace(table_options, text=text, ignore=(*table_options.ignore, *spare))
+    return replace(options, text=text, ignore=(*options.ignore, *spare))
 
 
-def row_values(table: Table, table_options: TableOptions, labels: Floats) -> RowValues:
+def row_values(table: Table, options: TableOptions, labels: Floats) -> RowValues:
     def numbers(name: str | None, needed: Bools) -> Floats | None:
         if name is None:
             return None
@@ -75,15 +75,15 @@ def row_values(table: Table, table_options: TableOptions, labels: Floats) -> Row
         return per_row(name, np.where(needed, cells, 0.0), len(cells))
 
     return RowValues(
-        numbers(table_options.weight, ~np.isnan(labels)),
-        numbers(table_options.attack_value, labels == 1),
-        numbers(table_options.false_alarm_cost, labels == 0),
+        numbers(options.weight, ~np.isnan(labels)),
+        numbers(options.attack_value, labels == 1),
+        numbers(options.false_alarm_cost, labels == 0),
     )
 
 
-def feature_names(table: Table, table_options: TableOptions) -> list[str]:
-    others = table_options.not_features
-    for name in (*others, *table_options.category, *table_options.text):
+def feature_names(table: Table, options: TableOptions) -> list[str]:
+    others = options.not_features
+    for name in (*others, *options.category, *options.text):
         table.column(name)
     names = [name for name in table.frame.columns if name not in others]
     if not names:
@@ -91,11 +91,9 @@ def feature_names(table: Table, table_options: TableOptions) -> list[str]:
     return names
 
 
-def feature_columns(table: Table, table_options: TableOptions) -> pl.DataFrame:
+def feature_columns(table: Table, options: TableOptions) -> pl.DataFrame:
     """The columns to learn from, with their types."""
-    return typed_columns(
-        table, feature_names(table, table_options), table_options.category, table_options.text
-    )
+    return typed_columns(table, feature_names(table, options), options.category, options.text)
 
 
 def model_columns(table: Table, schema: Schema, others: list[str | None]) -> pl.DataFrame:

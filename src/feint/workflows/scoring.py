@@ -12,7 +12,7 @@ from feint.data.cells import as_numbers, as_text, holds_numbers
 from feint.io.options import FileOptions
 from feint.io.parquet import parquet_parts
 from feint.io.tables import Table, blaming, read_batches
-from feint.runtime.digests import unnamed
+from feint.runtime.log_format import unnamed
 from feint.scores.reasons import reasons
 from feint.scores.rule import Rule
 from feint.workflows.cluster import Cluster, on_threads

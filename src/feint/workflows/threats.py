@@ -34,29 +34,29 @@ class ThreatOptions:
         return tuple(threat for k, threat in enumerate(threats) if threat not in threats[:k])
 
 
-def suited(threat: Threat, schema: Schema, table_options: TableOptions, source: object) -> Threat:
+def suited(threat: Threat, schema: Schema, options: TableOptions, source: object) -> Threat:
     """The threat over a model's own columns, with a column of attack values locked by default."""
     features = set(schema.inputs or ())
-    others = set(table_options.not_features) - features
+    others = set(options.not_features) - features
     changes: dict[str, Any] = {"costs": {k: v for k, v in threat.costs.items() if k not in others}}
     named = set(threat.costs)
     for option in _LISTS:
         if (keys := getattr(threat, option)) is not None:
             changes[option] = [key for key in keys if key not in others]
             named.update(keys)
-    if table_options.attack_value in features - named and threat.mutable is None:
-        changes["immutable"].append(table_options.attack_value)
+    if options.attack_value in features - named and threat.mutable is None:
+        changes["immutable"].append(options.attack_value)
     threat = replace(threat, **changes)
     with blaming(source):
         Moves.resolve(threat, schema)
     return threat
 
 
-def template(table: Table, table_options: TableOptions) -> str:
-    table_options = completed(table_options, table)
+def template(table: Table, options: TableOptions) -> str:
+    options = completed(options, table)
     with blaming(table.name):
-        features = feature_columns(table.spelling(table_options.columns), table_options)
-        schema, _ = infer(inputs.read(features), dict.fromkeys(table_options.text, "text"))
+        features = feature_columns(table.spelling(options.columns), options)
+        schema, _ = infer(inputs.read(features), dict.fromkeys(options.text, "text"))
     lines = [
         f"# {_toml_text(str(schema.name(j)))} = 1.0  # {_describe(schema, j)}"
         for j in range(schema.input_width)

@@ -21,7 +21,7 @@ from feint.io.cell_types import typed_columns
 from feint.io.tables import Table
 from feint.scores.estimators import require_classifier
 from feint.scores.models import pipeline_parts
-from feint.scores.rule import Scorer, needs_model
+from feint.scores.rule import ScoreFunction, needs_model
 from feint.scores.trees.boosters import read_booster
 from feint.workflows.labels import meaning_of
 from feint.workflows.sample import feature_names
@@ -50,7 +50,7 @@ def open_model(name: str) -> Any:
     return FrozenEstimator(model) if refittable and user_estimator.is_fitted(model) else model
 
 
-def require_reusable(estimator: Any, score: Scorer) -> None:
+def require_reusable(estimator: Any, score: ScoreFunction) -> None:
     """Refuse to save a curve over a model that would then exist nowhere."""
     if estimator is not None and frozen(estimator) is None and needs_model(score):
         raise InputError(
@@ -85,33 +85,33 @@ def names_used(estimator: Any, available: Sequence[str] | None = None) -> tuple[
 
 
 def columns_for(
-    model: Any, table: Table, table_options: TableOptions
+    model: Any, table: Table, options: TableOptions
 ) -> tuple[pl.DataFrame, TableOptions, KnownColumns]:
     """The columns that a fitted model reads, a reading that ignores the rest, and what it knows."""
     names = list(
-        pipeline_parts.names_used(model, table.frame.columns) or feature_names(table, table_options)
+        pipeline_parts.names_used(model, table.frame.columns) or feature_names(table, options)
     )
     table = table.spelling(names)
-    if barred := [name for name in (table_options.label, *table_options.ignore) if name in names]:
+    if barred := [name for name in (options.label, *options.ignore) if name in names]:
         raise InputError(
             f"The model reads the column {barred[0]!r}, so that can neither be the label nor be "
             "left out. To keep the attacker from it, list it as immutable in a --threat."
         )
     if pipeline_parts.takes_bare_text(model) and len(names) > 1:
-        if len(table_options.text) != 1:
+        if len(options.text) != 1:
             raise InputError(
                 f"The model reads one text, but there are the columns {listed(names)}. Say which "
                 "it is with --text."
             )
-        names = list(table_options.text)
+        names = list(options.text)
     known = pipeline_parts.known_of(model, names, len(names))
-    texts = [name for j, name in enumerate(names) if j in known.texts or name in table_options.text]
+    texts = [name for j, name in enumerate(names) if j in known.texts or name in options.text]
     # To the model, "yes", "007" or "?" may be a category like any other.
     features = typed_columns(
-        table, names, table_options.category, [*texts, *(names[j] for j in known.labels)]
+        table, names, options.category, [*texts, *(names[j] for j in known.labels)]
     )
-    ignore = [name for name in table.frame.columns if name not in (*names, table_options.label)]
-    return features, replace(table_options, ignore=tuple(ignore), text=tuple(texts)), known
+    ignore = [name for name in table.frame.columns if name not in (*names, options.label)]
+    return features, replace(options, ignore=tuple(ignore), text=tuple(texts)), known
 
 
 def classes_in_order(model: Any, values: list[LabelValue]) -> list[Any]:

@@ -10,8 +10,7 @@ import feint
 from feint.attacks.measure import measure
 from feint.inspection.parity import fourier
 from feint.inspection.parity.basis import ParityBasis
-from feint.inspection.parity.construction import choose_parities
-from feint.inspection.parity.sampled import SampledRows, solve_program_3
+from feint.inspection.parity.construction import SampledRows, choose_parities, solve_program_3
 from feint.inspection.parity.solver import fit_parity
 from feint.scores.parities import Parities
 from games import change_costs, decay, flags, mixed_table, random_threat

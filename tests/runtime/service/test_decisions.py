@@ -10,11 +10,10 @@ from feint import InspectionPolicy
 from feint.core.errors import CellError
 from feint.model_file.file import read_model
 from feint.runtime.decide import INSPECT
-from feint.runtime.digests import digests, table_digests, unnamed
 from feint.runtime.log import DecisionLog, IdError
+from feint.runtime.log_format import digests, table_digests, unnamed
 from feint.runtime.pacing import Capacity
-from feint.runtime.service.batching import decide_together
-from feint.runtime.service.decisions import DecisionService, Event, ServedModel
+from feint.runtime.service.decisions import DecisionService, Event, ServedModel, decide_together
 from feint.runtime.service.events import read_cells
 from games import flags, payments
 

@@ -1,29 +1,30 @@
 """The attacker of any model: exact where it can try every evasion, and otherwise a search."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from feint.attacks.opaque.options import Options
-from feint.attacks.opaque.search import Search
-from feint.attacks.points import Points
+from feint.attacks.evasions import COST_ROUNDING, Points
+from feint.attacks.opaque.search import Options, Search
 from feint.core.progress import track
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.schema import Kind
 from feint.game.moves import Moves
-from feint.scores.rule import Opaque
+
+if TYPE_CHECKING:  # it imports scikit-learn
+    from feint.scores.models.opaque import OpaqueScore
 
 MOST_EVASIONS = 5000  # that are enumerated for one row
 _MANY_CHANGES, _FEW_CHANGES = 512, 48  # past the first, a row tries only the second of them
 _ANCHORS = 3
 _SETS_PER_BATCH = 1 << 19
-_COST_ROUNDING = 1 + 1e-12  # sums of costs depend on their order
 
 
 class OpaqueAttacker:
     slack = 0.0
 
-    def __init__(self, score: Opaque, moves: Moves) -> None:
+    def __init__(self, score: "OpaqueScore", moves: Moves) -> None:
         self._score, self._moves, self._schema = score, moves, score.schema
         levels, schema = score.levels, score.schema
         tried = levels.reachable & moves.mutable[levels.column]
@@ -35,7 +36,7 @@ class OpaqueAttacker:
 
     def frontiers(self, rows: Rows, reach: Floats) -> Points:
         """The lowest score found for each row within every cost up to its `reach`."""
-        moves, reach = self._moves, reach * _COST_ROUNDING
+        moves, reach = self._moves, reach * COST_ROUNDING
         cheapest = np.sort(moves.cost[moves.mutable])[: moves.most_changes].cumsum()
         depth = int(np.searchsorted(cheapest, reach.max(initial=0), "right"))
         whole = depth <= self._enumerable

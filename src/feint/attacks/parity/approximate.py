@@ -21,7 +21,7 @@ _MOST_SETS = 1 << 22
 _INSTEAD = "Use attacker='branch_and_bound', which is exact, or attacker='greedy'."
 
 
-class _Sets(NamedTuple):
+class _ChangeSets(NamedTuple):
     """Each is its parent with one more change. Set 0 is empty."""
 
     parent: Ints
@@ -32,28 +32,26 @@ class _Sets(NamedTuple):
     gain: Floats
 
 
-def approximate(parity_rows: ParityRows, epsilon: float) -> Found:
+def approximate(rows: ParityRows, epsilon: float) -> Found:
     """Evasions that gain, and so pay, at least `1 / (1 + epsilon)` of the best."""
-    return approximate_with_lengths(parity_rows, epsilon)[0]
+    return approximate_with_lengths(rows, epsilon)[0]
 
 
-def approximate_with_lengths(parity_rows: ParityRows, epsilon: float) -> tuple[Found, Ints]:
+def approximate_with_lengths(rows: ParityRows, epsilon: float) -> tuple[Found, Ints]:
     """Also each row's longest list of one cost and size, which equations 8 to 10 bound."""
-    problem, group = parity_rows.problem, groups(parity_rows.problem)
+    problem, group = rows.problem, groups(rows.problem)
     largest = np.bincount(group).max(initial=0)
     if largest > LARGEST_GROUP:
         raise InputError(
             f"The parities join {largest} columns in one group. ApproxEvasion's time doubles with "
             f"each, so it takes at most {LARGEST_GROUP}. {_INSTEAD}"
         )
-    found, longest = parity_rows.unmoved(), np.zeros(len(parity_rows.cells), np.int64)
+    found, longest = rows.unmoved(), np.zeros(len(rows.cells), np.int64)
     whole, real = np.empty((4, _MOST_SETS), np.int32), np.empty((2, _MOST_SETS))
-    sets = _Sets(whole[0], whole[1], whole[2], whole[3], real[0], real[1])
+    sets = _ChangeSets(whole[0], whole[1], whole[2], whole[3], real[0], real[1])
     order, least_cost = np.argsort(group, kind="stable"), np.cumsum(np.sort(problem.cost))
     closes = np.diff(group[order], append=-1) != 0
-    if not _evade(
-        problem, parity_rows.on, order, closes, least_cost, epsilon, sets, found, longest
-    ):
+    if not _evade(problem, rows.on, order, closes, least_cost, epsilon, sets, found, longest):
         raise InputError(
             f"ApproxEvasion needs more than {_MOST_SETS:,} sets of changes for one row. Raise "
             f"epsilon, or give the columns fewer distinct costs. {_INSTEAD}"
@@ -63,9 +61,8 @@ def approximate_with_lengths(parity_rows: ParityRows, epsilon: float) -> tuple[F
 
 def groups(problem: ParityProblem) -> Ints:
     """Algorithm 4: a number for each column, shared by those that parities join."""
-    return connected_components(sp.csr_array(problem.touches @ problem.touches.T), directed=False)[
-        1
-    ]
+    joined = sp.csr_array(problem.touches @ problem.touches.T)
+    return connected_components(joined, directed=False)[1]
 
 
 @kernel
@@ -76,7 +73,7 @@ def _evade(
     closes: Bools,
     least_cost: Floats,
     epsilon: float,
-    sets: _Sets,
+    sets: _ChangeSets,
     found: Found,
     longest: Ints,
 ) -> bool:
@@ -116,9 +113,8 @@ def _evade(
                         found.sent[i, place] = own[place]
                     link = s
                     while link:
-                        found.sent[i, problem.place[sets.column[link]]] = problem.target[
-                            sets.option[link]
-                        ]
+                        place = problem.place[sets.column[link]]
+                        found.sent[i, place] = problem.target[sets.option[link]]
                         link = sets.parent[link]
         found.ceiling[i] = max(min(found.ceiling[i], ceiling), found.payoff[i])
     return True
@@ -130,7 +126,7 @@ def _decay(problem: ParityProblem, cost: float) -> float:
 
 
 @kernel
-def _retrieve(problem: ParityProblem, on: Bools, sets: _Sets, last: int) -> float:
+def _retrieve(problem: ParityProblem, on: Bools, sets: _ChangeSets, last: int) -> float:
     """Algorithm 7: a set's gain. The second pass leaves `on` as it was."""
     gain = 0.0
     for counted in (1.0, 0.0):
@@ -145,7 +141,7 @@ def _retrieve(problem: ParityProblem, on: Bools, sets: _Sets, last: int) -> floa
 
 
 @kernel
-def _trim(sets: _Sets, listed: Ints, step: float) -> tuple[int, int]:
+def _trim(sets: _ChangeSets, listed: Ints, step: float) -> tuple[int, int]:
     """Algorithm 6, in place. The new length, and the longest run of one cost and size before."""
     entries = [(sets.cost[s], sets.size[s], sets.gain[s], s) for s in listed]
     entries.sort()

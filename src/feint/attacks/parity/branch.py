@@ -34,9 +34,9 @@ def parity_evasions(rule: ParityRule, rows: Rows, moves: Moves, n_jobs: int | No
     parities, limit = rule.parities, seconds_for(moves)
     deadline = time.monotonic() + limit
     cells, which = distinct(parities.cells(rows))
-    parity_rows = ParityRows.of(parities, rule.alpha, moves, cells)
-    best = branch_and_bound(parity_rows, limit, n_jobs)
-    sent, least, complete = break_ties(parity_rows, best, deadline - time.monotonic(), n_jobs)
+    facing = ParityRows.of(parities, rule.alpha, moves, cells)
+    best = branch_and_bound(facing, limit, n_jobs)
+    sent, least, complete = break_ties(facing, best, deadline - time.monotonic(), n_jobs)
 
     def edits() -> Edits:
         row, place = np.nonzero((sent.sent != cells)[which])
@@ -49,43 +49,34 @@ def parity_evasions(rule: ParityRule, rows: Rows, moves: Moves, n_jobs: int | No
 
 
 def branch_and_bound(
-    parity_rows: ParityRows, time_limit: float = math.inf, n_jobs: int | None = None
+    rows: ParityRows, time_limit: float = math.inf, n_jobs: int | None = None
 ) -> Found:
     """The best evasions. After `time_limit` seconds: the best so far, each with a bound."""
     deadline = time.monotonic() + time_limit
-    found = greedy(parity_rows)
-    _search(parity_rows, found, np.empty(0), found.ceiling > found.payoff, deadline, n_jobs)
+    found = greedy(rows)
+    _search(rows, found, np.empty(0), found.ceiling > found.payoff, deadline, n_jobs)
     return found
 
 
-def tighten(parity_rows: ParityRows, found: Found) -> Found:
+def tighten(rows: ParityRows, found: Found) -> Found:
     """Lower another attacker's ceilings to the bound at the root, without a search."""
-    rows = np.flatnonzero(found.ceiling > found.payoff)
-    _explore(
-        parity_rows.problem,
-        parity_rows.cells,
-        parity_rows.on,
-        parity_rows.probability,
-        found,
-        np.empty(0),
-        rows,
-        0,
-    )
+    chosen = np.flatnonzero(found.ceiling > found.payoff)
+    _explore(rows.problem, rows.cells, rows.on, rows.probability, found, np.empty(0), chosen, 0)
     return found
 
 
 def break_ties(
-    parity_rows: ParityRows, best: Found, time_limit: float = math.inf, n_jobs: int | None = None
+    rows: ParityRows, best: Found, time_limit: float = math.inf, n_jobs: int | None = None
 ) -> tuple[Found, Floats, bool]:
     """Of evasions that tie with `best`: the cheapest, the least q, and whether all were seen."""
     deadline = time.monotonic() + time_limit
     cheapest, least = deepcopy(best), best.probability.copy()
-    complete = _search(parity_rows, cheapest, least, np.ones(len(least), bool), deadline, n_jobs)
+    complete = _search(rows, cheapest, least, np.ones(len(least), bool), deadline, n_jobs)
     return cheapest, least, complete
 
 
 def _search(
-    parity_rows: ParityRows,
+    rows: ParityRows,
     found: Found,
     least: Floats,
     wanted: Bools,
@@ -93,30 +84,25 @@ def _search(
     n_jobs: int | None,
 ) -> bool:
     """Every row gets a few nodes, then the open ones get more, so no hard row starves the rest."""
-    rows, nodes = np.flatnonzero(wanted), _FIRST_NODES
-    arrays = (
-        parity_rows.problem,
-        parity_rows.cells,
-        parity_rows.on,
-        parity_rows.probability,
-        found,
-        least,
-    )
+    chosen, nodes = np.flatnonzero(wanted), _FIRST_NODES
+    arrays = (rows.problem, rows.cells, rows.on, rows.probability, found, least)
 
     def work(first: int, stop: int) -> Bools:
         if time.monotonic() < deadline:
-            return _explore(*arrays, rows[first:stop], nodes)
-        return _explore(*arrays, rows[first:stop], 0)
+            return _explore(*arrays, chosen[first:stop], nodes)
+        return _explore(*arrays, chosen[first:stop], 0)
 
-    while len(rows):
-        rows = rows[~np.concatenate(map_row_chunks(work, nodes * np.arange(len(rows) + 1), n_jobs))]
+    while len(chosen):
+        chosen = chosen[
+            ~np.concatenate(map_row_chunks(work, nodes * np.arange(len(chosen) + 1), n_jobs))
+        ]
         now = time.monotonic()
         if now >= deadline:
             break
         # A kernel cannot watch the clock, so it gets no more nodes than surely fit in the time.
-        pace = 1e8 / (100 + len(parity_rows.problem.toggles))
+        pace = 1e8 / (100 + len(rows.problem.toggles))
         nodes = int(min(nodes * _GROWTH, max(nodes, (deadline - now) * pace)))
-    return not len(rows)
+    return not len(chosen)
 
 
 @kernel
@@ -127,15 +113,15 @@ def _explore(
     probability: Floats,
     found: Found,
     least: Floats,
-    rows: Ints,
+    chosen: Ints,
     most_nodes: int,
 ) -> Bools:
     """Improve `found` or, given `least`, settle its ties. Says which rows were searched in full."""
-    width, ties, complete = len(problem.place), len(least) > 0, np.ones(len(rows), np.bool_)
+    width, ties, complete = len(problem.place), len(least) > 0, np.ones(len(chosen), np.bool_)
     # A frame for each change made: the column that it is deciding, and the option being tried.
     column, option = np.empty(width + 1, np.int64), np.empty(width + 1, np.int64)
     q, cost, credits = np.empty(width + 1), np.zeros(width + 1), np.empty((2, width))
-    for at, i in enumerate(rows):
+    for at, i in enumerate(chosen):
         own, on, frame, nodes, open_bound = cells[i], start[i].copy(), 0, 0, np.inf
         column[0], option[0], q[0] = 0, -1, probability[i]
         wanted = found.payoff[i] - TIE if ties else found.payoff[i] + ROUNDING
@@ -223,17 +209,14 @@ def _bound(
             gain = 0.0
             for t in range(problem.ends[o], problem.ends[o + 1]):
                 j = problem.toggles[t]
-                gain += problem.weight[j] * (
-                    on[j] - (not on[j]) * (problem.last_but_one[j] < first)
-                )
+                for_good = problem.last_but_one[j] < first
+                gain += problem.weight[j] * (on[j] - (not on[j]) * for_good)
             credit = max(credit, gain)
         if credit > 0:
             credits[0, count], credits[1, count] = credit, problem.cost[c]
-            count, cheapest, largest = (
-                count + 1,
-                min(cheapest, problem.cost[c]),
-                max(largest, credit),
-            )
+            count = count + 1
+            cheapest = min(cheapest, problem.cost[c])
+            largest = max(largest, credit)
     room = 0.0
     for j in range(len(on)):
         room += problem.weight[j] * (on[j] & (problem.last[j] >= first))
@@ -268,13 +251,13 @@ def _bound(
     return bound
 
 
-def greedy(parity_rows: ParityRows) -> Found:
+def greedy(rows: ParityRows) -> Found:
     """One change at a time, each the one that lowers q most for its cost.
 
     It is exact only where the paper's bound proves it.
     """
-    found = parity_rows.unmoved()
-    _descend(parity_rows.problem, parity_rows.on, found)
+    found = rows.unmoved()
+    _descend(rows.problem, rows.on, found)
     np.maximum(found.ceiling, found.payoff, out=found.ceiling)
     return found
 

@@ -5,18 +5,17 @@ from typing import TypeVar
 
 import numpy as np
 
-from feint.attacks.points import Points
+from feint.attacks.evasions import COST_ROUNDING, Points
 from feint.attacks.proofs import Proof
 from feint.attacks.trees import beam, bounding
+from feint.attacks.trees.beam import Routes
 from feint.attacks.trees.choices import Choices
-from feint.attacks.trees.routes import Routes
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Floats, Ints, Rows
 from feint.game.moves import Moves
 from feint.scores.trees.score import Forest, TreeScore
 
 WIDTH = 16
-_COST_ROUNDING = 1 + 1e-12  # sums of costs depend on their order
 _FREE_WALKS = 4  # of all the nodes, which even the least effort allows
 _EFFORT_PER_ROW = 4096  # in cells of a table, to size the chunks
 
@@ -42,7 +41,7 @@ class TreeAttacker:
         forest, prices = self._score.forest, self._choices.prices
 
         def search(own: slice, levels: Ints, low: Ints, high: Ints) -> Points:
-            within = reach[own] * _COST_ROUNDING
+            within = reach[own] * COST_ROUNDING
             points, changes = beam.search(
                 levels, low, high, within, forest, self._routes, prices, self._tags, self._width
             )
@@ -60,7 +59,7 @@ class TreeAttacker:
         effort += _FREE_WALKS * (len(forest.nodes) + len(prices.slot))
 
         def search(own: slice, levels: Ints, low: Ints, high: Ints) -> Proof:
-            within, memory = max_cost[own] * _COST_ROUNDING, bounding.scratch(forest, prices)
+            within, memory = max_cost[own] * COST_ROUNDING, bounding.scratch(forest, prices)
             found, lowest, floor, steps = bounding.search(
                 levels, low, high, within, under[own], effort, forest, prices, memory
             )

@@ -36,10 +36,8 @@ class Choices:
         column = score.columns[slot]
         bottom = np.nextafter(np.roll(score.top, 1), np.inf)
         bottom[score.start[:-1]] = -np.inf
-        low, high = (
-            np.maximum(bottom, schema.low[column]),
-            np.minimum(score.top, schema.high[column]),
-        )
+        low = np.maximum(bottom, schema.low[column])
+        high = np.minimum(score.top, schema.high[column])
         self._least, self._most, usual = _round_values(low, high, score.decimals[slot])
         flag = schema.kinds[column] == Kind.FLAG
         self._least[flag & ~usual] = np.nan

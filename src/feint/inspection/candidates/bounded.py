@@ -10,24 +10,16 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy.special import expit
 
 from feint.attacks.measure import AttackedScores
 from feint.core.types import Bools, Floats
-from feint.data.bins import quantile_levels
-from feint.data.levels import Levels
-from feint.game.game import Game
+from feint.data.levels import Levels, quantile_levels
+from feint.game.game import Game, LossWeights
 from feint.game.moves import Moves
-from feint.game.weights import LossWeights
-from feint.inspection.candidates.box import Box, build_box
-from feint.inspection.candidates.choice import (
-    Candidate,
-    Learner,
-    choose,
-    has_few_attacks,
-    trained_on_all,
-)
-from feint.inspection.candidates.logistic import LevelRegression, RegressionSolution
-from feint.inspection.candidates.own_loss import OwnLoss
+from feint.inspection.candidates import choice
+from feint.inspection.candidates.choice import Candidate, Learner
+from feint.inspection.candidates.logistic import Box, LevelRegression, RegressionSolution, build_box
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.folds import usable_folds
 from feint.scores.additive import AdditiveScore
@@ -40,25 +32,27 @@ _SLIVER = 1e-6  # of the traffic; inspecting this near none or all of it needs n
 _CLEAR_MARGIN = 0.005  # of the attacks' value; a wider box must win by more than noise
 _FEW_COLUMNS = 100
 _MANY_CELLS = 2_000_000  # past this, a search that seldom pays is not worth ten fits
+_SHARPNESS = 6.0
+_HEADROOM = 1.5  # the curve's top, over the share of attacks that the spending could inspect
 
 
 def train_bounded_score(game: Game) -> Candidate:
     trainer = _Trainer(game)
     widths = _WIDTHS if _box_is_in_doubt(game) else (_likely_width(game),)
-    crossing = len(widths) > 1 or has_few_attacks(game) or game.budget_is_thin
+    crossing = len(widths) > 1 or choice.has_few_attacks(game) or game.budget_is_thin
     if not crossing or (folds := usable_folds(game)) is None:
         score = trainer.logistic(widths[0], None)
         return Candidate(score, lambda own: replace(AttackedScores.of(score, own), in_sample=True))
 
     learners: list[Learner] = [partial(trainer.logistic, width) for width in widths]
-    best = choose(game, folds, learners, margin=_CLEAR_MARGIN)
+    best = choice.choose(game, folds, learners, margin=_CLEAR_MARGIN)
     if _box_is_proven(game.moves):
         curve = CurveSolver(game, best.attacked).rough_curve()
         spend = float(game.weights.traffic @ curve(best.attacked.scores))
         if _SLIVER < spend < 1 - _SLIVER:
             width = widths[learners.index(best.learn)]
-            best = choose(game, folds, [partial(trainer.refined, width, spend)], best)
-    return trained_on_all(game, folds, best)
+            best = choice.choose(game, folds, [partial(trainer.refined, width, spend)], best)
+    return choice.trained_on_all(game, folds, best)
 
 
 class _Trainer:
@@ -86,7 +80,7 @@ class _Trainer:
         key = width, None if rows is None else rows.tobytes()
         if key not in self._solved:
             box = _box(self._levels, self._game.moves, width)
-            self._solved[key] = self._regression.logistic(box, rows)
+            self._solved[key] = self._regression.fit(box, rows)
         return self._solved[key]
 
 
@@ -125,3 +119,52 @@ def _box_is_in_doubt(game: Game) -> bool:
     mutable = game.moves.mutable.sum()
     narrow = mutable <= _FEW_COLUMNS and game.rows.nnz <= _MANY_CELLS
     return bool(mutable and (narrow or not _box_is_proven(game.moves)))
+
+
+class OwnLoss:
+    """The policy's own loss, with a smooth curve in the place of the LP's.
+
+    The curve has `−log(1 − q) = clip(s, 0, top)`, with rounded corners. Inside the box of κ = 1 no
+    change pays under it, so the loss before evasion is the loss after. The scores are first
+    shifted, so that the curve spends `spend`.
+    """
+
+    def __init__(self, weights: LossWeights, spend: float, attacks: float) -> None:
+        """The loss is in attacks, of which the rows hold so many."""
+        self._gain, self._traffic = attacks * (weights.value - weights.alarms), weights.traffic
+        self._spend, self._attacks, self._shift = spend, attacks, 0.0
+        height = _HEADROOM * spend / weights.live_rate
+        self._top = -math.log1p(-height) if height < 1 else math.inf
+
+    def __call__(self, scores: Floats) -> tuple[float, Floats]:
+        q, rise = self._curve(scores + self.shift(scores))
+        gained, spent = self._gain * rise, self._traffic * rise
+        price = gained.sum() / max(spent.sum(), np.finfo(float).tiny)
+        # The first-order term takes out what is left of the shift's error.
+        loss = self._attacks - self._gain @ q + price * (self._traffic @ q - self._spend)
+        return float(loss), price * spent - gained
+
+    def shift(self, scores: Floats) -> float:
+        """By Newton's method from the last shift, or by bisection where that would go too far."""
+        low, high = -scores.max() - 10, -scores.min() + 20
+        shift = min(max(self._shift, low), high)
+        for _ in range(100):
+            q, rise = self._curve(scores + shift)
+            excess, slope = self._traffic @ q - self._spend, self._traffic @ rise
+            if abs(excess) < 1e-5 * self._spend:
+                break
+            low, high = (low, shift) if excess > 0 else (shift, high)
+            within = abs(excess) < slope * (high - low)
+            shift = shift - excess / slope if within else (low + high) / 2
+        self._shift = float(shift)
+        return self._shift
+
+    def _curve(self, scores: Floats) -> tuple[Floats, Floats]:
+        """q, and its slope."""
+        sharp = _SHARPNESS * scores
+        hazard, slope = np.logaddexp(0, sharp), expit(sharp)
+        if math.isfinite(self._top):
+            sharp -= _SHARPNESS * self._top
+            hazard, slope = hazard - np.logaddexp(0, sharp), slope - expit(sharp)
+        passes = np.exp(-hazard / _SHARPNESS)
+        return 1 - passes, passes * slope

@@ -4,21 +4,35 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.special import expit
 
-from feint.core.types import Bools, Floats, Ints
-from feint.data.bins import quantile_levels
-from feint.data.levels import Levels
+from feint.core.highs import LinearProgram
+from feint.core.kernels import kernel
+from feint.core.types import Bools, Floats, Ints, Rows
+from feint.data.levels import Levels, quantile_levels
+from feint.data.rows import chunk
 from feint.data.schema import Kind
 from feint.game.game import Game
+from feint.game.moves import Moves
 from feint.inspection.parity import fourier
 from feint.inspection.parity.basis import ParityBasis
-from feint.inspection.parity.bayes import level_totals, naive_bayes
-from feint.inspection.parity.sampled import SampledRows, solve_program_3
-from feint.scores.parities import Parities, distinct, last_level_of
+from feint.scores.additive import AdditiveScore
+from feint.scores.parities import Cells, Parities, distinct, last_level_of
 
 _MOST_BITS = 2048
 _MOST_SETS = 15_000_000  # in one exhaustive search, or in the first 100 of the residual together
+_VIOLATION = 1e-7
+_REVIEW_PRICE = 1e-5  # of equally good targets, take the one that inspects least
+
+
+class SampledRows(NamedTuple):
+    """Distinct rows, with their part of the like-named arrays of `LossWeights`."""
+
+    cells: Cells
+    traffic: Floats
+    value: Floats
+    alarms: Floats
 
 
 class SampledPolicy(NamedTuple):
@@ -100,9 +114,8 @@ def _from_data(game: Game, reader: Parities, size: int, random: np.random.Genera
     weights, count = game.weights, game.rows.shape[0]
     rows, scale = np.arange(count), np.ones(count)
     if count > size:
-        chance = weights.attacks / weights.attacks.sum() + weights.benign / (
-            weights.benign.sum() or 1
-        )
+        attacks, benign = weights.attacks, weights.benign
+        chance = attacks / attacks.sum() + benign / (benign.sum() or 1)
         rows = random.choice(count, size, p=chance / chance.sum())
         scale = 1 / chance[rows]
     masses = (scale * mass[rows] for mass in (weights.traffic, weights.value, weights.alarms))
@@ -124,3 +137,77 @@ def _uniformly(game: Game, reader: Parities, size: int, random: np.random.Genera
     return SampledRows(
         cells.astype(np.int32), np.ones(size), p / weights.live_rate, (1 - p) * false_alarm
     )
+
+
+def level_totals(levels: Levels, rows: Rows, mass: Floats) -> Floats:
+    """The mass of the rows at each level."""
+    indptr, columns, values = chunk(rows, 0, rows.shape[0])
+    stored = mass.repeat(np.diff(indptr))
+    totals = np.bincount(levels.of(columns, values), stored, levels.count).astype(float)
+    totals[levels.of_zero] += mass.sum() - np.bincount(columns, stored, rows.shape[1])
+    return totals
+
+
+def naive_bayes(
+    levels: Levels, rows: Rows, malicious: Floats, benign: Floats, smoothing: float = 1.0
+) -> AdditiveScore:
+    """The paper's classifier, from each row's count in each class. An unseen level is neutral."""
+    logs, seen = [], levels.reachable
+    for mass in malicious, benign:
+        counts = np.maximum(level_totals(levels, rows, mass), 0) + smoothing
+        in_column = np.add.reduceat(counts * seen, levels.start[:-1])[levels.column]
+        logs.append(np.log(counts / np.where(seen, in_column, counts)))
+    prior = np.log(np.maximum([malicious.sum(), benign.sum()], np.finfo(float).tiny))
+    return AdditiveScore(levels, logs[0] - logs[1], float(prior[0] - prior[1]))
+
+
+def solve_program_3(sample: SampledRows, reader: Parities, moves: Moves, budget: float) -> Floats:
+    """The best q of each row, if attackers can send only sampled rows. `reader` made the cells."""
+    count, adaptive = len(sample.cells), moves.threat.adaptive_share
+    attackers = np.flatnonzero(adaptive * sample.value > 0)
+    # The variables are each row's q, then each attacker's payoff.
+    alone = sample.alarms - (1 - adaptive) * sample.value + _REVIEW_PRICE * sample.traffic
+    cost = count * np.append(alone, adaptive * sample.value[attackers])
+    program = LinearProgram(cost, np.zeros(len(cost)), np.ones(len(cost)))
+    spend = np.append(sample.traffic, np.zeros(len(attackers)))
+    program.add_rows(-count * spend[None], np.array([-count * budget]))
+
+    typical, columns = reader.levels.typical[reader.own_levels], reader.columns
+    price, direction = moves.cost[columns], moves.direction[columns]
+    costs = _costs(sample.cells, attackers, typical, price, direction, moves.most_changes)
+    decay = moves.decay(costs)
+    violated, sent = np.arange(len(attackers)), attackers
+    while True:
+        # Constraint 3c: payoff + decay · q(sent) ≥ decay.
+        kept, each = decay[violated, sent], np.arange(len(violated))
+        places = np.tile(each, 2), np.append(sent, count + violated)
+        rows = sp.csr_array((np.append(kept, np.ones(len(kept))), places), (len(kept), len(cost)))
+        program.add_rows(rows, kept)
+        q, payoff = np.split(program.solve().x, [count])
+        payoffs = decay * (1 - q)
+        violated = np.flatnonzero(payoffs.max(axis=1) > payoff + _VIOLATION)
+        if not len(violated):
+            return q
+        sent = payoffs[violated].argmax(axis=1)
+
+
+@kernel
+def _costs(
+    cells: Cells, attackers: Ints, typical: Floats, price: Floats, direction: Ints, limit: int
+) -> Floats:
+    """From each attacker's row to every row; infinite where the threat forbids it."""
+    costs = np.empty((len(attackers), len(cells)))
+    one_way = np.flatnonzero(direction)
+    for at, i in enumerate(attackers):
+        own = cells[i]
+        for k in range(len(cells)):
+            other, cost, changes = cells[k], 0.0, 0
+            for c in range(len(own)):
+                cost += price[c] if own[c] != other[c] else 0.0
+                changes += own[c] != other[c]
+            for j in one_way:
+                step = typical[other[j]] - typical[own[j]]  # NaN to or from a missing cell
+                if own[j] != other[j] and not direction[j] * step > 0:
+                    cost = np.inf
+            costs[at, k] = cost if changes <= limit else np.inf
+    return costs

@@ -1,16 +1,17 @@
 """AAS (Algorithm 1): the master LP over parities, with greedy cuts and an exact close."""
 
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from feint.attacks.parity.approximate import approximate
 from feint.attacks.parity.branch import branch_and_bound, greedy, seconds_for, tighten
 from feint.attacks.parity.problem import Found, ParityRows
-from feint.core.certificate import Certificate
 from feint.core.kernels import kernel
 from feint.core.progress import task
-from feint.core.types import Bools, Floats, Ints
+from feint.core.types import Bools, Certificate, Floats, Ints
 from feint.game.game import Game
 from feint.inspection.master import Cuts, Master, MasterProgram, Optimum
 from feint.inspection.parity.basis import ParityBasis
@@ -64,12 +65,13 @@ class ParitySolver:
 
     def solve(self) -> PolicySolution:
         master = Master(self.program)
-        optimum = master.solve(self._game.budget.share)
+        return self.solution(master, master.solve(self._game.budget.share))
+
+    def solution(self, master: Master, optimum: Optimum) -> PolicySolution:
+        price = optimum.price * self._game.weights.total_value
+        sufficient = master.sufficient_budget(optimum)
         return PolicySolution(
-            self.rule(optimum.alpha),
-            self.certificate(optimum),
-            optimum.price * self._game.weights.total_value,
-            master.sufficient_budget(optimum),
+            self.rule(optimum.alpha), self.certificate(optimum), price, sufficient
         )
 
     def rule(self, alpha: Floats) -> ParityRule:
@@ -115,3 +117,34 @@ def _group_sums(values: Bools, mass: Floats, group: Ints, groups: int) -> Floats
         for j in range(values.shape[1]):
             own[j + 1] += mass[i] * values[i, j]
     return sums
+
+
+class ParityLearner:
+    """Against one threat, or with the least regret over several."""
+
+    def __init__(self, games: Sequence[Game], basis: ParityBasis) -> None:
+        self._games, self._basis = games, basis
+
+    def learn(self, budget: float) -> PolicySolution:
+        games = [game.with_budget(share=budget) for game in self._games]
+        return fit_parity(games[0], self._basis) if len(games) == 1 else self._least_regret(games)
+
+    def _least_regret(self, games: Sequence[Game]) -> PolicySolution:
+        """Each threat's best policy has its own parities, and each of those sets is tried."""
+        sets = [choose_parities(game, self._basis) for game in games]
+        solvers = [[ParitySolver(game, chosen, self._basis) for game in games] for chosen in sets]
+        budget = games[0].budget.share
+        best = [Master(row[k].program).solve(budget) for k, row in enumerate(solvers)]
+        tried = []
+        for row in solvers:
+            pairs = zip((solver.program for solver in row), best, strict=True)
+            # Against lower bounds on the best losses, the regret found is never too small.
+            master = Master(*(replace(p, constant=p.constant - own.lower) for p, own in pairs))
+            tried.append((master.solve(budget), master, row[0]))
+        optimum, master, solver = min(tried, key=lambda entry: entry[0].upper)
+        proven = replace(
+            optimum,
+            lower=max(optimum.lower - max(own.upper - own.lower for own in best), 0.0),
+            exact=optimum.exact and all(own.exact for own in best),
+        )
+        return solver.solution(master, proven)

@@ -1,10 +1,17 @@
-"""Deciding events: the model, the draws, the capacity and the log, with nothing of HTTP."""
+"""Deciding events: the model, the capacity and the log, with nothing of HTTP.
 
+Requests that wait together are decided together, and share one write to the disk. That happens in
+the event loop, since a thread of its own spent a third of the time on handing over. Requests that
+arrive meanwhile wait in their sockets, and make the next batch.
+"""
+
+import asyncio
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import repeat
-from typing import NamedTuple
+from itertools import chain, islice, repeat
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -12,12 +19,15 @@ from feint.core.errors import CellError
 from feint.core.types import Floats
 from feint.model_file.file import ModelFile
 from feint.runtime.decide import DecisionBatch, decide
-from feint.runtime.digests import Layout, digests
 from feint.runtime.log import DecisionLog, LogEvents, as_logged
-from feint.runtime.log_format import Decision
+from feint.runtime.log_format import Decision, Layout, LogBusyError, LogError, digests
 from feint.runtime.pacing import Capacity, Pacer
 from feint.runtime.service.events import Encoder, EventCells, EventFeatures, read_cells
 from feint.scores.rule import Rule
+
+Result = TypeVar("Result")
+PATIENCE = 5.0  # seconds to wait for another writer of the log, before answering 503
+_EVENTS_AT_ONCE, _REQUESTS_AWAITED, _RETRY_SECONDS = 2_000, 256, 0.005
 
 
 class Event(NamedTuple):
@@ -136,3 +146,73 @@ class DecisionService:
     def _forget_pacing(self) -> None:
         self._pacer = Pacer(self.capacity) if self.capacity else None
         self._counted = 0
+
+
+async def patiently(work: Callable[..., Result], *arguments: Any) -> Result:
+    """While another program writes to the log, the loop stays free for other routes."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            return work(*arguments)
+        except LogBusyError:
+            if time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(_RETRY_SECONDS)
+
+
+class Batcher:
+    def __init__(self, service: DecisionService) -> None:
+        self._service = service
+        self._waiting: deque[tuple[Sequence[Event], asyncio.Future[list[Decision]]]] = deque()
+        self._draining: asyncio.Task[None] | None = None
+
+    def decide(self, events: Sequence[Event]) -> asyncio.Future[list[Decision]]:
+        answer = asyncio.get_running_loop().create_future()
+        self._waiting.append((events, answer))
+        if self._draining is None or self._draining.done():
+            self._draining = asyncio.create_task(self._drain())
+        return answer
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            await self._gather()
+            requests, answers, size = [], [], 0
+            while self._waiting and size < _EVENTS_AT_ONCE:
+                events, answer = self._waiting.popleft()
+                requests.append(events)
+                answers.append(answer)
+                size += len(events)
+            results = await decide_together(self._service, requests)
+            for answer, result in zip(answers, results, strict=True):
+                if answer.cancelled():
+                    continue
+                if isinstance(result, Exception):
+                    answer.set_exception(result)
+                else:
+                    answer.set_result(result)
+
+    async def _gather(self) -> None:
+        """Until no more requests are coming in. One takes two turns of the loop to get here."""
+        seen = 0
+        while seen < len(self._waiting):
+            seen = len(self._waiting)
+            await asyncio.sleep(0)
+            await asyncio.sleep(0)
+            if seen >= _REQUESTS_AWAITED:
+                return
+
+
+async def decide_together(
+    service: DecisionService, requests: Sequence[Sequence[Event]]
+) -> list[list[Decision] | Exception]:
+    """A bad request fails alone: halving finds it."""
+    try:
+        decisions = iter(await patiently(service.decide, list(chain.from_iterable(requests))))
+    except Exception as error:
+        if len(requests) == 1 or isinstance(error, LogError):
+            return [error] * len(requests)
+    else:
+        return [list(islice(decisions, len(events))) for events in requests]
+    half = len(requests) // 2
+    first = await decide_together(service, requests[:half])
+    return first + await decide_together(service, requests[half:])

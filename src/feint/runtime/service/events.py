@@ -13,7 +13,7 @@ from feint.core.errors import CellError, listed
 from feint.core.types import Floats, Rows
 from feint.data.cells import as_numbers
 from feint.data.schema import Schema
-from feint.runtime.digests import Layout, unnamed
+from feint.runtime.log_format import Layout, unnamed
 
 EventFeatures = Mapping[str, Any]
 

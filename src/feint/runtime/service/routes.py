@@ -16,11 +16,9 @@ from feint.runtime.log import IdError
 from feint.runtime.log_format import LogError
 from feint.runtime.service import messages
 from feint.runtime.service.access import objection
-from feint.runtime.service.batching import Batcher, patiently
-from feint.runtime.service.decisions import DecisionService, Event, ServedModel
-from feint.runtime.service.messages import RefusalError, answer, bad_item, read_body
+from feint.runtime.service.decisions import Batcher, DecisionService, Event, ServedModel, patiently
+from feint.runtime.service.messages import RefusalError, answer, bad_item, describe, read_body
 from feint.runtime.service.metrics import Metrics, logger
-from feint.runtime.service.openapi import describe
 
 
 class HttpService:

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.decomposition import PCA, TruncatedSVD
 
 from feint.core.types import Floats, Ints, Rows
-from feint.data.categories import UNSEEN
+from feint.data.cells import UNSEEN
 from feint.data.levels import Levels
 from feint.data.schema import Kind, Schema
 from feint.scores.additive import AdditiveScore
@@ -20,7 +20,7 @@ from feint.scores.models.pipeline_parts import parts_of
 from feint.scores.models.transforms import ColumnTransform, OpaqueError, through, trace
 
 
-class _Term(NamedTuple):
+class _FeatureTerm(NamedTuple):
     feature: ColumnTransform
     slope: float
     curvature: float
@@ -53,10 +53,8 @@ def compose(queried: QueriedModel, rows: Rows) -> AdditiveScore:
     """The score, which must agree with the model on `rows`."""
     sign = 1.0 if queried.positive == 1 else -1.0
     score = _but_for_a_constant(queried, sign)
-    ours, theirs = (
-        score(rows),
-        sign * log_odds(parts_of(queried.model).final, queried.encoded(rows)),
-    )
+    ours = score(rows)
+    theirs = sign * log_odds(parts_of(queried.model).final, queried.encoded(rows))
     intercept = float(np.median(theirs - ours))
     if not np.allclose(ours + intercept, theirs, rtol=1e-4, atol=1e-4):
         raise OpaqueError
@@ -70,16 +68,16 @@ def recompose(opaque: OpaqueScore) -> AdditiveScore:
 
 def _but_for_a_constant(queried: QueriedModel, sign: float) -> AdditiveScore:
     schema, (steps, final) = queried.schema, parts_of(queried.model)
-    linear_terms = linear_terms_of(final)
+    linear = linear_terms_of(final)
     while mixers := [k for k, step in enumerate(steps) if type(step) in (PCA, TruncatedSVD)]:
-        linear_terms = _before_projection(steps[mixers[-1]], steps[mixers[-1] + 1 :], linear_terms)
+        linear = _before_projection(steps[mixers[-1]], steps[mixers[-1] + 1 :], linear)
         steps = steps[: mixers[-1]]
     features = trace(queried.model, steps, schema, queried.form)
-    if linear_terms.cut is not None:
-        features = [feature.above(linear_terms.cut) for feature in features]
+    if linear.cut is not None:
+        features = [feature.above(linear.cut) for feature in features]
     slope, curvature = np.zeros((2, schema.width))
     terms = defaultdict(list)
-    for term in map(_Term, features, sign * linear_terms.slope, sign * linear_terms.curvature):
+    for term in map(_FeatureTerm, features, sign * linear.slope, sign * linear.curvature):
         if term.feature.transform is None:  # as most words are, of which there may be many
             slope[term.feature.column] += term.slope
             curvature[term.feature.column] += term.curvature
@@ -89,17 +87,13 @@ def _but_for_a_constant(queried: QueriedModel, sign: float) -> AdditiveScore:
     return _additive(terms, slope, curvature, used, schema)
 
 
-def _before_projection(projection: Any, after: list[Any], linear_terms: LinearTerms) -> LinearTerms:
+def _before_projection(projection: Any, after: list[Any], linear: LinearTerms) -> LinearTerms:
     features = through(after, [ColumnTransform(k) for k in range(len(projection.components_))])
     rates = np.array([feature.slope for feature in features])
-    if (
-        linear_terms.cut is not None
-        or linear_terms.curvature.any()
-        or not (np.abs(rates) > 0).all()
-    ):
+    if linear.cut is not None or linear.curvature.any() or not (np.abs(rates) > 0).all():
         raise OpaqueError
     columns = [feature.column for feature in features]
-    slope = np.bincount(columns, rates * linear_terms.slope, len(projection.components_))
+    slope = np.bincount(columns, rates * linear.slope, len(projection.components_))
     if getattr(projection, "whiten", False):
         slope = slope / np.sqrt(projection.explained_variance_)
     slope = slope @ projection.components_
@@ -107,7 +101,11 @@ def _before_projection(projection: Any, after: list[Any], linear_terms: LinearTe
 
 
 def _additive(
-    terms: Mapping[int, list[_Term]], slope: Floats, curvature: Floats, bare: Any, schema: Schema
+    terms: Mapping[int, list[_FeatureTerm]],
+    slope: Floats,
+    curvature: Floats,
+    bare: Any,
+    schema: Schema,
 ) -> AdditiveScore:
     """`slope` and `curvature` come with the `bare` columns' shares, which no step touches."""
     given, curves = (slope.copy(), curvature.copy()), {}
@@ -143,7 +141,7 @@ def _additive(
     return CurvedScore(*parts, curves) if curves else AdditiveScore(*parts)
 
 
-def _from_zero(term: _Term, values: Floats) -> Floats:
+def _from_zero(term: _FeatureTerm, values: Floats) -> Floats:
     return term(values) - np.nan_to_num(term(np.zeros(1)), posinf=0, neginf=0)
 
 

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from feint.core.types import Floats, Rows
 from feint.data import inputs
 from feint.data.edits import Edits
+from feint.data.rows import strings_of
 from feint.data.schema import Schema
 from feint.data.texts import Text
-from feint.data.verbatim import strings_of
 
 GAPS = {"nan": np.nan, "none": None, "empty": ""}
 

@@ -1,4 +1,7 @@
-"""The score of a model that can only be asked."""
+"""The score of a model that can only be queried, and made-up rows with which to query it.
+
+None of those is a row of the user's.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -17,10 +20,13 @@ from feint.data.levels import Levels
 from feint.data.schema import Kind, Schema
 from feint.scores.models.forms import Form, ask
 from feint.scores.models.pipeline_parts import parts_of, splitting_of
-from feint.scores.models.probes import grid_levels, probe_rows
 
 _CELLS_PER_CALL = 1 << 22
 _TOLERANCE = 1e-5  # float32 models round differently from one batch or machine to the next
+_QUANTILES = np.linspace(0, 1, 7)
+_PROBES = 128
+_ROWS_READ = 4096
+_FEW_COLUMNS = 64  # past these, a probe is as sparse as the rows are
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +110,7 @@ class OpaqueScore:
 
     queried: QueriedModel
     levels: Levels  # the values that an attacker tries
-    probes: Rows
+    probes: Rows  # made-up rows of such values; the first is like a benign one
     probe_scores: Floats
 
     @classmethod
@@ -129,6 +135,7 @@ class OpaqueScore:
 
     @property
     def least(self) -> float:
+        """No row scores less."""
         return 0.0 if self.queried.method == "predict_proba" else -np.inf
 
     def __call__(self, rows: Rows, n_jobs: int | None = None) -> Floats:
@@ -156,3 +163,39 @@ class OpaqueScore:
     def scores_as_before(self) -> bool:
         now = self.queried(self.probes)
         return bool(np.allclose(now, self.probe_scores, rtol=_TOLERANCE, atol=_TOLERANCE))
+
+
+def grid_levels(schema: Schema, rows: Rows) -> Levels:
+    """For a number: the ends of its range, its usual value, and quantiles of the distinct ones."""
+    sample = sp.csc_array(rows[:: max(1, rows.shape[0] // _ROWS_READ)])
+
+    def split(j: int) -> tuple[Floats, Floats]:
+        stored = sample.data[sample.indptr[j] : sample.indptr[j + 1]]
+        ends = [schema.low[j], schema.high[j]]
+        seen = np.unique(np.append(stored, ends))
+        seen = seen[~np.isnan(seen)]
+        if not len(seen):
+            return np.empty(0), np.full(1, np.nan)
+        usual = ends[0] if schema.usual is None else np.nan_to_num(schema.usual[j], nan=ends[0])
+        values = np.unique([usual, *np.quantile(seen, _QUANTILES, method="nearest")])
+        return values[:-1], values
+
+    return Levels.divide(schema, split)
+
+
+def probe_rows(levels: Levels, rows: Rows) -> Rows:
+    """The usual row, and then that row with more and more of its columns set at random."""
+    schema, random = levels.schema, np.random.default_rng(0)
+    usual = np.zeros(schema.width) if schema.usual is None else schema.usual
+    share = np.bincount(rows.indices, minlength=schema.width) / rows.shape[0]
+    share = np.maximum(share, min(1.0, _FEW_COLUMNS / schema.width))
+    share[schema.kinds == Kind.TEXT] = 0
+    open_levels = np.flatnonzero(levels.reachable)
+    first = np.searchsorted(open_levels, levels.start)
+    probes = []
+    for part in np.linspace(0, 1, _PROBES):
+        row, columns = usual.copy(), np.flatnonzero(random.random(schema.width) < part * share)
+        drawn = random.integers(first[columns], first[columns + 1])
+        row[columns] = levels.typical[open_levels[drawn]]
+        probes.append(sp.csr_array(row[None]))
+    return sp.vstack(probes, format="csr")

@@ -198,9 +198,8 @@ def _imputed(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform
 
     fills = zip(features, step.statistics_.tolist(), kept_by(step), strict=True)
     shown = step.indicator_.features_ if step.add_indicator else ()
-    return [impute(w, fill) for w, fill, kept in fills if kept] + [
-        indicate(features[k]) for k in shown
-    ]
+    imputed = [impute(feature, fill) for feature, fill, kept in fills if kept]
+    return imputed + [indicate(features[k]) for k in shown]
 
 
 def _places(feature: ColumnTransform, categories: Sequence[Any]) -> ColumnTransform:
@@ -234,10 +233,8 @@ def _encoded(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform
     """The encoder itself says what each category becomes. An unknown one sets no one-hot bit."""
     plain, count = copy.copy(step), max(map(len, step.categories_))
     plain._sklearn_output_config = {"transform": "default"}
-    categories_table = np.column_stack(
-        [np.resize(own, count).astype(object) for own in step.categories_]
-    )
-    answers = sp.csc_array(ask(plain, "transform", categories_table))
+    every = np.column_stack([np.resize(own, count).astype(object) for own in step.categories_])
+    answers = sp.csc_array(ask(plain, "transform", every))
     widths = getattr(step, "_n_features_outs", [1] * len(features))
     found: list[ColumnTransform] = []
     for k, (feature, categories) in enumerate(zip(features, step.categories_, strict=True)):

@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from feint.core.errors import InputError
-from feint.core.extras import needing
+from feint.core.errors import InputError, needing
 from feint.core.types import Floats, Rows
-from feint.data.categories import UNSEEN
+from feint.data.cells import UNSEEN
 from feint.data.schema import Schema
-from feint.scores.trees.compiling import compile_trees
+from feint.scores.trees.compiling import Splits, compile_trees
 from feint.scores.trees.features import Feature, coded, recoded
 from feint.scores.trees.score import TreeScore
 from feint.scores.trees.sources import TreeSource, categories_of, is_forest, source_of
-from feint.scores.trees.splits import Splits
 
 _PROBES = 2048
 _CELLS_PER_BATCH, _MOST_BATCHES = 1 << 22, 3

@@ -9,8 +9,9 @@ import numpy as np
 
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
+from feint.data.rows import chunk
 from feint.data.schema import Schema, refuse_cells
-from feint.scores.additive import chunk
+from feint.scores.additive import MISSING_VALUE, UNKNOWN_VALUE
 
 NO_EDGE = 2**31 - 1
 
@@ -71,10 +72,8 @@ class TreeScore:
             return
         cells = chunk(rows, 0, rows.shape[0])[1:]
         bad = ~np.append(self.scorable, True)[self._of_cells(*cells)]
-        problem = "the value is missing, and the estimator takes no NaN. Fill it in."
-        refuse_cells(rows, bad & np.isnan(rows.data), self.schema.names, problem)
-        problem = "the estimator takes no such value. Give one like those that it was fitted to."
-        refuse_cells(rows, bad, self.schema.names, problem)
+        refuse_cells(rows, bad & np.isnan(rows.data), self.schema.names, MISSING_VALUE)
+        refuse_cells(rows, bad, self.schema.names, UNKNOWN_VALUE)
 
     def levels(self, rows: Rows, first: int, stop: int) -> Ints:
         """The level of each slot, for a run of rows."""

@@ -1,18 +1,28 @@
-"""Kernels that choose each row's deletions.
+"""The exact attack on a linear model, and each row's certificate. Rows hold no NaN here.
 
 Attacking feature j lowers a row's margin by its gain, `side · wⱼ · xⱼ + B · |wⱼ|`, whatever else
 is attacked. So the best attack is a 0/1 knapsack, which a sort solves where values are equal.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from feint.core.kernels import kernel
-from feint.core.types import Bools, Floats, Ints
+from feint.core.kernels import kernel, map_row_chunks
+from feint.core.types import Bools, Floats, Ints, Rows
+from feint.data.edits import Edits
+from feint.game.deletion import ROUNDING, ZERO_SCORE, Cases, DeletionThreat, Hyperplane
 
 _MOST_NODES = 1 << 20  # of one row's search. Past it, the result says what is left unproved.
 _NEGLIGIBLE = 1e-14
+
+
+@dataclass(frozen=True)
+class DeletionAttack:
+    edits: Edits  # of features
+    scores: Floats  # of the rows as attacked
+    exact: bool
 
 
 class AttackedModel(NamedTuple):
@@ -23,6 +33,68 @@ class AttackedModel(NamedTuple):
     equal: bool  # whether all values above 0 are the same
     noise: float
     by_size: Ints  # features that noise can use: the free ones, then by falling |w|
+
+
+def attack(
+    plane: Hyperplane, threat: DeletionThreat, cases: Cases, outcome_only: bool = False
+) -> DeletionAttack:
+    """Push each attacking row as far toward the other class as the threat allows.
+
+    With `outcome_only`, an attack need only be as good as the best at changing the prediction.
+    """
+    rows, sides = cases.rows, np.where(cases.upper, 1.0, -1.0) * cases.attacking
+    enough = sides * (plane(rows) - ZERO_SCORE) if outcome_only else np.full(len(sides), np.inf)
+    target, deletions = _target(plane, threat), threat.spendable * (1 + ROUNDING)
+
+    def work(first: int, stop: int) -> tuple[Ints, Ints, Floats]:
+        cells = rows.indptr[first : stop + 1], rows.indices, rows.data
+        return attack_rows(*cells, sides[first:stop], enough[first:stop], target, deletions)
+
+    parts = zip(*map_row_chunks(work, rows.indptr, None), strict=True)
+    counts, feature, doubt = map(np.concatenate, parts)
+    row = np.repeat(np.arange(len(sides)), counts)
+    landing = -threat.noise * sides[row] * np.sign(plane.weights[feature]) + 0.0
+    edits = Edits(row, feature, landing)
+    return DeletionAttack(edits, scores_after(plane, rows, edits), not doubt.any())
+
+
+def attacked_error(plane: Hyperplane, threat: DeletionThreat, cases: Cases) -> float:
+    return cases.error(attack(plane, threat, cases, outcome_only=True).scores)
+
+
+def scores_after(plane: Hyperplane, rows: Rows, edits: Edits) -> Floats:
+    """Scores from the rows as edited, so that they owe nothing to the search's own sums."""
+    if not len(edits.row):
+        return plane(rows)
+    # Taking the old cells away first leaves exact zeros for the new ones to fill.
+    cells = edits.row, edits.column
+    old, new = (type(rows)((part, cells), rows.shape) for part in (rows[cells], edits.value))
+    return plane(rows - old + new)
+
+
+def certify(plane: Hyperplane, threat: DeletionThreat, rows: Rows) -> tuple[Floats, bool]:
+    """The least value that changes each row's prediction, or infinity where none does.
+
+    Also whether all are exact. One that is not is too low, so it still holds as a guarantee.
+    """
+    scores, target = plane(rows), _target(plane, threat)
+    sides = np.where(scores > 0, 1.0, -1.0)
+    needed = sides * (scores - ZERO_SCORE)
+
+    def work(first: int, stop: int) -> tuple[Floats, Floats]:
+        cells = rows.indptr[first : stop + 1], rows.indices, rows.data
+        return certify_rows(*cells, sides[first:stop], needed[first:stop], target)
+
+    least, doubt = map(np.concatenate, zip(*map_row_chunks(work, rows.indptr, None), strict=True))
+    return least, not doubt.any()
+
+
+def _target(plane: Hyperplane, threat: DeletionThreat) -> AttackedModel:
+    usable = np.flatnonzero(plane.weights * threat.noise)
+    by_size = usable[np.lexsort((-np.abs(plane.weights[usable]), threat.values[usable] > 0))]
+    return AttackedModel(
+        plane.weights, threat.values, threat.unit > 0, float(threat.noise), by_size
+    )
 
 
 @kernel

@@ -1,22 +1,23 @@
-"""95% intervals for weighted shares, and for the figures of a measurement."""
+"""Tables of shares with their 95% intervals, on all rows or on segments of them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from feint.attacks.measure import Measurement
 from feint.core.types import Bools, Floats, Ints
-from feint.evaluation.figures import Gain, Gains, Intervals, Shares, ShareTable
+from feint.data.cells import as_text
+from feint.evaluation.figures import Gain, Gains, Intervals, Segment, Shares, ShareTable
 
 _Z = 1.959963984540054
+MOST_SEGMENTS = 60
 
 
 def share_and_interval(
-    part: Floats,
-    whole: Floats,
-    span: tuple[float, float] = (0.0, 1.0),
-    strata: Bools | None = None,
+    part: Floats, whole: Floats, span: tuple[float, float] = (0.0, 1.0), strata: Bools | None = None
 ) -> tuple[float | None, list[float] | None]:
     """`Σ part / Σ whole`, where each row's own ratio lies within `span`. None if `whole` is 0.
 
@@ -46,11 +47,9 @@ def shares_with_intervals(
     measured: Measurement, rows: Ints | None = None
 ) -> tuple[Shares, Intervals]:
     """A table's figures on some of the rows, and their intervals."""
-    own, weights, before = (
-        slice(None) if rows is None else rows,
-        measured.weights,
-        measured.probability,
-    )
+    own = slice(None) if rows is None else rows
+    weights = measured.weights
+    before = measured.probability
     # Nothing is stopped more often than it would have been inspected as it stood.
     span = float(min(before.min(), measured.caught.min())), float(before.max())
     widest = 0.0 if measured.evasions is None else span[1] - span[0]
@@ -99,3 +98,34 @@ def gains(ours: Measurement, theirs: Measurement) -> Gains:
         "forfeited": mean_gain(ours.forfeited - theirs.forfeited, value),
         "stopped": mean_gain(stopped[0] - stopped[1], value),
     }
+
+
+@dataclass(frozen=True)
+class Segments:
+    """Rows grouped by a column's values, since totals hide attacks that are never inspected."""
+
+    column: str
+    cells: pl.Series
+
+    def split(self, value: Floats, malicious: Floats | Bools) -> Iterator[tuple[Segment, Ints]]:
+        """Each with its rows, by falling share of `value`. Past the most, the last are pooled."""
+        frame = pl.DataFrame({"name": as_text(self.cells, self.column), "value": value})
+        groups = (
+            frame.with_row_index("rows")
+            .group_by("name")
+            .agg("rows", pl.col("value").sum(), pl.len())
+            .sort(pl.col("value").round(12), "len", "name", descending=[True, True, False])
+        )
+        kept = groups.height if groups.height <= MOST_SEGMENTS else MOST_SEGMENTS - 1
+        parts = [(groups["name"][k], 1, groups["rows"][k].to_numpy()) for k in range(kept)]
+        if rest := groups.height - kept:
+            parts.append((None, rest, np.concatenate(groups["rows"][kept:].to_numpy())))
+        for name, count, rows in parts:
+            segment: Segment = {
+                "value": name,
+                "values": count,
+                "rows": len(rows),
+                "share_of_value": float(value[rows].sum()),
+                "attacks": int(malicious[rows].sum()),
+            }
+            yield segment, rows

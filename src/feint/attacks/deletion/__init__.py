@@ -1,1 +1,0 @@
-"""The attacker who deletes or corrupts the features of a linear model."""
