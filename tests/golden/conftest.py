@@ -11,16 +11,8 @@ EXPECTED = Path(__file__).parent / "expected"
 RECORDING = os.environ.get("FEINT_RECORD_GOLDEN") == "1"
 
 
-@pytest.fixture(scope="session")
-def same_libraries():
-    if RECORDING:
-        versions.record()
-    elif changed := versions.differences():
-        pytest.skip(f"The golden outputs are of other libraries: {'; '.join(changed)}")
-
-
 @pytest.fixture
-def golden(same_libraries, tmp_path, monkeypatch):
+def golden(tmp_path, monkeypatch):
     """A transcript, in an empty working folder. It is compared once the test has run."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))  # --model adds the working folder
@@ -40,8 +32,12 @@ def check(name, actual):
     found = ["Nothing is recorded."]
     if file.exists():
         found = list(comparing.differences(file.read_bytes().decode(), actual))
-    if found and RECORDING:
-        file.write_bytes(actual.encode())
+    if RECORDING:
+        versions.record()
+        if found:
+            file.write_bytes(actual.encode())
+    elif found and (changed := versions.differences()):
+        pytest.skip(f"{file.name} differs, but so do the libraries: {'; '.join(changed)}")
     elif found:
         (copy := Path(file.name).resolve()).write_bytes(actual.encode())
         advice = f"For all of it: diff {file} {copy}\nIf it is meant, set FEINT_RECORD_GOLDEN=1."
