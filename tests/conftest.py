@@ -15,6 +15,11 @@ def pytest_configure(config):
     os.environ["NUMBA_CACHE_DIR"] = str(config.rootpath / ".pytest_cache" / "numba")
 
 
+def pytest_make_parametrize_id(val, argname):
+    # Packed files hold the time, and parallel processes must agree on each test's name.
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture
 def data():
     folder = os.environ.get("FEINT_DATA")

@@ -58,7 +58,7 @@ class ParityRows:
 
     problem: ParityProblem
     cells: Cells
-    on: Bools  # φ of the board's parities
+    on: Bools  # φ of the problem's parities
     probability: Floats
 
     @classmethod
