@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Each core runs a process of tests, so the libraries' own threads would only wait for each other.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+PARALLEL := -n auto --dist worksteal
 
 .PHONY: demo test test-quick test-oldest lint bench experiments check-install
 
@@ -9,16 +10,16 @@ demo: .venv/.feint
 	$(BIN)/feint demo
 
 test: .venv/.dev
-	$(ONE_THREAD) $(BIN)/pytest -n auto
+	$(ONE_THREAD) $(BIN)/pytest $(PARALLEL)
 
 test-quick: .venv/.dev
-	$(ONE_THREAD) $(BIN)/pytest -n auto -m "not slow"
+	$(ONE_THREAD) $(BIN)/pytest $(PARALLEL) -m "not slow"
 
 test-oldest: .venv/.dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/oldest
 	$(BIN)/uv pip compile --quiet pyproject.toml --extra all --resolution lowest-direct --no-deps -o .venv/oldest/pins.txt
 	$(BIN)/uv pip install --quiet --python .venv/oldest --constraint .venv/oldest/pins.txt --editable ".[dev]"
-	$(ONE_THREAD) .venv/oldest/bin/pytest -n auto -o cache_dir=.venv/oldest/cache
+	$(ONE_THREAD) .venv/oldest/bin/pytest $(PARALLEL) -o cache_dir=.venv/oldest/cache
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -6,11 +6,20 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import polars as pl
+import pytest
 from scipy.optimize import linprog
 
 import feint
 
 TIE = 1e-6
+
+
+def slow_after(count, cases):
+    """Parameters of which the quick tests run only the first few."""
+    return [
+        pytest.param(case, marks=pytest.mark.slow if place >= count else ())
+        for place, case in enumerate(cases)
+    ]
 
 
 def payments(rows=600, seed=0):

@@ -20,6 +20,7 @@ FORMATS = [
 ]
 
 
+@pytest.mark.slow
 def test_no_two_classes_share_a_name():
     names = Counter(
         node.name.lstrip("_")

@@ -20,6 +20,7 @@ EXCUSED = {
 }
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [DeletionRobustClassifier(solver=solver) for solver in ("auto", "highs", "online")],
     expected_failed_checks=lambda _: EXCUSED,
@@ -49,6 +50,7 @@ def mixed():
 COLUMNS = {"body": "text", "zone": "category"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("solver", ["dual", "highs", "online"])
 def test_it_withstands_what_breaks_an_svm(solver):
     (X, y), test = redundant(300), redundant(seed=1)
@@ -80,6 +82,7 @@ def test_a_missing_cell_counts_as_deleted(mixed):
     np.testing.assert_allclose(model.decision_function(empty), model.intercept_[0], atol=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("attacked", ["both", "positive"])
 def test_a_table_comes_back_as_attacked(mixed, attacked):
     X, y = mixed

@@ -7,6 +7,7 @@ import feint
 from games import decay, enumerate_attacks, every_row, flags, mixed_table, random_threat
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(15))
 def test_every_figure_equals_enumeration(seed):
     rng = np.random.default_rng(seed)

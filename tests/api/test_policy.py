@@ -19,6 +19,7 @@ X, y = flags()
 MODEL = FrozenEstimator(LogisticRegression().fit(X, y))
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [
         feint.InspectionPolicy(pos_label=1),
@@ -29,6 +30,7 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 def test_grid_search_maximizes_utility_under_attack():
     search = GridSearchCV(feint.InspectionPolicy(), {"budget": [0.05, 0.3]}, cv=StratifiedKFold(2))
     assert search.fit(X, y).best_params_ == {"budget": 0.3}
@@ -41,6 +43,7 @@ def test_it_has_no_predict_and_pickles():
     np.testing.assert_array_equal(copy.inspection_probability(X), policy.inspection_probability(X))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("labels", "pos_label"),
     [(y == 1, None), (2 * y - 1, None), (1 - y, 0), (np.where(y, "bad", "good"), "bad")],

@@ -23,6 +23,7 @@ from games import (
     flags,
     mixed_table,
     random_threat,
+    slow_after,
 )
 
 
@@ -52,7 +53,7 @@ def tied_regression(rows, width, seed):
     )
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", slow_after(3, range(40)))
 def test_attacker_equals_enumeration_on_mixed_columns(seed):
     rng = np.random.default_rng(seed)
     X, y = mixed_table(rng)
@@ -63,6 +64,7 @@ def test_attacker_equals_enumeration_on_mixed_columns(seed):
     assert any(moved)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize(
     "model",
@@ -98,6 +100,7 @@ def test_attacker_equals_enumeration_on_a_users_model(model, seed):
             assert_best(policy, random_threat(rng, X), X, every_row(X, extra))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(30))
 def test_frontiers_equal_enumeration_at_every_cost(seed):
     rng = np.random.default_rng(seed)
@@ -153,6 +156,7 @@ def test_finely_graded_costs_are_rounded_and_the_result_says_so():
     assert proof.lower <= best <= proof.upper < proof.lower + 0.05
 
 
+@pytest.mark.slow
 def test_decimal_costs_stay_exact_on_many_columns():
     X, y = flags(300, 60)
     threat = feint.Threat(delta=0.2, costs={j: 0.5 + j % 17 / 10 for j in range(60)})
@@ -178,6 +182,7 @@ def test_threads_change_nothing():
     assert one.certificate_ == two.certificate_
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_one_pass_with_equal_costs_equals_enumeration_and_the_frontiers(seed):
     rng = np.random.default_rng(seed)

@@ -11,6 +11,7 @@ from sklearn.preprocessing import StandardScaler
 
 import feint
 from deletions import attacks_of, instance, margins, redundant, subsets
+from games import slow_after
 
 
 def linear(w, b):
@@ -21,7 +22,7 @@ def linear(w, b):
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.5])
-@pytest.mark.parametrize("values", ["equal", "binary", "whole", "real"])
+@pytest.mark.parametrize("values", slow_after(1, ["real", "equal", "binary", "whole"]))
 def test_attack_and_certificate_equal_enumeration(values, noise):
     for seed in range(20):
         X, y, options = instance(seed, values, noise, width=8)
@@ -54,6 +55,7 @@ def test_attack_and_certificate_equal_enumeration(values, noise):
         assert figures.error == pytest.approx(1 - model.score(X, y))
 
 
+@pytest.mark.slow
 def test_a_wide_knapsack_equals_an_integer_program():
     random = np.random.default_rng(0)
     v = random.uniform(0.1, 2, 150)

@@ -86,6 +86,7 @@ def test_the_search_crosses_a_plateau(needed):
     assert not exact
 
 
+@pytest.mark.slow
 def test_the_search_finds_the_best_three_changes_for_most_rows():
     X, model = flags(100, 40)[0].astype(float), tangle(40, 0)
     flips = np.zeros((1, 40), bool)
@@ -100,6 +101,7 @@ def test_the_search_finds_the_best_three_changes_for_most_rows():
     assert (found <= best + 1e-9).mean() >= 0.8
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
 def test_numbers_stay_in_range_and_the_result_is_not_called_exact():
     random = np.random.default_rng(0)

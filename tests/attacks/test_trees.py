@@ -15,7 +15,15 @@ from feint.core.errors import InputError
 from feint.game.moves import Moves
 from feint.model_file.scores import read_score, score_state
 from feint.scores.rule import Curve
-from games import change_costs, decay, enumerate_attacks, every_row, mixed_table, random_threat
+from games import (
+    change_costs,
+    decay,
+    enumerate_attacks,
+    every_row,
+    mixed_table,
+    random_threat,
+    slow_after,
+)
 from tree_models import MODELS, WITH_CATEGORIES, imported, lightgbm, own_score, split_points
 
 
@@ -78,6 +86,7 @@ def setting(game, width=1):
     return score, X, threat, space, moves, attacker
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", GAMES)
 def test_the_exact_search_equals_enumeration(game):
     score, X, threat, space, _, attacker = setting(game)
@@ -93,7 +102,7 @@ def test_the_exact_search_equals_enumeration(game):
     assert (attacker.lowest(rows) <= least).all()
 
 
-@pytest.mark.parametrize("game", GAMES)
+@pytest.mark.parametrize("game", slow_after(3, GAMES))
 def test_responses_are_proven_and_equal_enumeration(game):
     score, X, threat, space, moves, attacker = setting(game)
     rows = score.schema.rows(X)
@@ -162,6 +171,7 @@ def test_edits_are_the_nearest_values_as_the_column_writes_them():
         assert edits.of_table(attack, score.schema).iloc[0].tolist() == expected
 
 
+@pytest.mark.slow
 def test_damaged_trees_are_refused_or_stay_within_their_arrays():
     score, X, *_ = small_game(5)
     rows, moves = score.schema.rows(X), Moves.resolve(feint.Threat(), score.schema)

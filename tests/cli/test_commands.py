@@ -28,11 +28,13 @@ def imported_by(*arguments):
     return modules
 
 
+@pytest.mark.slow
 def test_help_imports_nothing_heavy():
     for command in [], ["fit"]:
         assert not imported_by(*command, "--help") & {"sklearn", "numba", "polars", "numpy"}
 
 
+@pytest.mark.slow
 def test_the_small_commands_import_no_solver_or_attacker(table, tmp_path):
     fixtures, log = Path(__file__).parents[1] / "fixtures", tmp_path / "log.sqlite"
     heavy = {"sklearn", "highspy", "feint.attacks", "feint.api"}
@@ -44,6 +46,7 @@ def test_the_small_commands_import_no_solver_or_attacker(table, tmp_path):
     assert not imported_by("threat", table, "--label", "fraud") & heavy
 
 
+@pytest.mark.slow
 def test_demo_says_that_it_is_synthetic_and_fits_on_one_screen(run):
     out = run("demo").out
     assert "synthetic" in out
@@ -53,6 +56,7 @@ def test_demo_says_that_it_is_synthetic_and_fits_on_one_screen(run):
         assert out.count(line) == 2
 
 
+@pytest.mark.slow
 def test_fit_reports_held_out_rows_and_saves_a_fit_to_all(run, table, tmp_path):
     path = tmp_path / "p.feint"
     report = json.loads(run("fit", table, *FIT, "--time", "day", "-o", path, "--json").out)
@@ -69,11 +73,13 @@ def test_fit_reports_held_out_rows_and_saves_a_fit_to_all(run, table, tmp_path):
     np.testing.assert_allclose(feint.load(path).decision_function(X), whole.decision_function(X))
 
 
+@pytest.mark.slow
 def test_parquet_in_another_order_gives_the_csvs_result(run, table, tmp_path):
     payments()[::-1, ::-1].write_parquet(tmp_path / "p.parquet")
     assert run("fit", tmp_path / "p.parquet", *FIT).out == run("fit", table, *FIT).out
 
 
+@pytest.mark.slow
 def test_decide_equals_the_library(run, table, model, monkeypatch):
     monkeypatch.setenv("FEINT_KEY", "secret")
     out = run("decide", model, table, "--id", "ref").out
@@ -92,6 +98,7 @@ def test_decide_equals_the_library(run, table, model, monkeypatch):
     assert b"secret" not in model.read_bytes()
 
 
+@pytest.mark.slow
 def test_decide_without_ids_numbers_the_rows_and_draws_afresh(run, table, model, tmp_path):
     assert run("decide", model, table, "-o", tmp_path / "out.csv").out == ""
     first, second = pl.read_csv(tmp_path / "out.csv"), run("decide", model, table).out
@@ -100,6 +107,7 @@ def test_decide_without_ids_numbers_the_rows_and_draws_afresh(run, table, model,
     assert "FEINT_KEY is not set" in run("decide", model, table, "--id", "ref").err
 
 
+@pytest.mark.slow
 def test_a_headers_case_and_the_form_of_accents_change_nothing(run, table, monkeypatch):
     def write(word, spell):
         payments().with_columns(pl.col("channel").replace("web", word)).rename(spell).write_csv(
@@ -116,6 +124,7 @@ def test_a_headers_case_and_the_form_of_accents_change_nothing(run, table, monke
     assert run("fit", table, *FIT, "-o", model).out == fitted
 
 
+@pytest.mark.slow
 def test_values_that_the_fit_never_saw_are_warned_of(run, table, model):
     payments().with_columns(amount=None, channel=pl.lit("phone")).write_csv(table)
     err = run("decide", model, table).err
@@ -123,12 +132,14 @@ def test_values_that_the_fit_never_saw_are_warned_of(run, table, model):
     assert "'phone' in 600 of 600 rows" in err
 
 
+@pytest.mark.slow
 def test_an_id_never_runs_as_a_formula(run, table, model):
     payments()[:3].with_columns(ref=pl.Series(["=1+1", "@x", "-5"])).write_csv(table)
     lines = run("decide", model, table, "--id", "ref").out.splitlines()[1:]
     assert [line.split(",")[0] for line in lines] == ["'=1+1", "'@x", "-5"]
 
 
+@pytest.mark.slow
 def test_audit_remembers_the_fits_choices(run, table, tmp_path):
     def write(seed):
         rows = payments(seed=seed).with_columns(
@@ -159,6 +170,7 @@ def test_audit_remembers_the_fits_choices(run, table, tmp_path):
         assert (len(report["results"]), report["warnings"]) == (4, [])
 
 
+@pytest.mark.slow
 def test_unlabelled_rows_make_the_whole_file_traffic(run, table, tmp_path):
     reviewed = (pl.col("abroad") == 1) | (pl.col("day") % 4 == 0)
     rows = payments().with_columns(fraud=pl.when(reviewed).then("fraud").otherwise(pl.lit("todo")))
@@ -169,6 +181,7 @@ def test_unlabelled_rows_make_the_whole_file_traffic(run, table, tmp_path):
     assert spent == pytest.approx(0.1)
 
 
+@pytest.mark.slow
 def test_the_threat_template_lists_every_column_and_can_be_edited(run, table, tmp_path):
     path = tmp_path / "threat.toml"
     run("threat", table, "--label", "fraud", "-o", path)
@@ -195,11 +208,13 @@ def test_a_policy_fitted_to_an_array_takes_columns_in_order(run, tmp_path):
     assert "8 unnamed" in run("decide", tmp_path / "p.feint", tmp_path / "t.csv", code=2).err
 
 
+@pytest.mark.slow
 def test_fit_says_why_budget_is_left(run, table):
     out = run("fit", table, *FIT, "--budget", "0.9", "--false-alarm-cost", "5").out
     assert "leaves budget: more reviews would cost more in false alarms" in out
 
 
+@pytest.mark.slow
 def test_pitfalls_are_warned_of(run, table):
     assert run("fit", table, *FIT).err == ""
     payments().with_columns(
@@ -221,6 +236,7 @@ def cell(column, value):
     return change
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
@@ -255,6 +271,7 @@ def test_bad_input_gets_one_message_and_harms_no_file(run, table, change, option
     assert (result.out, len(result.err.splitlines()), old.read_text()) == ("", 1, "kept")
 
 
+@pytest.mark.slow
 def test_bad_input_to_decide(run, table, model, monkeypatch):
     assert "overwrite an input" in run("decide", model, table, "-o", table, code=2).err
     assert "not a feint model file" in run("decide", table, model, code=2).err

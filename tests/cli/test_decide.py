@@ -43,6 +43,7 @@ def logged(path):
         return log.frame()
 
 
+@pytest.mark.slow
 def test_every_format_streams_to_the_librarys_decisions(run, model, tmp_path, monkeypatch):
     monkeypatch.setenv("FEINT_KEY", "secret")
     rows, policy = payments(seed=1), feint.load(model)
@@ -102,6 +103,7 @@ def test_a_unit_replaces_the_id_in_the_draw(decide, monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_a_capacity_keeps_the_highest_priorities(decide):
     rows = payments()
     free, found = decide(rows), decide(rows, "--capacity", 40)
@@ -115,11 +117,13 @@ def test_a_capacity_keeps_the_highest_priorities(decide):
     assert decide.err == ""
 
 
+@pytest.mark.slow
 def test_a_capacity_holds_for_units_and_for_repeated_ids(decide):
     assert decide(payments(), "--capacity", 25, "--unit", "day")["inspect"].sum() == 25
     assert decide(pl.concat([payments()] * 2), "--capacity", 25)["inspect"].sum() == 25
 
 
+@pytest.mark.slow
 def test_the_log_holds_the_answers_and_repeats_them_under_another_key(
     decide, tmp_path, monkeypatch
 ):
@@ -136,6 +140,7 @@ def test_the_log_holds_the_answers_and_repeats_them_under_another_key(
     assert "row 100, column 'id': the id '00099'" in decide(changed, "--log", log, code=2)
 
 
+@pytest.mark.slow
 def test_logged_inspections_count_toward_the_capacity(decide, tmp_path):
     rows, options = payments(), ("--log", tmp_path / "log.db", "--capacity")
     first = decide(rows[:300], *options, 30)
@@ -145,6 +150,7 @@ def test_logged_inspections_count_toward_the_capacity(decide, tmp_path):
     assert found.unique("id")["inspect"].sum() == logged(tmp_path / "log.db")["inspect"].sum() == 50
 
 
+@pytest.mark.slow
 def test_a_rationed_queue_comes_back_to_estimate(decide, run, tmp_path):
     rows, log, queue = payments(3000, seed=3), tmp_path / "log.db", tmp_path / "queue.csv"
     decide(rows, "--log", log, "--capacity", 500, "--keep", "fraud").filter("inspect").write_csv(
@@ -169,6 +175,7 @@ def test_kept_columns_and_reasons_follow_the_first_four(decide):
     assert not (abroad & (rows["abroad"] == 0)).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "message"),
     [

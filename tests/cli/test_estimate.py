@@ -67,6 +67,7 @@ def reviewed(events):
     return events.filter("inspect")["id", "fraud"]
 
 
+@pytest.mark.slow
 def test_the_figures_are_the_weighted_sums(events, report):
     found = report(reviewed(events), "--json")
     attacks = events.filter(fraud="yes")
@@ -110,6 +111,7 @@ def test_verdicts_in_the_log_count_unless_the_file_overrules_them(events, report
     assert report(verdicts.filter(fraud="no"), "--json")["missed"] == expected["missed"]
 
 
+@pytest.mark.slow
 def test_traffic_of_probability_zero_points_to_the_floor(log, report, tmp_path):
     events = record(log, fitted(tmp_path / "p.feint", 0.0), payments(seed=1))
     assert report(reviewed(events), "--json")["unseen"] == (events["probability"] == 0).sum() > 0
@@ -128,6 +130,7 @@ def test_a_quiet_last_day_raises_the_alarm_and_can_be_looked_at_alone(events, lo
     assert not report(verdicts, "--until", "2024-01-02T01:00+01:00", "--json")["alarm"]
 
 
+@pytest.mark.slow
 def test_the_export_carries_weights_and_features_to_a_fit(events, report, run, tmp_path):
     path, inspected = tmp_path / "weighted.csv", events.filter("inspect")
     report(inspected.drop("day"), "--label", "fraud", "--export", path)
@@ -151,6 +154,7 @@ def test_ids_that_were_marked_as_text_still_match(log, saved, report):
     assert not report(reviewed(events).with_columns(id="'" + pl.col("id")), "--json")["pending"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [

@@ -8,6 +8,7 @@ import feint
 READING = ("--label", "fraud", "--ignore", "ref", "--ignore", "day")
 
 
+@pytest.mark.slow
 def test_several_deltas_give_one_policy_and_a_table_for_each(run, table, tmp_path):
     model = tmp_path / "both.feint"
     out = run("fit", table, *READING, "--budget", "20%", "--delta", "0.2,1", "-o", model).out
@@ -16,6 +17,7 @@ def test_several_deltas_give_one_policy_and_a_table_for_each(run, table, tmp_pat
     assert [threat.delta for threat in feint.load(model).threat] == [0.2, 1]
 
 
+@pytest.mark.slow
 def test_the_target_is_met_by_the_budget_found_and_by_no_smaller_one(run, table, tmp_path):
     model, rows = tmp_path / "target.feint", pl.read_csv(table)
     static = (*READING, "--adaptive-share", "0", "--json")
@@ -38,6 +40,7 @@ def test_either_a_budget_or_a_target_is_needed(run, table, options):
     assert "either --budget" in run("fit", table, *READING, *options, code=2).err
 
 
+@pytest.mark.slow
 def test_an_override_and_a_confidence_are_kept_and_priced(run, table, tmp_path):
     model, options = tmp_path / "sure.feint", ("--override", "0.9", "--budget-confidence", "90%")
     out = run("fit", table, *READING, "--budget", "30%", *options, "-o", model).out

@@ -30,6 +30,7 @@ def decisions(run, model, table):
     return pl.read_csv(io.StringIO(run("decide", model, table).out))
 
 
+@pytest.mark.slow
 def test_it_prints_each_class_beside_an_svm_and_the_larger_class(run, sensors):
     options = "--label", "fault", "--deletions", 2
     said, found = run("harden", sensors, *options), harden(run, sensors, *options)
@@ -54,6 +55,7 @@ def test_it_prints_each_class_beside_an_svm_and_the_larger_class(run, sensors):
     assert curve["hardened"][curve["deletions"].index(2)] == pytest.approx(ours["attacked_error"])
 
 
+@pytest.mark.slow
 def test_the_figures_come_from_rows_that_no_fit_saw(run, tmp_path):
     random = np.random.default_rng(0)
     noise = pl.DataFrame(random.normal(size=(200, 150))).with_columns(y=random.integers(0, 2, 200))
@@ -79,6 +81,7 @@ def test_decide_load_and_save_agree(run, table, tmp_path):
     assert decisions(run, again, table).equals(decided)
 
 
+@pytest.mark.slow
 def test_decide_takes_an_empty_cell_as_deleted(run, sensors, tmp_path):
     run("harden", sensors, "--label", "fault", "-o", tmp_path / "m")
     for name, cell in ("empty", None), ("zero", 0.0):
@@ -106,6 +109,7 @@ def test_it_warns_of_a_collapse(run, table):
     assert "--attacked positive" in said
 
 
+@pytest.mark.slow
 def test_values_and_noise_reach_the_model(run, sensors, tmp_path):
     options = "--label", "fault", "--deletions", 2, "-o", tmp_path / "m"
     assert "worth 2 of the 14" in run("harden", sensors, *options, "--value", "s0=3").out

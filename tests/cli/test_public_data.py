@@ -5,6 +5,8 @@ import polars as pl
 import pytest
 from lightgbm import LGBMClassifier
 
+pytestmark = pytest.mark.slow
+
 CATEGORIES = "protocol_type", "service", "flag"
 RUNS = {
     "spambase.csv": "--label spam --budget 0.3",

@@ -25,11 +25,13 @@ def test_it_needs_a_key_and_says_how_to_make_one(run, model, no_socket, monkeypa
     assert "export FEINT_KEY=$(python" in run("serve", model, code=2).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "localhost.invalid"])
 def test_any_other_address_needs_a_token(run, model, no_socket, host):
     assert "export FEINT_TOKEN=" in run("serve", model, "--host", host, code=2).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("token", ["", "short", "a token with spaces in it", "a-secret-for-tests"])
 def test_a_weak_token_is_refused(run, model, no_socket, monkeypatch, token):
     monkeypatch.setenv("FEINT_TOKEN", token)

@@ -69,6 +69,7 @@ def scores(run, *options):
     return pl.read_csv(decided.encode(), infer_schema_length=None)["score"].to_numpy()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["m.txt", "m.json", "m.ubj"])
 def test_a_boosters_file_becomes_a_policy_that_stands_alone(run, tmp_path, name):
     def typed(seed):
@@ -93,6 +94,7 @@ def test_a_boosters_file_becomes_a_policy_that_stands_alone(run, tmp_path, name)
     assert json.loads(run("audit", "p.feint", "new.csv", "--json").out)["rows"] == 300
 
 
+@pytest.mark.slow
 def test_a_fitted_pipeline_gets_the_cells_that_it_knows(run, tmp_path):
     (tmp_path / "t.toml").write_text('immutable = ["age", "channel"]')  # it does not read age
     done = run(*FIT, "--model", "filters:linear", "--threat", "t.toml", "--json")
@@ -108,6 +110,7 @@ def test_a_fitted_pipeline_gets_the_cells_that_it_knows(run, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_labels_say_which_class_is_malicious(run):
     assert "do not say which is malicious" in run(*FIT, "--model", "filters:renamed", code=2).err
     assert "benign rows the higher scores" in run(*FIT, "--model", "filters:backwards").err
@@ -117,6 +120,7 @@ def test_the_labels_say_which_class_is_malicious(run):
     assert np.corrcoef(scores(run), rows["fraud"] == "Bad")[0, 1] > 0.3
 
 
+@pytest.mark.slow
 def test_an_unfitted_model_is_fitted_to_the_file(run):
     done = run(*FIT, "--model", "filters:forest", "--ignore", "ref", "--ignore", "note")
     assert "flatter" not in done.out
@@ -124,6 +128,7 @@ def test_an_unfitted_model_is_fitted_to_the_file(run):
     assert np.corrcoef(scores(run), table(1)["fraud"] == "yes")[0, 1] > 0.3
 
 
+@pytest.mark.slow
 def test_a_text_pipeline_must_come_back_to_every_command(run, monkeypatch):
     model = "--model", "filters:text"
     assert "Say which it is with --text" in run(*FIT, *model, code=2).err
@@ -141,6 +146,7 @@ def test_a_text_pipeline_must_come_back_to_every_command(run, monkeypatch):
         assert "Its scores differ" in changed.err
 
 
+@pytest.mark.slow
 def test_no_curve_is_saved_over_a_model_that_would_be_lost(run, tmp_path):
     table(1).select("note", "fraud").write_csv("new.csv")
     done = run(*FIT, "--model", "filters:untrained", "--text", "note", code=2)
@@ -148,6 +154,7 @@ def test_no_curve_is_saved_over_a_model_that_would_be_lost(run, tmp_path):
     assert not (tmp_path / "p.feint").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -49,6 +49,7 @@ def test_a_decision_follows_the_documented_draw(fitted):
     np.testing.assert_array_equal(policy.decide(X, ids=ids, key="sécret"), expected)
 
 
+@pytest.mark.slow
 def test_keyed_decisions_ignore_order_batch_and_reloading(fitted, tmp_path):
     policy, X = fitted
     ids = np.arange(len(X))

@@ -47,6 +47,7 @@ FORMS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_a_table_gives_one_policy_and_one_attack(policy, form):
     X = FORMS[form]
@@ -63,6 +64,7 @@ def test_every_form_of_a_table_gives_one_policy_and_one_attack(policy, form):
         assert list(attacked.dtypes) == list(X.dtypes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "form",
     [
@@ -86,6 +88,7 @@ def test_every_form_of_a_matrix_comes_back_as_it_was_given(form):
     assert (expected != X).any()
 
 
+@pytest.mark.slow
 def test_sparse_input_is_never_made_dense():
     rng = np.random.default_rng(0)
     y = np.arange(5000) % 2
@@ -138,6 +141,7 @@ def test_a_number_can_be_declared_a_category(form):
     assert attacked["zip"][0] in (100, 300)
 
 
+@pytest.mark.slow
 def test_dates_are_left_out_with_a_note(policy):
     dated = FRAME.with_columns(sent=datetime.date(2024, 1, 31))
     for X in dated, dated.to_pandas():

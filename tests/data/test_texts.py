@@ -70,6 +70,7 @@ def test_an_edited_text_has_exactly_the_edited_words(splitting):
     assert (text.rows(pl.Series(new)).toarray() == expected[rows]).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "form",
     [

@@ -26,6 +26,7 @@ def optimum(X, y, options, weight=None):
     return certificate.upper
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0.0, 0.15])
 @pytest.mark.parametrize("values", ["equal", "binary"])
 def test_compact_equals_exponential_for_values_of_0_and_1(values, noise):
@@ -41,6 +42,7 @@ def test_compact_equals_exponential_for_values_of_0_and_1(values, noise):
     assert used >= 5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0.0, 0.15])
 @pytest.mark.parametrize("values", ["whole", "real"])
 def test_compact_is_within_the_bound_for_other_values(values, noise):
@@ -59,6 +61,7 @@ def test_a_fraction_of_a_feature_is_dropped_from_the_budget():
     assert optimum(X, y, options | {"deletions": 1.7}) == optimum(X, y, options | {"deletions": 1})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("values", KINDS)
 def test_every_certificate_brackets_the_optimum(values):
     for seed in range(25):
@@ -75,6 +78,7 @@ def test_every_certificate_brackets_the_optimum(values):
             assert certificate.lower - 1e-7 <= best <= certificate.upper + 1e-7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("values", KINDS)
 def test_online_solver_approaches_the_optimum_with_noise(values):
     for seed in range(6):
@@ -85,6 +89,7 @@ def test_online_solver_approaches_the_optimum_with_noise(values):
         assert best - 1e-7 <= found.upper <= best + 0.05
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0.0, 0.2])
 @pytest.mark.parametrize("values", KINDS)
 def test_quickselect_solves_the_fractional_knapsack(values, noise):
@@ -150,6 +155,7 @@ def slides_pass(X, y, options, order):
     return np.array(held)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [2, 4, 8, 10, 14, 16])
 def test_single_pass_is_the_slides_and_keeps_its_cumulative_loss_bound(seed):
     X, y, options = instance(seed, "equal", rows=250, width=4)
@@ -181,6 +187,7 @@ def test_cumulative_loss_bound_holds_in_the_worst_order():
     assert stream.totals[1] / len(y) <= best + np.sqrt(2 * 5 / len(y))
 
 
+@pytest.mark.slow
 def test_spambase_objective(data):
     table = pl.read_csv(data / "spambase.csv", infer_schema_length=None)
     model = DeletionRobustClassifier(deletions=2, C=1, scale=True, tol=1e-7)

@@ -18,6 +18,7 @@ def test_a_share_of_nothing_is_none():
     assert share_and_interval(np.zeros(3), np.zeros(3)) == (None, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("base_rate", [None, 0.02])
 def test_intervals_cover_the_truth_95_times_in_100(base_rate):
     rng = np.random.default_rng(0)

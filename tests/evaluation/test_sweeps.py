@@ -42,6 +42,7 @@ def crossed(policy, true=None, **settings):
     return stopped
 
 
+@pytest.mark.slow
 def test_the_table_and_its_segments_are_what_evaluate_gives(audited):
     policy, study = audited
     assert study["results"]["policy"]["after"] == pytest.approx(measured(policy))
@@ -63,6 +64,7 @@ def test_the_saved_policy_meets_each_true_attacker(audited):
         assert figures == pytest.approx(measured(policy, **truth))
 
 
+@pytest.mark.slow
 def test_refits_are_fitted_to_one_half_and_scored_on_the_other(audited):
     policy, study = audited
     guess, weak = study["wrong_guess"]["fitted"][3], replace(THREAT, delta=1.0)
@@ -125,6 +127,7 @@ def test_a_sample_keeps_the_mix_of_classes():
     assert few.weights.sample_rate == pytest.approx(game.weights.sample_rate)
 
 
+@pytest.mark.slow
 def test_weights_add_up_to_the_differences_between_scores():
     table = payments().drop("ref", "day")
     rows, labels = table.drop("fraud"), table["fraud"] == "yes"

@@ -9,6 +9,8 @@ from experiments.deletion import norms, studies, tables
 from feint.deletion.fitted import ClassifierSettings
 from feint.deletion.training import TrainingSet
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.usefixtures("data")
 def test_a_small_run_draws_every_figure(tmp_path):

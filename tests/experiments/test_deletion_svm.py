@@ -7,6 +7,8 @@ from experiments.deletion.deletion_svm import deletion_svm
 from feint.deletion.fitted import ClassifierSettings
 from feint.deletion.training import TrainingSet
 
+pytestmark = pytest.mark.slow
+
 
 def quadratic_program(X, y, options, C):
     """The optimum over w, b and ξ, with a constraint for each row and each attack."""

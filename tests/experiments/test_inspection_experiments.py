@@ -5,6 +5,8 @@ import pytest
 from experiments import data as public_data
 from experiments import inspection
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def invented_mail(tmp_path, monkeypatch):

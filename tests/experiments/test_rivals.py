@@ -21,6 +21,8 @@ from feint.inspection.parity.construction import naive_bayes
 from games import flags, payments
 from parity_games import game_of, levels_of
 
+pytestmark = pytest.mark.slow
+
 X, Y = flags(rows=40, width=4, seed=3)
 EXAMPLES = Examples(sp.csr_array(X), Y.astype(float), 1.0 - Y)
 

@@ -34,6 +34,7 @@ def test_top_scores_follow_proposition_2_2(budget, G):
     np.testing.assert_allclose(top_scores(game, attacked)(attacked.scores), expected, atol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_constant_rate_equals_the_best_lp_with_one_step(seed):
     rng = np.random.default_rng(seed)

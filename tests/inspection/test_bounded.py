@@ -44,6 +44,7 @@ def test_in_a_box_it_matches_a_generic_solver():
     np.testing.assert_allclose(regress(X, y, threat, 1.25)(X), X @ w[:-1] + w[-1], atol=5e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(10))
 def test_no_allowed_change_lowers_the_score_past_its_bound(seed):
     rng = np.random.default_rng(seed)
@@ -66,6 +67,7 @@ def test_one_way_number_may_rise_freely_in_the_attackers_direction():
     assert spread["increase_only"] > 5
 
 
+@pytest.mark.slow
 def test_it_beats_an_ordinary_score_under_attack_on_unseen_rows():
     X, y = flags(6000, 30)
     train, test, threat = slice(4000), slice(4000, None), feint.Threat(delta=0.2)
@@ -77,6 +79,7 @@ def test_it_beats_an_ordinary_score_under_attack_on_unseen_rows():
     assert ours.score(X[test], y[test]) > theirs.score(X[test], y[test]) + 0.02
 
 
+@pytest.mark.slow
 def test_attack_values_steer_the_score():
     rng = np.random.default_rng(0)
     y = (rng.random(6000) < 0.1).astype(int)
@@ -93,6 +96,7 @@ def test_attack_values_steer_the_score():
     assert caught[0] < 0.3 < 0.8 < caught[1]
 
 
+@pytest.mark.slow
 def test_a_small_sample_does_not_overspend_on_new_rows():
     spent = []
     for seed in range(5):
@@ -103,6 +107,7 @@ def test_a_small_sample_does_not_overspend_on_new_rows():
     assert 0.03 < np.mean(spent) < 0.06
 
 
+@pytest.mark.slow
 def test_attacks_learnt_by_heart_do_not_shape_the_curve():
     rng = np.random.default_rng(0)
     y = (np.arange(3120) % 2).astype(int)
@@ -112,6 +117,7 @@ def test_attacks_learnt_by_heart_do_not_shape_the_curve():
     assert policy.inspection_probability(X[:120]).mean() <= 0.3 + 1e-12
 
 
+@pytest.mark.slow
 def test_weights_given_as_shares_do_not_flatten_the_score():
     X, y = flags()
     plain = feint.InspectionPolicy().fit(X, y)

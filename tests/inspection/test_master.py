@@ -27,6 +27,7 @@ def live_weights(weight, y, base_rate):
     return weight * np.where(y, base_rate / (weight @ y), (1 - base_rate) / (weight @ (1 - y)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_constraint_generation_equals_the_fully_written_lp(seed):
     rng = np.random.default_rng(seed)
@@ -84,6 +85,7 @@ def test_no_rising_curve_does_better(seed):
     assert 1 - policy.score(X, y) == pytest.approx(best, abs=2e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("own_score", [False, True])
 def test_a_row_of_weight_two_equals_two_rows(own_score):
     X, y = flags(500, 10)
@@ -97,6 +99,7 @@ def test_a_row_of_weight_two_equals_two_rows(own_score):
     np.testing.assert_allclose(q, policy.inspection_probability(X), atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("estimator", [None, LogisticRegression()], ids=repr)
 def test_with_traffic_the_budget_holds_on_those_rows_alone(estimator):
     X, y = flags(3000)
@@ -106,6 +109,7 @@ def test_with_traffic_the_budget_holds_on_those_rows_alone(estimator):
     assert policy.inspection_probability(X[:1000]).mean() > 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("width", [4, 12])
 @pytest.mark.parametrize("budget", [0.03, 0.17, 1.0])
 @pytest.mark.parametrize(("G", "V"), [(1, 1), (1, 4), (3, 1)])
@@ -139,6 +143,7 @@ def test_without_a_budget_new_rows_meet_the_odds_test_of_equation_2():
     np.testing.assert_array_equal(policy.inspection_probability(new), p / (1 - p) >= 2 / 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [1e-4, 0.07, 0.33, 1.0])
 @pytest.mark.parametrize(
     "scale", [0.0, 1e-13, 1.0, 1e6], ids=["flat", "faint", "tied", "saturated"]
@@ -156,6 +161,7 @@ def test_budget_holds_and_ties_share_a_probability(scale, budget, labelled):
     assert pd.Series(q).groupby(tied).nunique().max() == 1
 
 
+@pytest.mark.slow
 def test_floor_holds_for_any_row():
     X, y = flags()
     policy = feint.InspectionPolicy(budget=0.1, floor=0.02).fit(X, y)

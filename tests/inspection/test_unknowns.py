@@ -34,6 +34,7 @@ def small_game(seed):
     return rng, policy, basis, X, y, space, terms
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(15))
 def test_several_threats_equal_the_fully_written_lp(seed):
     rng, policy, basis, X, y, space, terms = small_game(seed)
@@ -48,6 +49,7 @@ def test_several_threats_equal_the_fully_written_lp(seed):
     assert policy.score(X, y) == pytest.approx(1 - max(losses))
 
 
+@pytest.mark.slow
 def test_the_bounded_score_for_several_threats_has_less_regret_than_either_own(tmp_path):
     X, y = flags(3000, 16)
     policies = [
@@ -68,6 +70,7 @@ def test_the_bounded_score_for_several_threats_has_less_regret_than_either_own(t
         feint.best_response(loaded, X)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(15))
 def test_an_override_equals_the_fully_written_lp(seed):
     rng, policy, basis, X, y, space, terms = small_game(seed)
@@ -85,6 +88,7 @@ def test_an_override_equals_the_fully_written_lp(seed):
     assert policy.inspection_probability(X).min() >= terms["floor"]
 
 
+@pytest.mark.slow
 def test_an_override_leaves_the_score_alone_and_must_fit_the_budget():
     X, y = flags(1000)
     plain = feint.InspectionPolicy(threat=[WEAK, STRONG]).fit(X, y)
@@ -113,6 +117,7 @@ def test_the_spendable_budget_holds_for_every_step_at_once():
     assert floored.spendable(needed - 1) == 0.02 < floored.spendable(needed)
 
 
+@pytest.mark.slow
 def test_a_confident_budget_holds_on_the_true_distribution():
     def sample(seed):
         rng = np.random.default_rng(seed)
@@ -133,6 +138,7 @@ def test_a_confident_budget_holds_on_the_true_distribution():
     assert spent.mean() >= 0.085
 
 
+@pytest.mark.slow
 def test_a_confident_budget_holds_with_the_bounded_score():
     odds = np.random.default_rng(0).uniform(0.1, 0.7, (2, 12))
     space = np.array(list(product([0.0, 1.0], repeat=12)))
@@ -164,6 +170,7 @@ def test_bad_options_name_their_cause(options, message):
         feint.InspectionPolicy(**options).fit(*flags())
 
 
+@pytest.mark.slow
 def test_a_unit_replaces_the_id_in_the_draw():
     X, y = flags()
     policy = feint.InspectionPolicy(budget=0.5, floor=0.5).fit(X, y)

@@ -19,6 +19,7 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(parquet, "BATCH_ROWS", 7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(30))
 def test_batches_equal_the_csv_modules_reading_wherever_they_are_cut(tmp_path, monkeypatch, seed):
     rng = random.Random(seed)

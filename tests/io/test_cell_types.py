@@ -29,6 +29,7 @@ def test_text_cells_take_their_types(typed):
         assert typed([date]) == [None]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cell", "number"),
     [

@@ -15,7 +15,10 @@ from feint.io.tables import read_table
 from games import payments
 from packing import archived, packed
 
-pytestmark = pytest.mark.filterwarnings("ignore::feint.core.errors.FeintWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::feint.core.errors.FeintWarning"),
+]
 
 MESSAGE = b"""From z@example.org Wed Jan 31 10:00:00 2024
 Received: by example.org; Wed, 31 Jan 2024 10:00:00 +0100

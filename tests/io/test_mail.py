@@ -177,6 +177,7 @@ def test_a_folder_without_mail_says_so(tmp_path):
         read_table(tmp_path)
 
 
+@pytest.mark.slow
 def test_spamassassin_has_its_published_counts(data):
     with pytest.warns(FeintWarning, match="of 6,046 messages"):
         folders = read_table(data / "spamassassin.tar.gz").column("folder")

@@ -106,6 +106,7 @@ def values(table):
     return list(zip(table.column("id"), table.numbers("amount"), table.numbers("new"), strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["csv", "tsv", "jsonl", "parquet", "xlsx"])
 @pytest.mark.parametrize("packing", ["", "gz", "bz2", "xz", "zip", "tar"])
 def test_every_form_gives_the_same_values_from_a_file_or_a_pipe(
@@ -211,6 +212,7 @@ def test_limits(tmp_path, monkeypatch, limit, name, content):
         read(tmp_path, content, name)
 
 
+@pytest.mark.slow
 def test_a_stray_cell_in_a_sheets_far_corner_is_named(tmp_path):
     with xlsxwriter.Workbook(tmp_path / "t.xlsx") as book:
         sheet = book.add_worksheet()
@@ -220,6 +222,7 @@ def test_a_stray_cell_in_a_sheets_far_corner_is_named(tmp_path):
         read_table(tmp_path / "t.xlsx")
 
 
+@pytest.mark.slow
 def test_the_public_tables_lose_no_row(data):
     assert read_table(data / "SMSSpamCollection", wanted=["1"]).frame.shape == (5574, 2)
     assert read_table(data / "enron-spam.parquet").frame.shape == (33716, 7)

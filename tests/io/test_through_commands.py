@@ -16,6 +16,7 @@ def texts(count=200):
     return [(label, " ".join(rng.choices(WORDS[label].split(), k=6))) for label in labels]
 
 
+@pytest.mark.slow
 def test_a_spreadsheets_export_gives_the_clean_files_policy(run, tmp_path, monkeypatch):
     clean = payments().with_columns(
         day=pl.date(2024, 1, 1) + pl.duration(days="day"),
@@ -47,6 +48,7 @@ def test_a_spreadsheets_export_gives_the_clean_files_policy(run, tmp_path, monke
     assert len(decisions) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["mail", "no header"])
 def test_raw_text_is_fitted_and_every_row_decided(run, tmp_path, kind):
     rows, path, model = texts(), tmp_path / "data", tmp_path / "m.feint"

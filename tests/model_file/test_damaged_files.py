@@ -18,7 +18,7 @@ from feint.cli.app import app
 from games import flags, payments
 from packing import archived
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 VALUES = [
     None,

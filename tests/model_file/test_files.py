@@ -45,6 +45,7 @@ def npy(array):
     return buffer.getvalue()
 
 
+@pytest.mark.slow
 def test_a_reloaded_policy_is_the_same(saved, tmp_path):
     policy, path = saved
     loaded = feint.load(path)
@@ -101,6 +102,7 @@ def test_a_cut_or_foreign_file_is_named(saved, tmp_path):
             feint.load(tmp_path / "bad.feint")
 
 
+@pytest.mark.slow
 def test_every_array_is_checked_before_a_kernel_sees_it(saved, tmp_path):
     contents = members(saved[1])
     refused = 0
@@ -142,6 +144,7 @@ def test_a_refit_drops_what_the_command_stored(name, method, tmp_path):
     assert "command_line" not in json.loads(members(tmp_path / "again.feint")["manifest.json"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [

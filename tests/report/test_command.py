@@ -26,6 +26,7 @@ def model(tmp_path_factory):
     return save(tmp_path_factory.mktemp("models") / "policy.feint", payments(600, 1), budget=0.15)
 
 
+@pytest.mark.slow
 def test_the_page_shows_the_figures_of_the_json(audited, model):
     figures, page = audited(model, "--by", "CHANNEL")
     study = figures["threats"][0]
@@ -43,6 +44,7 @@ def test_the_page_shows_the_figures_of_the_json(audited, model):
     assert (figures["overlap"], figures["warnings"]) == (0, [])
 
 
+@pytest.mark.slow
 def test_a_partial_overlap_is_warned_of(audited, model, table):
     pl.concat([payments(600, 1)[:240], payments()[:360]]).sample(
         600, shuffle=True, seed=0
@@ -52,6 +54,7 @@ def test_a_partial_overlap_is_warned_of(audited, model, table):
     assert f"Warning.</strong> The policy was fitted to about {figures['overlap']:.0%}" in page
 
 
+@pytest.mark.slow
 def test_another_model_meets_the_same_attacker_in_its_own_columns(run, model, table, tmp_path):
     old = save(tmp_path / "old.feint", payments(), ["amount", "channel"], budget=0.15)
     (threat := tmp_path / "threat.toml").write_text('delta = 0.5\nimmutable = ["age", "channel"]')
@@ -77,6 +80,7 @@ def test_attacks_that_are_never_inspected_are_named(run, model, table):
     assert "seldom or never caught where 'kind' is 'quiet'." in out
 
 
+@pytest.mark.slow
 def test_many_segments_are_pooled_and_none_is_lost(run, model, table):
     out = run("audit", model, table, "--label", "fraud", "--by", "ref", "--json").out
     segments = json.loads(out)["threats"][0]["segments"]
@@ -84,6 +88,7 @@ def test_many_segments_are_pooled_and_none_is_lost(run, model, table):
     assert sum(segment["rows"] for segment in segments) == 600
 
 
+@pytest.mark.slow
 def test_every_fitted_threat_is_audited(audited, tmp_path):
     threats = [feint.Threat(delta=0.2), feint.Threat(delta=1)]
     path, rows = (
@@ -107,6 +112,7 @@ def test_format_1_files(audited, name):
     assert figures["weights"]
 
 
+@pytest.mark.slow
 def test_the_parity_basis_says_what_it_leaves_out(audited, table, tmp_path):
     X, y = flags(600, 5)
     basis = feint.ParityBasis(size=8, degree=2)
@@ -119,6 +125,7 @@ def test_the_parity_basis_says_what_it_leaves_out(audited, table, tmp_path):
     assert "no curve over a score" in page
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "case", ["only attacks", "one row", "unlabelled", "nobody adapts", "all locked"]
 )

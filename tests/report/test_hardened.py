@@ -32,6 +32,7 @@ def wrong(model, deletions, attacked="both"):
     return np.array(found)
 
 
+@pytest.mark.slow
 def test_the_error_at_each_n_is_that_of_the_worst_deletion(model, study):
     for point in study["by_deletions"]:
         errors = wrong(model, point["deletions"], model.attacked)
@@ -75,6 +76,7 @@ def test_another_model_meets_the_same_deletions(model):
     assert study["against"]["error"]["gain"] == pytest.approx(ours - theirs)
 
 
+@pytest.mark.slow
 def test_the_command_audits_what_harden_saved(run, audited, table, tmp_path):
     path, policy = tmp_path / "hardened.feint", tmp_path / "policy.feint"
     options = "--label", "fraud", "--ignore", "ref", "--ignore", "day"
@@ -95,6 +97,7 @@ def test_the_command_audits_what_harden_saved(run, audited, table, tmp_path):
     assert "for a hardened model" in run("audit", policy, table, "--deletions", 1, code=2).err
 
 
+@pytest.mark.slow
 def test_attacks_alone_still_make_a_page(audited, model, table, tmp_path):
     model.save(tmp_path / "m.feint")
     pl.DataFrame(NEW[0]).with_columns(y=NEW[1]).filter(y=1).write_csv(table)

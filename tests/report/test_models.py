@@ -42,6 +42,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_a_users_model_gets_the_whole_page(case, tmp_path):
     model, rows, exact, weights = CASES[case]

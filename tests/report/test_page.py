@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 import feint
 from games import flags, payments, telling_flags
 
+pytestmark = pytest.mark.slow
+
 MARKUP, FORMULA = "<script>alert(1)</script>", r"$\frac{$ & 貨"
 POLICY = {"budget", "delta", "wrong_guess", "limited", "curve", "weights", "changes", "locks"}
 PLOTS = {

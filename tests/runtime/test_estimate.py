@@ -71,15 +71,18 @@ def simulate(q, y, decide, runs, units=None, pending=0.0):
     return width
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decide", [freely, paced, rationed])
 def test_missed_attacks_are_unbiased_with_honest_and_tight_intervals(traffic, decide):
     assert simulate(*traffic, decide, runs=1000) <= 1.5
 
 
+@pytest.mark.slow
 def test_with_verdicts_pending_mostly_at_low_probabilities(traffic):
     assert simulate(*traffic, freely, runs=1000, pending=0.4) <= 1.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("alike", [False, True])
 def test_with_units_that_send_their_attacks_together(traffic, alike):
     q, y = traffic
@@ -87,6 +90,7 @@ def test_with_units_that_send_their_attacks_together(traffic, alike):
     assert simulate(q[order], y[order], freely, runs=1000, units=np.arange(EVENTS) // 3) <= 1.5
 
 
+@pytest.mark.slow
 def test_rare_attacks_are_still_covered_if_more_widely(traffic):
     """With less than one verdict expected at the floor, any honest interval is wide."""
     q, y = traffic

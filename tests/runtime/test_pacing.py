@@ -33,6 +33,7 @@ def test_a_bad_capacity_is_refused(text):
         Capacity.parse(text)
 
 
+@pytest.mark.slow
 def test_traffic_well_within_the_capacity_is_left_alone():
     times, q, draws = traffic(np.random.default_rng(0), (0, 10, 40))
     used, inspect = Pacer(CAP).pace(times, q, draws)
@@ -40,6 +41,7 @@ def test_traffic_well_within_the_capacity_is_left_alone():
     assert np.array_equal(inspect, draws < q)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flood", [(0, 1, 800), (0, 0.1, 800), (0, 1e-6, 1e9), (0.9, 3, 800)])
 def test_a_flood_keeps_the_cap_and_leaves_room_for_late_events(flood):
     blind = []
@@ -85,6 +87,7 @@ def test_a_clock_that_steps_back_frees_nothing():
     assert not pacer.pace(0.0, np.ones(9), np.zeros(9)).inspect.any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("units", [None, 4])
 def test_weighting_by_the_paced_probability_is_unbiased(units):
     rng, totals = np.random.default_rng(2), []

@@ -183,6 +183,7 @@ def check(kind, model, table, fresh, tmp_path):
     return policy
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Found unknown")
 @pytest.mark.parametrize("name", list(TABLES))
 def test_a_pipeline_on_a_table(name, tmp_path):
@@ -193,12 +194,14 @@ def test_a_pipeline_on_a_table(name, tmp_path):
     assert pickle.loads(pickle.dumps(policy)).decision_function(X).shape == (len(X),)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", list(TEXTS))
 def test_a_pipeline_on_texts(name, tmp_path):
     kind, make = TEXTS[name]
     check(kind, make(), list(X["body"]), [*FRESH["body"], "", "Unheard-of; FREE free!"], tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["scaled", "gaussian", "binned", "logarithm", "words"])
 def test_no_single_change_beats_the_exact_attacker(name):
     model = TABLES[name][1]().fit(X, y)
@@ -222,6 +225,7 @@ def test_no_single_change_beats_the_exact_attacker(name):
     assert name == "words" or found == pytest.approx(least, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["scaled", "forest", "products"])
 @pytest.mark.parametrize("frame", ["pandas", "polars"])
 def test_an_unfrozen_pipeline_is_fitted_to_the_users_table(name, frame):
@@ -236,6 +240,7 @@ def test_an_unfrozen_pipeline_is_fitted_to_the_users_table(name, frame):
     assert policy.decision_function(table) == pytest.approx(own_scores(make().fit(table, y), table))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["counts", "trees", "tf-idf"])
 def test_an_unfrozen_text_pipeline_takes_weights_and_a_frame(name):
     kind, make = TEXTS[name]
@@ -265,6 +270,7 @@ def test_an_unfrozen_model_is_judged_on_rows_that_it_did_not_see():
     assert losses[1] < 0.2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["lightgbm", "xgboost"])
 def test_boosters_take_categories(name):
     table = X[["amount", "age", "card"]]
@@ -289,6 +295,7 @@ def test_a_booster_behind_a_sparse_encoder():
     assert policy.decision_function(X) == pytest.approx(margin, abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "wrap"),
     [
@@ -307,6 +314,7 @@ def test_a_wrapper_keeps_the_order_of_its_scores(kind, wrap):
     assert (np.diff(theirs[np.argsort(policy.decision_function(FRESH))]) > -1e-12).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["scaled", "forest", "neighbours"])
 def test_the_malicious_class_may_come_first(name):
     labels = np.where(y, "bad", "good")

@@ -82,6 +82,7 @@ def assert_same(score, X, expected, single=False):
     assert score(score.schema.rows(X)) == pytest.approx(expected, abs=1e-5 if single else 1e-11)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [*MODELS, *VARIANTS])
 @pytest.mark.filterwarnings("ignore:.*`booster=dart` is deprecated")
 def test_scores_equal_the_source_models_on_split_points_too(name):
@@ -222,6 +223,7 @@ def test_the_libraries_own_files_open(name, tmp_path):
     assert_same(imported(opened, plain), plain, own_score(model, X), name != "model.txt")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["model.txt", "model.json", "model.ubj"])
 def test_a_damaged_file_gives_a_model_or_a_clear_error(name, tmp_path):
     X, y = numbers()

@@ -17,6 +17,8 @@ from feint.workflows.cluster import Cluster, on_threads
 from feint.workflows.distributed_attack import attack_in_blocks
 from games import payments
 
+pytestmark = pytest.mark.slow
+
 FEATURES = ["amount", "abroad", "channel", "age"]
 OPTIONS = "--id", "ref", "--keep", "day", "--reasons", "2"
 

@@ -10,7 +10,15 @@ from feint.attacks.parity.approximate import approximate, approximate_with_lengt
 from feint.attacks.parity.branch import branch_and_bound, greedy, tighten
 from feint.core.errors import InputError
 from feint.game.moves import Moves
-from games import change_costs, decay, enumerate_attacks, every_row, mixed_table, random_threat
+from games import (
+    change_costs,
+    decay,
+    enumerate_attacks,
+    every_row,
+    mixed_table,
+    random_threat,
+    slow_after,
+)
 from parity_games import flag_rule, game_of, inspector, parity_rows_of, random_rule
 
 
@@ -29,7 +37,7 @@ def random_case(seed):
     return X, game, rule, enumerate_attacks(inspector(rule), threat, X, every_row(X))
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", slow_after(3, range(80)))
 def test_attackers_against_enumeration(seed):
     X, game, rule, truth = random_case(seed)
     parity_rows, threat = parity_rows_of(rule, game), game.moves.threat
@@ -105,6 +113,7 @@ def test_approx_evasion_refuses_a_large_group_and_names_the_alternative():
         approximate(parity_rows_of(rule, game), 0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("epsilon", [0.05, 0.5, 1.0])
 @pytest.mark.parametrize("changes", [3, 12])
 def test_theorem_3_3_and_the_lengths_of_equations_8_to_10(epsilon, changes):

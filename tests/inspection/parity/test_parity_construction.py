@@ -28,6 +28,7 @@ def coefficient(bits, target, own):
     return target @ (-1.0) ** bits[:, list(own)].sum(axis=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("both_signs", [True, False])
 @pytest.mark.parametrize("degree", [1, 2, 3, None])
 def test_program_5_and_the_exhaustive_search_find_the_largest_coefficients(degree, both_signs):
@@ -60,6 +61,7 @@ def test_the_residual_finds_words_that_the_strongest_one_hides():
     assert {0, 1, 2, 3} <= set(choose_parities(game, pursued).columns)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_program_3_matches_the_program_written_out(seed):
     rng = np.random.default_rng(seed)

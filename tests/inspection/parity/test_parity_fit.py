@@ -27,6 +27,7 @@ def functions(parities):
     return basis
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(24))
 def test_theorem_3_1_aas_reaches_the_optimum_of_program_4(seed):
     rng = np.random.default_rng(seed)
@@ -65,6 +66,7 @@ def test_a_classifiers_probabilities_stand_in_for_labels():
     assert best < 0.9 * p.sum() / (p.sum() + 0.5 * (1 - p).sum())  # that of inspecting nothing
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("attacker", ["greedy", "approximate", "branch_and_bound"])
 def test_the_bounds_hold_when_the_closing_attacker_falls_short(attacker):
     game = game_of(*flags(width=10), feint.Threat(delta=0.1), budget=0.4)

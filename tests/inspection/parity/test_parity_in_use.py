@@ -41,6 +41,7 @@ def test_an_unseen_category_or_a_gap_gets_a_probability():
     assert [policy.inspection_probability(strange[i])[0] for i in range(20)] == q.tolist()
 
 
+@pytest.mark.slow
 def test_the_commands_fit_decide_and_audit(run, table, tmp_path):
     model, label = tmp_path / "format-2-parity.feint", ["--label", "fraud"]
     options = ["--positive", "yes", "--ignore", "ref", "--budget", 0.2, "--basis", "parity"]
@@ -60,6 +61,7 @@ def test_a_stored_policy_still_gives_its_probabilities():
     assert policy.inspection_probability(rows[: len(expected)]) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("data")
 def test_100_parities_on_100_words_are_certified_and_beat_inspecting_nothing():
     X, y, unseen, labels, _ = enron_words(100)

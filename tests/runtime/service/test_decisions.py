@@ -32,6 +32,7 @@ def assert_reads_alike(model, policy, events, table):
     assert digests(*cells) == table_digests(table, layout, range(len(events)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kinds", [{}, {"channel": "text"}, {"abroad": "category"}])
 @pytest.mark.parametrize(
     "cells",
@@ -80,6 +81,7 @@ def test_a_bad_request_fails_alone(policies, tmp_path):
         assert service.capacity_used() == log.frame()["inspect"].sum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", [None, "account"])
 def test_programs_that_share_a_log_share_its_cap(policies, tmp_path, unit):
     now, model = 0.0, ServedModel(read_model(policies[0]))

@@ -39,6 +39,7 @@ def until_killed(server, events, name, enough):
     return answered, unanswered
 
 
+@pytest.mark.slow
 def test_twenty_kills_lose_no_answer_and_never_reset_the_cap(policies, events, tmp_path):
     path, answered, unanswered = tmp_path / "log", [], []
     for life in range(21):
@@ -61,6 +62,7 @@ def test_twenty_kills_lose_no_answer_and_never_reset_the_cap(policies, events, t
     assert 0 < kept["inspect"].sum() <= 60
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(psutil, "RLIMIT_FSIZE"), reason="needs Linux's prlimit")
 def test_a_log_that_cannot_be_written_gives_503_and_no_decision(policies, events, tmp_path):
     with serving(policies[0], "--log", tmp_path / "log", "--capacity", "2000/d") as server:
@@ -83,6 +85,7 @@ def test_a_log_that_cannot_be_written_gives_503_and_no_decision(policies, events
         assert log.frame().height == 900
 
 
+@pytest.mark.slow
 def test_a_flood_keeps_the_cap_and_says_so(policies, events, tmp_path):
     """Usual traffic is 400 events a window, of which the policy inspects 80."""
     with serving(policies[0], "--log", tmp_path / "log", "--capacity", "100/2s") as server:

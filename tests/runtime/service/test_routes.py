@@ -46,6 +46,7 @@ def metric(server, name, **labels):
     return sum(sample.value for sample in samples if sample[:2] == (name, labels))
 
 
+@pytest.mark.slow
 def test_answers_equal_the_library_and_the_command(
     server, policies, events, table, run, monkeypatch
 ):
@@ -159,6 +160,7 @@ def test_without_a_token_only_local_programs_are_served(server):
         assert server.http.get("/metrics", headers={"Host": host}).is_success
 
 
+@pytest.mark.slow
 def test_a_token_guards_all_but_the_health_check(policies, events):
     with serving(policies[0], FEINT_TOKEN=TOKEN) as server:
         routes = [("POST", f"/v1/{name}") for name in ("decide", "verdicts", "reload")]
@@ -173,6 +175,7 @@ def test_a_token_guards_all_but_the_health_check(policies, events):
         assert TOKEN not in server.output.read_text() + server.http.get("/openapi.json").text
 
 
+@pytest.mark.slow
 def test_reloads_drop_no_request_and_a_bad_file_changes_nothing(policies, events, tmp_path):
     path, done = shutil.copy(policies[0], tmp_path / "live.feint"), threading.Event()
     fingerprints = [read_model(policy).fingerprint for policy in policies]
@@ -202,6 +205,7 @@ def test_reloads_drop_no_request_and_a_bad_file_changes_nothing(policies, events
     assert seen == set(zip(fingerprints, scores, strict=True))
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_fault(server, tmp_path):
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
