@@ -104,10 +104,9 @@ def share(name: str, text: str) -> float:
 
 def deltas(text: str | None) -> tuple[float, ...]:
     try:
-        values = () if text is None else tuple(map(float, text.split(",")))
+        return () if text is None else tuple(map(float, text.split(",")))
     except ValueError:
         raise InputError(f"--delta takes a number, or several as in 0.2,1, not {text!r}.") from None
-    return values
 
 
 def number_or_column(text: str, default: float) -> tuple[float, str | None]:

@@ -29,7 +29,7 @@ from feint.evaluation.tables import Segments, gains, share_table
 from feint.evaluation.two_fold import TwoFoldSplit, sampled
 from feint.game.game import Game
 from feint.game.moves import Moves
-from feint.game.threat import Threat
+from feint.game.threat import Threat, only_columns
 from feint.inspection.baselines import BASELINES, at_random
 from feint.inspection.fitted import FittedPolicy
 from feint.scores.rule import Rule, StepRule, additive_form
@@ -54,7 +54,7 @@ class OtherPolicy:
 
     def meeting(self, game: Game) -> tuple[Rule, Game]:
         schema = self.fitted.rule.schema
-        moves = Moves.resolve(_over(schema, game.moves.threat), schema)
+        moves = Moves.resolve(only_columns(game.moves.threat, partial(_has_column, schema)), schema)
         own = replace(game, schema=schema, rows=self.rows, moves=moves, traffic=self.traffic)
         return self.fitted.rule, own
 
@@ -223,21 +223,9 @@ class ThreatAudit:
         return measure(self.fitted.rule, self._sample[0])
 
 
-def _over(schema: Schema, threat: Threat) -> Threat:
-    """The threat, without the columns that another model does not have."""
-
-    def known(key: str | int) -> bool:
-        try:
-            Moves.resolve(Threat(immutable=[key]), schema)
-        except InputError:
-            return False
-        return True
-
-    return replace(
-        threat,
-        costs={key: cost for key, cost in threat.costs.items() if known(key)},
-        immutable=list(filter(known, threat.immutable)),
-        mutable=None if threat.mutable is None else list(filter(known, threat.mutable)),
-        increase_only=list(filter(known, threat.increase_only)),
-        decrease_only=list(filter(known, threat.decrease_only)),
-    )
+def _has_column(schema: Schema, key: str | int) -> bool:
+    try:
+        Moves.resolve(Threat(immutable=[key]), schema)
+    except InputError:
+        return False
+    return True

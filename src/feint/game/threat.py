@@ -3,8 +3,8 @@
 import math
 import os
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -103,6 +103,18 @@ class Threat:
             raise InputError(f"{path} is not valid TOML: {error}.") from None
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+
+
+def only_columns(threat: Threat, kept: Callable[[str | int], bool]) -> Threat:
+    """The threat without what it says of columns that are not `kept`."""
+    return replace(
+        threat,
+        costs={key: cost for key, cost in threat.costs.items() if kept(key)},
+        immutable=list(filter(kept, threat.immutable)),
+        mutable=None if threat.mutable is None else list(filter(kept, threat.mutable)),
+        increase_only=list(filter(kept, threat.increase_only)),
+        decrease_only=list(filter(kept, threat.decrease_only)),
+    )
 
 
 def _is_whole(value: object) -> bool:

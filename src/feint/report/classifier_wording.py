@@ -13,15 +13,8 @@ from feint.evaluation.figures import (
     ShareTable,
 )
 from feint.game.deletion import DeletionThreat
-from feint.report.wording import (
-    METHODS,
-    labels_in_words,
-    percent,
-    points,
-    saving,
-    segment_table,
-    table_line,
-)
+from feint.report import wording
+from feint.report.wording import METHODS, percent, points, segment_table, table_line
 
 _COLUMNS = "all", "malicious", "benign"
 
@@ -42,11 +35,11 @@ def deletions_in_words(threat: DeletionThreat) -> str:
 def fit_paragraphs(result: HardenResult, label: str, output: Path | None) -> list[str]:
     fitted, held = result.fitted, len(result.held_out.malicious)
     return [
-        labels_in_words(label, result.label_values),
+        wording.labels_in_words(label, result.label_values),
         *_comparison(result.held_out, f"held-out rows ({result.held_out_by})"),
         f"Each was tuned on its error under attack (C = {fitted.settings.C:g}, and "
         f"{result.svm_penalty:.3g} for the SVM), without the {held:,} held-out rows. The final "
-        f"model was then fitted to all {fitted.rows:,.0f} labelled rows. {saving(output)}",
+        f"model was then fitted to all {fitted.rows:,.0f} labelled rows. {wording.saving(output)}",
     ]
 
 

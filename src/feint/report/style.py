@@ -30,11 +30,10 @@ def shares_up(ax: Axes) -> None:
     ax.set_ylim(-0.015 * top, 1.02 * top)
 
 
-def legend(ax: Axes, *others: Axes) -> None:
+def legend(ax: Axes) -> None:
     """Above the plot, where it hides nothing."""
-    handles = [h for own in (ax, *others) for h in own.get_legend_handles_labels()[0]]
     ax.legend(
-        handles=handles,
+        handles=ax.get_legend_handles_labels()[0],
         loc="lower left",
         bbox_to_anchor=(0, 1.01),
         ncols=2,

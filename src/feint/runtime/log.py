@@ -17,14 +17,7 @@ from feint.data.schema import Schema
 from feint.model_file.common import read_histogram
 from feint.runtime import log_format
 from feint.runtime.decide import INSPECT, DecisionBatch
-from feint.runtime.log_format import (
-    DECISION_COLUMNS,
-    FORMAT_VERSION,
-    FRAME,
-    Database,
-    Decision,
-    Layout,
-)
+from feint.runtime.log_format import DECISION_COLUMNS, FRAME, Database, Decision, Layout
 from feint.scores.histogram import ScoreHistogram
 
 _IDS_AT_ONCE, _ROWS_AT_ONCE = 900, 50_000
@@ -140,7 +133,7 @@ class DecisionLog:
 
     def require_writable(self) -> None:
         with self._database.transaction(write=True) as sql:
-            sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            sql.execute(f"PRAGMA user_version = {log_format.FORMAT_VERSION}")
 
     def frame(self) -> pl.DataFrame:
         """Every decision in order, with `inspect` and its `verdict`: true, false or null."""

@@ -3,7 +3,6 @@
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from feint.core.errors import listed
 from feint.data import inputs
@@ -11,11 +10,9 @@ from feint.data.inference import infer
 from feint.data.schema import Kind, Schema
 from feint.data.table_options import TableOptions
 from feint.game.moves import Moves
-from feint.game.threat import Threat
+from feint.game.threat import Threat, only_columns
 from feint.io.tables import Table, blaming
 from feint.workflows.sample import completed, feature_columns
-
-_LISTS = ("immutable", "mutable", "increase_only", "decrease_only")
 
 
 @dataclass(frozen=True)
@@ -38,15 +35,11 @@ def suited(threat: Threat, schema: Schema, options: TableOptions, source: object
     """The threat over a model's own columns, with a column of attack values locked by default."""
     features = set(schema.inputs or ())
     others = set(options.not_features) - features
-    changes: dict[str, Any] = {"costs": {k: v for k, v in threat.costs.items() if k not in others}}
-    named = set(threat.costs)
-    for option in _LISTS:
-        if (keys := getattr(threat, option)) is not None:
-            changes[option] = [key for key in keys if key not in others]
-            named.update(keys)
-    if options.attack_value in features - named and threat.mutable is None:
-        changes["immutable"].append(options.attack_value)
-    threat = replace(threat, **changes)
+    threat = only_columns(threat, lambda key: key not in others)
+    named = {*threat.costs, *threat.immutable, *threat.increase_only, *threat.decrease_only}
+    value = options.attack_value
+    if value is not None and value in features - named and threat.mutable is None:
+        threat = replace(threat, immutable=[*threat.immutable, value])
     with blaming(source):
         Moves.resolve(threat, schema)
     return threat
