@@ -197,6 +197,7 @@ def test_the_threat_template_lists_every_column_and_can_be_edited(run, table, tm
     assert "18% of the payoff. Other costs apply to 'age'" in out
 
 
+@pytest.mark.slow
 def test_a_policy_fitted_to_an_array_takes_columns_in_order(run, tmp_path):
     X, y = flags()
     feint.InspectionPolicy().fit(X, y).save(tmp_path / "p.feint")

@@ -118,6 +118,7 @@ def test_traffic_of_probability_zero_points_to_the_floor(log, report, tmp_path):
     assert all(part in report(reviewed(events)) for part in ("Nothing is known", "--floor"))
 
 
+@pytest.mark.slow
 def test_a_quiet_last_day_raises_the_alarm_and_can_be_looked_at_alone(events, log, saved, report):
     quiet = payments(seed=2).with_columns(ref="q" + pl.col("ref"), abroad=0, channel=pl.lit("app"))
     later = record(log, saved, quiet, MONDAY + 3 * DAY)

@@ -40,6 +40,7 @@ def test_a_weak_token_is_refused(run, model, no_socket, monkeypatch, token):
     assert "a-secret-for-tests" not in error
 
 
+@pytest.mark.slow
 def test_bad_options_are_named(run, model):
     assert "100/h" in run("serve", model, "--port", 0, "--capacity", 100, code=2).err
     assert "--port takes" in run("serve", model, "--port", 70000, code=2).err

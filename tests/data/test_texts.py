@@ -94,6 +94,7 @@ def test_best_response_returns_edited_text(form):
     assert attack.payoff == pytest.approx(np.exp(-0.1 * attack.cost) * passes)
 
 
+@pytest.mark.slow
 def test_the_vocabulary_is_saved(tmp_path):
     X, y = messages()
     policy = feint.InspectionPolicy(budget=0.3, columns={"body": "text"}).fit(X, y)

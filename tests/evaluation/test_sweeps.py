@@ -57,6 +57,7 @@ def test_the_table_and_its_segments_are_what_evaluate_gives(audited):
             assert value == pytest.approx(expected[name])
 
 
+@pytest.mark.slow
 def test_the_saved_policy_meets_each_true_attacker(audited):
     policy, guess = audited[0], audited[1]["wrong_guess"]
     assert guess["truths"][-1] == {"delta": 0.5, "decay": "polynomial"}
@@ -85,6 +86,7 @@ def test_refits_are_fitted_to_one_half_and_scored_on_the_other(audited):
         assert point["policy"]["stopped"] == pytest.approx(expected, abs=0.003)
 
 
+@pytest.mark.slow
 def test_limited_attackers_equal_enumeration(audited):
     policy, study = audited
     space = np.array(list(product([0, 1], repeat=X.shape[1])))
@@ -100,6 +102,7 @@ def test_limited_attackers_equal_enumeration(audited):
     assert study["by_changes"][0]["free"]["caught"] > 2 * study["by_changes"][-1]["free"]["caught"]
 
 
+@pytest.mark.slow
 def test_sample_evasions_do_what_they_say(audited):
     policy, study = audited
     assert study["evasions"]

@@ -61,6 +61,7 @@ def test_a_users_model_gets_the_whole_page(case, tmp_path):
     assert "the score stays fixed and the curve is refitted" in page
 
 
+@pytest.mark.slow
 def test_a_partial_overlap_shows_where_the_model_takes_raw_text():
     rng = np.random.default_rng(0)
     y = rng.random(2500) < 0.3

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from feint.runtime.drift import drift
 from feint.scores.histogram import ScoreHistogram
@@ -15,6 +16,7 @@ def watch(scores, fit, units=None):
     )
 
 
+@pytest.mark.slow
 def test_like_traffic_seldom_raises_an_alarm_at_any_size():
     rng = np.random.default_rng(0)
     sizes = [(30, 5000), (500, 500), (20_000, 300), (5000, 5000)] * 100

@@ -66,6 +66,7 @@ def test_the_columns_of_an_array_are_numbered_from_1(tmp_path):
         model.scores(read_cells([table.row(0, named=True) | {"3": None}], model.encoder.layout))
 
 
+@pytest.mark.slow
 def test_a_bad_request_fails_alone(policies, tmp_path):
     requests = [[Event(f"{i}-{j}", None, FEATURES) for j in range(2)] for i in range(7)]
     requests[2][1] = Event("bad", None, FEATURES | {"age": "old"})

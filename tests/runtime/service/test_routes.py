@@ -66,6 +66,7 @@ def test_answers_equal_the_library_and_the_command(
     assert written[:, :4].equals(answers[:, :4])
 
 
+@pytest.mark.slow
 def test_a_unit_drives_the_draw_and_is_logged(server, policies, events, log):
     sent = [event | {"unit": i % 7} for i, event in enumerate(events("unit"))]
     units = [event["unit"] for event in sent]
