@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from feint.core.errors import InputError, listed
 from feint.core.types import Floats
+from feint.data.schema import record_inputs
 from feint.deletion import online
 from feint.deletion.fitted import ClassifierSettings, FittedClassifier
 from feint.deletion.losses import Stream
@@ -176,11 +177,7 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         self.certificate_ = model.certificate
         self.solver_ = model.solver
         self.n_iter_ = model.passes
-        self.n_features_in_ = linear.schema.input_width
-        if linear.schema.inputs is not None:
-            self.feature_names_in_ = np.array(linear.schema.inputs, dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
+        record_inputs(self, linear.schema)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:

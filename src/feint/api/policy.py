@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from feint.attacks.measure import measure
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats
+from feint.data.schema import record_inputs
 from feint.data.targets import as_labels, malicious_rows
 from feint.game.game import Game
 from feint.game.threat import Threat
@@ -197,12 +198,7 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         self.sufficient_budget_ = fitted.sufficient_budget
         self.override_cost_ = fitted.override_cost
         self.classes_ = np.array(fitted.classes)
-        schema = fitted.rule.schema
-        self.n_features_in_ = schema.input_width
-        if schema.inputs is not None:
-            self.feature_names_in_ = np.array(schema.inputs, dtype=object)
-        elif hasattr(self, "feature_names_in_"):
-            del self.feature_names_in_
+        record_inputs(self, fitted.rule.schema)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:

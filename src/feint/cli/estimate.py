@@ -95,9 +95,10 @@ def _time(option: str, text: str | None) -> datetime | None:
 
 
 def _document(result: "EstimateResult") -> dict[str, Any]:
-    def interval(figure: "Interval") -> dict[str, float | None]:
-        ends = {"estimate": figure.estimate, "low": figure.low, "high": figure.high}
-        return {key: None if math.isnan(value) else value for key, value in ends.items()}
+    from feint.evaluation.figures import known
+
+    def interval(own: "Interval") -> dict[str, float | None]:
+        return {"estimate": known(own.estimate), "low": known(own.low), "high": known(own.high)}
 
     figures = result.estimate
     return {

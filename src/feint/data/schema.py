@@ -208,3 +208,12 @@ def _words(text: Text, key: str) -> list[int]:
         return [column for word, column in text.place.items() if fnmatchcase(word, key)]
     words = text.splitter.spell(text.splitter.tokens(pl.Series([key]))[0])
     return [text.place[word] for word in words if word in text.place]
+
+
+def record_inputs(estimator: Any, schema: Schema) -> None:
+    """Set the attributes in which scikit-learn expects the columns of a fit."""
+    estimator.n_features_in_ = schema.input_width
+    if schema.inputs is not None:
+        estimator.feature_names_in_ = np.array(schema.inputs, dtype=object)
+    elif hasattr(estimator, "feature_names_in_"):
+        del estimator.feature_names_in_
