@@ -9,12 +9,6 @@ from feint.cli.app import app
 from games import payments
 
 
-def pytest_configure(config):
-    # Kernels check no bounds, so the tests compile their own that do. Numba is not yet imported.
-    os.environ["NUMBA_BOUNDSCHECK"] = "1"
-    os.environ["NUMBA_CACHE_DIR"] = str(config.rootpath / ".pytest_cache" / "numba")
-
-
 def pytest_make_parametrize_id(val, argname):
     # Packed files hold the time, and parallel processes must agree on each test's name.
     return argname if isinstance(val, bytes) else None

@@ -37,7 +37,7 @@ def check(name, actual):
         if found:
             file.write_bytes(actual.encode())
     elif found and (changed := versions.differences()):
-        pytest.skip(f"{file.name} differs, but so do the libraries: {'; '.join(changed)}")
+        pytest.skip(f"{file.name} differs, but so does the set-up: {'; '.join(changed)}")
     elif found:
         (copy := Path(file.name).resolve()).write_bytes(actual.encode())
         advice = f"For all of it: diff {file} {copy}\nIf it is meant, set FEINT_RECORD_GOLDEN=1."

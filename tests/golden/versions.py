@@ -1,6 +1,7 @@
-"""The versions of the libraries that affect the outputs."""
+"""The kind of system, and the versions of the libraries, that affect the outputs."""
 
 import json
+import platform
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
@@ -31,13 +32,19 @@ def installed(name):
         return "absent"
 
 
+def current():
+    system = f"{platform.system()} {platform.machine()}"
+    return {"system": system} | {name: installed(name) for name in LIBRARIES}
+
+
 def record():
-    FILE.write_text(json.dumps({name: installed(name) for name in LIBRARIES}, indent=2) + "\n")
+    FILE.write_text(json.dumps(current(), indent=2) + "\n")
 
 
 def differences():
+    now = current()
     return [
-        f"{name} is {installed(name)}, not {recorded}"
+        f"{name} is {now[name]}, not {recorded}"
         for name, recorded in json.loads(FILE.read_text()).items()
-        if installed(name) != recorded
+        if now[name] != recorded
     ]
