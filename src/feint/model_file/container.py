@@ -16,7 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 from feint.core.atomic import replacing
 from feint.core.errors import InputError, require
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_UNPACKED_BYTES = 1 << 30
 
 # JSON values, with NumPy arrays anywhere among them.

@@ -3,13 +3,13 @@
 from typing import Any
 
 from feint.core.errors import require
-from feint.game.threat import Threat
 from feint.inspection.fitted import FittedPolicy
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.settings import PolicySettings
 from feint.model_file import common, scores
 from feint.model_file.common import CommandLine
 from feint.model_file.container import State
+from feint.model_file.threat import read_threat, threat_state
 from feint.scores.rule import Rule, StepRule
 
 _BASELINES = "top_scores", "constant_rate", "at_random"
@@ -102,7 +102,7 @@ def _settings_state(settings: PolicySettings) -> State:
     basis = settings.basis
     return {
         "budget": settings.budget,
-        "threat": list(map(_threat_state, settings.threats)),
+        "threat": list(map(threat_state, settings.threats)),
         "basis": _basis_state(basis) if isinstance(basis, ParityBasis) else basis,
         "attack_value": settings.attack_value,
         "false_alarm_cost": settings.false_alarm_cost,
@@ -120,7 +120,7 @@ def _read_settings(state: State) -> PolicySettings:
     basis = state["basis"]
     return PolicySettings(
         budget=state["budget"],
-        threat=list(map(_read_threat, _for_each_threat(state["threat"]))),
+        threat=list(map(read_threat, _for_each_threat(state["threat"]))),
         basis=_read_basis(basis) if isinstance(basis, dict) else basis,
         attack_value=state["attack_value"],
         false_alarm_cost=state["false_alarm_cost"],
@@ -131,36 +131,6 @@ def _read_settings(state: State) -> PolicySettings:
         columns=common.from_pairs(state["columns"]),
         pos_label=state["pos_label"],
         random_state=state["random_state"],
-    )
-
-
-def _threat_state(threat: Threat) -> State:
-    return {
-        "delta": threat.delta,
-        "decay": threat.decay,
-        "adaptive_share": threat.adaptive_share,
-        "costs": common.as_pairs(threat.costs),
-        "immutable": threat.immutable,
-        "mutable": threat.mutable,
-        "increase_only": threat.increase_only,
-        "decrease_only": threat.decrease_only,
-        "max_changes": threat.max_changes,
-        "time_limit": threat.time_limit,
-    }
-
-
-def _read_threat(state: State) -> Threat:
-    return Threat(
-        delta=state["delta"],
-        decay=state["decay"],
-        adaptive_share=state["adaptive_share"],
-        costs=dict(state["costs"]),
-        immutable=state["immutable"],
-        mutable=state["mutable"],
-        increase_only=state["increase_only"],
-        decrease_only=state["decrease_only"],
-        max_changes=state["max_changes"],
-        time_limit=state.get("time_limit"),
     )
 
 
