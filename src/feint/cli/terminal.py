@@ -3,8 +3,10 @@
 import io
 import json
 import shutil
+import signal
 import sys
 import textwrap
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -26,11 +28,13 @@ def working() -> Iterator[list[str]]:
     """Run a command's work. The list holds its warnings once the block has ended."""
     notes: list[str] = []
     try:
-        with warnings.catch_warnings(record=True) as caught, _progress_bars():
+        with warnings.catch_warnings(record=True) as caught, _unwinding(), _progress_bars():
             warnings.simplefilter("always", FeintWarning)
             yield notes
     except InputError as error:
         _fail(str(error))
+    except BrokenPipeError:
+        raise  # the reader has gone, as in `| head`, and Typer then exits quietly
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     notes.extend(dict.fromkeys(str(warning.message) for warning in caught))
@@ -67,6 +71,25 @@ def require_output(output: Path | None, *inputs: Path | None) -> None:
 def _fail(message: str) -> NoReturn:
     say([f"Error: {message}"], error=True)
     raise typer.Exit(_BAD_INPUT)
+
+
+@contextmanager
+def _unwinding() -> Iterator[None]:
+    """Let SIGTERM and SIGHUP end the work as Ctrl-C does, so that temporary files are removed."""
+
+    def leave(number: int, _: object) -> NoReturn:
+        raise SystemExit(128 + number)
+
+    own = threading.current_thread() is threading.main_thread()
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    numbers = [number for number in numbers if own and signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, leave)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ calls only kernels of its own file.
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 import joblib
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from threadpoolctl import ThreadpoolController
 
 from feint.core.types import Ints
@@ -26,11 +27,27 @@ Result = TypeVar("Result")
 _CELLS_PER_CHUNK = 1 << 18
 
 
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """A cache only saves time, so a damaged file or a full disk costs a compilation, no more."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling may raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):  # saving reads the index too
+            super().save_overload(signature, compiled)
+
+
 def kernel(function: Function) -> Function:
-    try:
-        return cast(Function, numba.njit(nogil=True, cache=True)(function))
-    except RuntimeError:  # no folder is writable
-        return cast(Function, numba.njit(nogil=True)(function))
+    compiled = numba.njit(nogil=True)(function)
+    with suppress(RuntimeError):  # no folder is writable
+        compiled._cache = _ForgivingCache(function)
+    return cast(Function, compiled)
 
 
 def vectorized(function: Function) -> Function:

@@ -1,0 +1,32 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+PROGRAM = """
+from feint.core.kernels import kernel
+
+@kernel
+def doubled(x):
+    return 2 * x
+
+print(doubled(21), len(doubled.stats.cache_hits))
+"""
+
+
+@pytest.mark.parametrize(("pattern", "content"), [("*.nb?", b""), ("*.nbc", b"\x80\x04junk")])
+def test_a_damaged_cache_is_compiled_again_and_mended(tmp_path, pattern, content):
+    (tmp_path / "program.py").write_text(PROGRAM)
+
+    def answer_and_hits():
+        env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+        return subprocess.check_output([sys.executable, tmp_path / "program.py"], env=env).split()
+
+    assert answer_and_hits() == [b"42", b"0"]
+    for file in (tmp_path / "cache").rglob(pattern):
+        file.write_bytes(content)
+    assert answer_and_hits() == [b"42", b"0"]
+    assert answer_and_hits() == [b"42", b"1"]
