@@ -9,7 +9,7 @@ events, so weighting by the scaled probability stays unbiased. It is 0 only if t
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +70,7 @@ class Pacer:
                 own = uniforms(len(ids), ids, key + b"\xffpacing")
                 own = np.where([unit is not None for unit in units], own, np.nan)
             probability, inspect = self.pace(now, drawn.policy_probability, drawn.draws, own)
-            return DecisionBatch(drawn.draws, drawn.policy_probability, probability, inspect)
+            return replace(drawn, probabilities=probability[:, None], chosen=1 - inspect)
 
         return paced
 

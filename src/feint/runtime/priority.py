@@ -97,6 +97,7 @@ def priority_limit(places: Ints, rationed: Rationed, first: int) -> Limit:
         here = rationed.kept & (places >= first) & (places < first + count)
         factor, inspect = np.full(count, rationed.cut), np.zeros(count, bool)
         factor[places[here] - first], inspect[places[here] - first] = rationed.chance[here], True
-        return replace(drawn, probability=drawn.policy_probability * factor, inspect=inspect)
+        used = drawn.policy_probabilities * factor[:, None]
+        return replace(drawn, probabilities=used, chosen=1 - inspect)
 
     return limit

@@ -160,8 +160,8 @@ def _settled(one: _Drawn, log: DecisionLog, model: str) -> _Drawn:
         answers = log.settle(model, events, lambda new: (batch.score[new], one.decided.take(new)))
     decided = replace(
         one.decided,
-        probability=np.array([answer.probability for answer in answers]),
-        inspect=np.array([answer.action == INSPECT for answer in answers]),
+        probabilities=np.array([answer.probability for answer in answers])[:, None],
+        chosen=np.array([answer.action != INSPECT for answer in answers], np.int64),
     )
     return _Drawn(
         replace(batch, score=np.array([answer.score for answer in answers])), one.first, decided
