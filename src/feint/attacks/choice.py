@@ -1,7 +1,9 @@
 """Which attacker meets which kind of score."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from feint.attacks.additive import AdditiveAttacker
 from feint.attacks.evasions import Evasions
@@ -9,7 +11,7 @@ from feint.attacks.frontiers import Attacker, Frontiers
 from feint.attacks.opaque.attacker import OpaqueAttacker
 from feint.attacks.parity.branch import parity_evasions
 from feint.attacks.trees.attacker import TreeAttacker
-from feint.core.types import Rows
+from feint.core.types import Ints, Rows
 from feint.game.moves import Moves
 from feint.scores.parities import ParityRule
 from feint.scores.rule import Rule, Score, StepRule
@@ -26,7 +28,14 @@ def attacker_for(score: Score, moves: Moves, n_jobs: int | None = None) -> Attac
 
 
 def frontiers_of(score: Score, rows: Rows, moves: Moves, n_jobs: int | None = None) -> Frontiers:
-    return Frontiers(rows, moves, [attacker_for(score, moves, n_jobs)])
+    return frontiers_by_fold([score], np.zeros(rows.shape[0], int), rows, moves, n_jobs)
+
+
+def frontiers_by_fold(
+    scores: Sequence[Score], folds: Ints, rows: Rows, moves: Moves, n_jobs: int | None = None
+) -> Frontiers:
+    """Row i faces `scores[folds[i]]`."""
+    return Frontiers(rows, moves, [attacker_for(score, moves, n_jobs) for score in scores], folds)
 
 
 def evasions_of(rule: Rule, rows: Rows, moves: Moves, n_jobs: int | None = None) -> Evasions:

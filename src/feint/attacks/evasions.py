@@ -1,10 +1,11 @@
 """What attackers send against a policy, and the points of the frontiers that they choose from."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from feint.core.types import Floats, Ints
 from feint.data.edits import Edits
@@ -13,15 +14,80 @@ COST_ROUNDING = 1 + 1e-12  # sums of costs depend on their order
 TIE = 1e-6  # payoffs this close are equal to the attacker
 
 
+class Payments(NamedTuple):
+    """How each row's amount is sent: in so many equal `pieces` of one `size`."""
+
+    size: Floats
+    pieces: Ints
+    share: Floats  # of the amount, in all the pieces together
+
+
 @dataclass(frozen=True)
 class Evasions:
-    """For each row, the cheapest of the evasions that tie for the best payoff."""
+    """For each row, the cheapest of the evasions that tie for the best payoff.
 
-    decay: Floats  # the share of its value that the attack keeps
-    probability: Floats  # that it is inspected
-    least_probability: Floats  # of any of the tied evasions
+    With an amount, a tie goes first to the largest amount, and then to the fewest pieces.
+    """
+
+    decay: Floats  # the share of what is sent that the attack keeps after its costs
+    probability: Floats  # that it, or each of its pieces, is inspected
+    least_probability: Floats  # the least `caught` of any of the tied evasions
     exact: bool
     edits: Callable[[], Edits]  # found on demand, since the figures do without them
+    score: Floats | None = None  # of what is sent, where the search keeps it
+    payments: Payments | None = None  # where the threat has an amount
+
+    @classmethod
+    def joined(
+        cls,
+        places: Sequence[Ints],
+        parts: Sequence["Evasions"],
+        edits: Callable[[], Edits] | None = None,
+    ) -> "Evasions":
+        """From those of parts of a table, whose rows have these `places` in the whole."""
+        order = np.argsort(np.concatenate(places))
+
+        def whole(pieces: Iterable[NDArray[Any]]) -> NDArray[Any]:
+            return np.concatenate(list(pieces))[order]
+
+        def own_edits() -> Edits:
+            return Edits.joined(zip(places, (part.edits() for part in parts), strict=True))
+
+        scores = [part.score for part in parts if part.score is not None]
+        payments = [part.payments for part in parts if part.payments is not None]
+        return cls(
+            whole(part.decay for part in parts),
+            whole(part.probability for part in parts),
+            whole(part.least_probability for part in parts),
+            all(part.exact for part in parts),
+            edits or own_edits,
+            whole(scores) if len(scores) == len(parts) else None,
+            Payments(*map(whole, zip(*payments, strict=True))) if payments else None,
+        )
+
+    @property
+    def share(self) -> Floats:
+        """Of each row's value, how much is sent."""
+        return np.ones(len(self.decay)) if self.payments is None else self.payments.share
+
+    @property
+    def pieces(self) -> Ints:
+        return np.ones(len(self.decay), int) if self.payments is None else self.payments.pieces
+
+    @property
+    def kept(self) -> Floats:
+        """The share of each row's value that the attack earns if it passes."""
+        return self.share * self.decay
+
+    @property
+    def caught(self) -> Floats:
+        """The share of each row's value that is inspected."""
+        return self.share * self.probability
+
+    @property
+    def forfeited(self) -> Floats:
+        """The share that is never sent, and the share that the changes cost."""
+        return 1 - self.share + self.share * (1 - self.decay) * (1 - self.probability)
 
 
 class Points(NamedTuple):

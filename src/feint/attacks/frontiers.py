@@ -113,7 +113,7 @@ class Frontiers:
             exact, responses = self.verify(curve).exact, self.respond(curve)
         sent, least = responses.cheapest, curve(responses.stealthiest.score)
         edits = partial(self._edits, sent, self._points)
-        return Evasions(sent.decay, curve(sent.score), least, exact, edits)
+        return Evasions(sent.decay, curve(sent.score), least, exact, edits, sent.score)
 
     def verify(self, curve: Curve) -> Verification:
         """Prove a heuristic's responses, or correct them, as far as the limit on effort allows."""

@@ -5,6 +5,7 @@ cluster, and even an attack that is not exact comes out the same everywhere.
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from feint.attacks.choice import evasions_of
 from feint.attacks.evasions import Evasions
-from feint.core.types import Floats, Rows
+from feint.core.types import Rows
 from feint.data.edits import Edits
 from feint.data.rows import stacked
 from feint.game.moves import Moves
@@ -40,20 +41,17 @@ def attack_in_blocks(
             return map(partial(work, rule, moves, n_jobs), blocks)
         return cluster.map(partial(work, rule, moves, 1), blocks)
 
+    places = [np.arange(first, min(first + size, count)) for first in firsts]
+
     def edits() -> Edits:
-        numbers = (np.arange(first, first + size) for first in firsts)
-        return Edits.joined(zip(numbers, each(_edits), strict=True))
+        return Edits.joined(zip(places, each(_edits), strict=True))
 
-    *figures, exact = zip(*each(_figures), strict=True)
-    decay, probability, least = map(np.concatenate, figures)
-    return Evasions(decay, probability, least, all(exact), edits)
+    return Evasions.joined(places, list(each(_figures)), edits)
 
 
-def _figures(
-    rule: Rule, moves: Moves, n_jobs: int | None, rows: Rows
-) -> tuple[Floats, Floats, Floats, bool]:
-    found = evasions_of(rule, rows, moves, n_jobs)
-    return found.decay, found.probability, found.least_probability, found.exact
+def _figures(rule: Rule, moves: Moves, n_jobs: int | None, rows: Rows) -> Evasions:
+    """Without the search behind the edits, which is too large to send back."""
+    return replace(evasions_of(rule, rows, moves, n_jobs), edits=partial(Edits.joined, ()))
 
 
 def _edits(rule: Rule, moves: Moves, n_jobs: int | None, rows: Rows) -> Edits:
