@@ -1,6 +1,6 @@
 """Choosing among ways to train a score, by the policy's loss on rows that each did not see."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
@@ -21,11 +21,29 @@ _FEW_ATTACKS = 200
 Learner: TypeAlias = Callable[[Bools | None], Score]
 
 
+class ScoreChoice(NamedTuple):
+    """Which kind of score a fit chose, and why."""
+
+    chosen: str
+    losses: Mapping[str, float]  # cross-fitted, of each kind tried; empty if no other was
+    skipped: str | None = None  # why no boosted candidate was tried
+    gate_gain: float | None = None  # the loss that a gate saves a user's model, or would
+
+
 class Candidate(NamedTuple):
     """A trained score, and the scores that its curve is to be fitted to under any threat."""
 
     score: Score
     attacked: Callable[[Game], AttackedScores]
+    choice: ScoreChoice | None = None
+
+
+class Contender(NamedTuple):
+    """A kind of score, tried on the folds. Only the one of least loss is trained on all rows."""
+
+    name: str
+    loss: float
+    finish: Callable[[], Candidate]
 
 
 class CrossFit(NamedTuple):

@@ -1,0 +1,1 @@
+"""feint's own boosted trees: fitted by scikit-learn, and kept in feint's form."""

@@ -1,0 +1,128 @@
+"""The boosted scores of one game's rows, each fitted once however many candidates ask for it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+
+import numpy as np
+
+from feint.core.progress import track
+from feint.core.types import Bools, Floats, Ints
+from feint.data.schema import Kind
+from feint.game.game import Game
+from feint.inspection.boosting.bins import Bins
+from feint.inspection.boosting.trees import BinnedTable, Tuning, boost
+from feint.inspection.folds import usable_folds
+from feint.scores.trees.compiling import _decimals
+from feint.scores.trees.score import TreeScore
+
+MOST_COLUMNS = 300
+_DEFAULT = Tuning()
+
+
+@dataclass(frozen=True, eq=False)
+class BoostedFit:
+    """The log-odds of an attack among the game's rows. Nothing is fitted until it is asked for."""
+
+    game: Game
+    folds: Ints | None
+    learn: Callable[[Bools | None], TreeScore]  # on some of the rows, or with None on all
+
+    @cached_property
+    def final(self) -> TreeScore:
+        return self.learn(None)
+
+    @cached_property
+    def models(self) -> list[TreeScore]:
+        """One for each fold, which it did not see."""
+        assert self.folds is not None
+        folds = track(range(self.folds.max() + 1), "Cross-fitting boosted trees")
+        return [self.learn(self.folds != fold) for fold in folds]
+
+    @cached_property
+    def scores(self) -> Floats:
+        """Each row's cross-fitted score, or without folds its final one."""
+        game = self.game
+        if self.folds is None:
+            return self.final(game.rows, game.n_jobs)
+        scores = np.empty(len(self.folds))
+        for fold, model in enumerate(self.models):
+            scores[self.folds == fold] = model(game.rows[self.folds == fold], game.n_jobs)
+        return scores
+
+
+class Boosting:
+    """It reads the game's rows, weights and seed, so it serves every threat and budget."""
+
+    def __init__(self, game: Game) -> None:
+        self._game = game
+        self._bins: dict[int, Bins] = {}
+        self._fits: dict[tuple[bytes, bytes, bytes | None, Tuning], BoostedFit] = {}
+
+    @cached_property
+    def folds(self) -> Ints | None:
+        return usable_folds(self._game)
+
+    def fit(
+        self,
+        columns: Bools | None = None,
+        monotone: Ints | None = None,
+        weight: Floats | None = None,
+        tuning: Tuning = _DEFAULT,
+    ) -> BoostedFit:
+        """`columns` and `monotone` have an entry for each column, and `weight` for each row."""
+        game = self._game
+        chosen = self._telling(np.ones(game.schema.width, bool) if columns is None else columns)
+        signs = np.zeros(len(chosen), int) if monotone is None else monotone[chosen].astype(int)
+        signs[game.schema.kinds[chosen] == Kind.CATEGORY] = 0
+        if weight is not None and np.allclose(weight, game.counts):
+            weight = None
+        key = chosen.tobytes(), signs.tobytes(), weight if weight is None else weight.tobytes()
+        if (*key, tuning) not in self._fits:
+            table = cache(partial(_table, game, self._bins, chosen, signs))
+            learn = _learner(game, table, game.counts if weight is None else weight, tuning)
+            self._fits[*key, tuning] = BoostedFit(game, self.folds, learn)
+        return self._fits[*key, tuning]
+
+    def _telling(self, columns: Bools) -> Ints:
+        """Of too many columns, those whose presence goes most with the label."""
+        game = self._game
+        chosen = np.flatnonzero(columns & (game.schema.kinds != Kind.TEXT))
+        if len(chosen) <= MOST_COLUMNS:
+            return chosen
+        rows, weight = game.rows, game.counts
+        excess = weight * (game.weights.malicious - game.weights.sample_rate)
+        mass, surplus = (
+            np.bincount(rows.indices, own.repeat(np.diff(rows.indptr)), rows.shape[1])[chosen]
+            for own in (weight, excess)
+        )
+        strength = surplus**2 / (1 + mass * (1 - mass / weight.sum()))
+        strength[(game.schema.kinds[chosen] != Kind.FLAG) & (mass > weight.sum() / 2)] = np.inf
+        return np.sort(chosen[np.argsort(-strength, kind="stable")[:MOST_COLUMNS]])
+
+
+def _table(game: Game, known: dict[int, Bins], columns: Ints, monotone: Ints) -> BinnedTable:
+    new = [j for j in columns.tolist() if j not in known]
+    cells = game.rows[:, new].tocsc()
+    for c, j in enumerate(new):
+        known[j] = Bins.of(game.schema, j, cells[:, [c]].toarray().ravel(), game.counts)
+    bins, decimals = (
+        [known[j] for j in columns.tolist()],
+        _decimals(game.schema, game.rows, columns),
+    )
+    return BinnedTable(game.schema, columns, bins, decimals, monotone)
+
+
+def _learner(
+    game: Game, table: Callable[[], BinnedTable], weight: Floats, tuning: Tuning
+) -> Callable[[Bools | None], TreeScore]:
+    fitted: dict[bytes, TreeScore] = {}
+
+    def learn(rows: Bools | None) -> TreeScore:
+        own = weight > 0 if rows is None else rows & (weight > 0)
+        if (key := np.packbits(own).tobytes()) not in fitted:
+            labels = game.weights.malicious[own]
+            fitted[key] = boost(table(), own, labels, weight[own], tuning, game.seed)
+        return fitted[key]
+
+    return learn

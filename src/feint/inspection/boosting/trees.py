@@ -1,0 +1,109 @@
+"""One fit of scikit-learn's histogram boosting to binned columns, as a `TreeScore`."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from feint.core.types import Bools, Floats, Ints
+from feint.data.schema import Schema
+from feint.inspection.boosting.bins import Bins
+from feint.scores.trees.score import TreeScore
+
+
+class Tuning(NamedTuple):
+    trees: int = 60
+    rate: float = 0.15
+    leaves: int = 12
+    penalty: float = 5.0  # on the squares of the leaves
+    column_share: float = 0.4  # that each split may choose from
+
+
+class BinnedTable(NamedTuple):
+    schema: Schema
+    columns: Ints
+    bins: Sequence[Bins]
+    decimals: Ints
+    monotone: Ints  # +1 where the score may only rise with a column, −1 where only fall, else 0
+
+
+def boost(
+    table: BinnedTable, rows: Bools, labels: Floats, weight: Floats, tuning: Tuning, seed: int
+) -> TreeScore:
+    """The log-odds of an attack. `labels` are probabilities, and like `weight` are for `rows`."""
+    from sklearn.ensemble import HistGradientBoostingClassifier  # deciding does without it
+
+    inputs = [bins.inputs(rows, labels, weight) for bins in table.bins]
+    X = np.zeros((len(labels), max(len(inputs), 1)), order="F")
+    for c, (own, bins) in enumerate(zip(inputs, table.bins, strict=True)):
+        X[:, c] = own[bins.level[rows]]
+    X[:, np.isnan(X).all(axis=0)] = 0.0
+    # A row whose label is a probability comes once in each class.
+    y, row = np.nonzero([labels < 1, labels > 0])
+    mass = weight[row] * np.where(y, labels[row], 1 - labels[row])
+    model = HistGradientBoostingClassifier(
+        max_iter=tuning.trees,
+        learning_rate=tuning.rate,
+        max_leaf_nodes=tuning.leaves,
+        min_samples_leaf=1,  # it would count rows and not their weights
+        l2_regularization=tuning.penalty,
+        max_features=tuning.column_share,
+        monotonic_cst=table.monotone if table.monotone.any() else None,
+        early_stopping=False,
+        random_state=seed % 2**32,
+    )
+    # More threads would sum in another order, and on a busy machine they wait for each other.
+    with _pools().limit(limits=1, user_api="openmp"):
+        model.fit(X[row], y, None if (mass == 1).all() else mass)
+    return _as_score(model, table, inputs)
+
+
+@cache
+def _pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def _as_score(model: Any, table: BinnedTable, inputs: Sequence[Floats]) -> TreeScore:
+    trees = [predictor.nodes for (predictor,) in model._predictors]
+    nodes, sizes = np.concatenate(trees), list(map(len, trees))
+    roots = np.cumsum([0, *sizes[:-1]])
+    children = np.column_stack([nodes["left"], nodes["right"]]) + roots.repeat(sizes)[:, None]
+    tested = np.where(nodes["is_leaf"], -1, nodes["feature_idx"])
+    used = np.unique(tested[tested >= 0])
+    tops, at, edges, start = [np.empty(0)], [np.empty(0, int)], [np.empty(0, int)], [0]
+    for c in used:
+        own = np.flatnonzero(tested == c)
+        right = inputs[c] > nodes["num_threshold"][own, None]
+        right[:, np.isnan(inputs[c])] = nodes["missing_go_to_left"][own, None] == 0
+        swapped = own[right[:, 0]]  # the lowest level must go to the first child
+        children[swapped] = children[swapped, ::-1]
+        turns = right[:, 1:] != right[:, :-1]
+        ends = np.append(turns.any(axis=0)[:-1], True)  # levels that no node tells apart are merged
+        node, turn = np.nonzero(turns)
+        at.append(own[node])
+        edges.append(start[-1] + np.cumsum(ends)[turn])
+        tops.append(np.append(table.bins[c].top[:-1][ends], np.inf))
+        start.append(start[-1] + len(tops[-1]))
+
+    layers = [roots]
+    while len(layers[-1]):
+        layers.append(children[layers[-1][tested[layers[-1]] >= 0]].ravel())
+    order = np.concatenate(layers)
+    node, edge = np.argsort(order)[np.concatenate(at)], np.concatenate(edges)
+    ascending = np.lexsort((edge, node))
+    return TreeScore(
+        table.schema,
+        table.columns[used].astype(np.int32),
+        table.decimals[used],
+        np.array(start, np.int32),
+        np.concatenate(tops),
+        np.ones(start[-1], bool),
+        len(trees),
+        np.where(tested < 0, -1, np.searchsorted(used, tested))[order].astype(np.int32),
+        np.searchsorted(node[ascending], np.arange(len(order) + 1)).astype(np.int32),
+        edge[ascending].astype(np.int32),
+        np.where(tested < 0, nodes["value"], 0.0)[order],
+        float(model._baseline_prediction.item()),
+    )
