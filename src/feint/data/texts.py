@@ -18,6 +18,8 @@ from feint.core.types import Rows
 
 # A text cut into consecutive pieces, and the word that each piece spells.
 Pieces: TypeAlias = tuple[list[str], list[str]]
+OWN_SPLITTING = "any_script"
+DISGUISE = "(disguised)"  # a word that no text spells: it marks a text with a disguised word
 MOST_WORDS = 30_000
 _FEWEST_ROWS = 2  # a word of one row says nothing of any other
 _LONGEST_WORD = 40
@@ -148,6 +150,18 @@ class Text:
     def place(self) -> dict[str, int]:
         return dict(zip(self.words, self.span, strict=True))
 
+    @property
+    def disguise(self) -> int | None:
+        """The column that marks a disguised text, if there is one."""
+        return self.place.get(DISGUISE)
+
+    def columns_of(self, phrase: str) -> list[int]:
+        words = self.splitter.spell(self.splitter.tokens(pl.Series([phrase]))[0])
+        return [self.place[word] for word in words if word in self.place]
+
+    def pieces(self, texts: pl.Series) -> list[Pieces]:
+        return self.splitter.pieces(texts)
+
     @cached_property
     def _vocabulary(self) -> pl.DataFrame:
         return pl.DataFrame({"word": pl.Series(self.words, dtype=pl.String)}).with_row_index("code")
@@ -163,6 +177,19 @@ class Text:
         if not self.splitter.counts:
             rows.data[:] = 1.0
         return rows
+
+
+def learn_text(
+    texts: pl.Series,
+    column: int,
+    first: int,
+    splitting: str,
+    words: Sequence[str] | None,
+    disguise: bool,
+) -> Text:
+    if words is None:
+        words = common_words(texts) if splitting == "any_script" else all_words(texts, splitting)
+    return Text(column, first, tuple(words), splitting)
 
 
 def common_words(texts: pl.Series) -> Sequence[str]:

@@ -41,7 +41,9 @@ def is_table(place: PurePosixPath) -> bool:
     return suffix(place.name) in _TABLES
 
 
-def mail_frame(members: Iterable[Member], root: str, charset: str | None) -> pl.DataFrame:
+def mail_frame(
+    members: Iterable[Member], root: str, charset: str | None, parts: str = "all"
+) -> pl.DataFrame:
     """`root` is the folder of the messages that lie in no other."""
     found, size = [], 0
     for member in members:

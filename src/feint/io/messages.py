@@ -29,8 +29,18 @@ class MailMessage:
     body: str = ""
     faults: set[str] = field(default_factory=set)  # why some of the text could not be read
 
+    def cells(self) -> dict[str, str | None]:
+        """The message's part of a row of mail."""
+        return {
+            "date": self.date or None,
+            "message_id": self.message_id or None,
+            "from": self.sender or None,
+            "subject": self.subject or None,
+            "body": self.body or None,
+        }
 
-def read_message(raw: bytes, charset: str | None = None) -> MailMessage:
+
+def read_message(raw: bytes, charset: str | None = None, parts: str = "all") -> MailMessage:
     """`charset` is for text that declares none. Senders are hostile, so this never raises."""
     reader = _MessageReader(charset or "utf-8")
     read = reader.read
