@@ -44,6 +44,6 @@ def evasions_of(rule: Rule, rows: Rows, moves: Moves, n_jobs: int | None = None)
         return parity_evasions(rule, rows, moves, n_jobs)
     assert isinstance(rule, StepRule)
     attacker = attacker_for(rule.score, moves, n_jobs)
-    if isinstance(attacker, AdditiveAttacker) and attacker.equal_costs:
+    if isinstance(attacker, AdditiveAttacker) and attacker.equal_costs and not rule.curve.actions:
         return attacker.evasions(rows, rule.curve)
     return Frontiers(rows, moves, [attacker]).evasions(rule.curve)

@@ -9,6 +9,7 @@ import numpy as np
 
 from feint.core.types import Bools, Floats, Rows
 from feint.data.schema import Schema
+from feint.game.actions import Action
 from feint.game.budget import Budget
 from feint.game.moves import Moves
 
@@ -27,6 +28,7 @@ class LossWeights:
     attack_value: Floats  # V
     false_alarm_cost: Floats  # G
     base_rate: float | None = None
+    actions: tuple[Action, ...] = ()
 
     def take(self, rows: Bools) -> "LossWeights":
         return replace(
@@ -74,9 +76,16 @@ class LossWeights:
         return self.attacks * self.attack_value / self.total_value
 
     @cached_property
+    def action_alarms(self) -> Floats:
+        """What each action costs in false alarms on each row: a column for each."""
+        costs = [action.cost_of(self.attack_value) for action in self.actions]
+        costs = costs or [self.false_alarm_cost]
+        return np.column_stack([self.benign * cost / self.total_value for cost in costs])
+
+    @cached_property
     def alarms(self) -> Floats:
-        """What inspecting each row costs in false alarms."""
-        return self.benign * self.false_alarm_cost / self.total_value
+        """What inspecting each row costs in false alarms; with actions, under the dearest."""
+        return self.action_alarms.max(axis=1)
 
     def normalize(self, loss: float) -> float:
         """`1 − utility`, from a loss in units of all attacks' value."""
