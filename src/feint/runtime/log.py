@@ -3,7 +3,8 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from itertools import repeat
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -16,8 +17,9 @@ from feint.core.types import Floats
 from feint.data.schema import Schema
 from feint.model_file.common import read_histogram
 from feint.runtime import log_format
-from feint.runtime.decide import INSPECT, DecisionBatch
-from feint.runtime.log_format import DECISION_COLUMNS, FRAME, Database, Decision, Layout
+from feint.runtime.decide import ALLOW, DecisionBatch
+from feint.runtime.log_database import Database
+from feint.runtime.log_format import COLUMN_TYPES, DECISION_COLUMNS, Decision, Layout, packed
 from feint.scores.histogram import ScoreHistogram
 
 _IDS_AT_ONCE, _ROWS_AT_ONCE = 900, 50_000
@@ -32,15 +34,24 @@ class LogEvents(NamedTuple):
 
     ids: Sequence[str]
     units: Sequence[str | None] | None
-    time: float
+    time: float  # by the clock
     digests: Callable[[Layout, list[int]], list[bytes]]  # hashes the features of some rows
+    event_times: Sequence[float | None] | None = None
+    amounts: Sequence[float | None] | None = None
+
+
+class LoggedModel(NamedTuple):
+    histogram: ScoreHistogram | None
+    actions: dict[str, float]  # what each stops, in the model's order
 
 
 def as_logged(
     model: str, hashes: Iterable[bytes], scores: Floats, batch: DecisionBatch
 ) -> list[Decision]:
     figures = (part.tolist() for part in (scores, batch.policy_probability, batch.probability))
-    return list(map(Decision, repeat(model), hashes, *figures, batch.actions))
+    names = "policy_action_probabilities", "action_probabilities"
+    by_action = (packed(getattr(batch, name, None)) for name in names)
+    return list(map(Decision, repeat(model), hashes, *figures, batch.actions, *by_action))
 
 
 class DecisionLog:
@@ -55,17 +66,34 @@ class DecisionLog:
         self.close()
 
     def close(self) -> None:
-        self._database.connection.close()
+        self._database.close()
 
     def never_wait(self) -> None:
         """From now on, another program's write raises `LogBusyError` at once."""
         self._database.connection.execute("PRAGMA busy_timeout = 0")
 
-    def register(self, fingerprint: str, schema: Schema, histogram: ScoreHistogram | None) -> None:
-        """Before a model's first decision."""
-        row = log_format.model_row(fingerprint, schema, histogram)
+    def require_in_place(self) -> None:
+        """Raises `LogError` if the file has been moved, deleted, emptied or replaced."""
+        self._database.require_in_place()
+
+    def tend(self) -> None:
+        """For a program that keeps the log open, about once a second.
+
+        It leaves every decision in the log's main file, which can then be moved without loss.
+        """
+        self._database.tend()
+
+    def register(
+        self,
+        fingerprint: str,
+        schema: Schema,
+        histogram: ScoreHistogram | None,
+        actions: Mapping[str, float] | None = None,
+    ) -> None:
+        """Before a model's first decision. `actions` say what each stops, in the model's order."""
+        row = log_format.model_row(fingerprint, schema, histogram, actions)
         with self._database.transaction(write=True) as sql:
-            sql.execute("INSERT OR IGNORE INTO models VALUES (?, ?, ?)", row)
+            sql.execute("INSERT OR IGNORE INTO models VALUES (?, ?, ?, ?)", row)
 
     def settle(
         self,
@@ -80,7 +108,7 @@ class DecisionLog:
         `digests`, counts among the `rows` given, and is raised counting among all. An id seen with
         other features raises `IdError`. After any error, nothing has been logged.
         """
-        ids, units, time, digests = events
+        ids, digests = events.ids, events.digests
         with self._database.transaction(write=True) as sql:
             known = {row[0]: Decision(*row[1:]) for row in _having(sql, DECISION_COLUMNS, ids)}
             hashes = {name: decision.features for name, decision in known.items()}
@@ -108,10 +136,7 @@ class DecisionLog:
                 with counting_among(new):
                     made = as_logged(model, map(hashes.__getitem__, firsts), *decide(new))
                 known.update(zip(firsts, made, strict=True))
-            sql.executemany(
-                "INSERT INTO decisions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                ((ids[row], units[row] if units else None, time, *known[ids[row]]) for row in new),
-            )
+                _insert(sql, events, new, made)
         return [known[name] for name in ids]
 
     def actions(self, ids: Sequence[str]) -> dict[str, str]:
@@ -131,34 +156,79 @@ class DecisionLog:
                 ((name, time, bool(label)) for name, label in zip(ids, malicious, strict=True)),
             )
 
+    def add_outcomes(
+        self, ids: Sequence[str], malicious: Sequence[bool], times: Sequence[float]
+    ) -> int:
+        """All are kept, with the times when they became known. Returns how many have no decision."""
+        with self._database.transaction(write=True) as sql:
+            known = {name for (name,) in _having(sql, (), ids)}
+            rows = zip(ids, times, map(int, malicious), strict=True)
+            sql.executemany("INSERT INTO outcomes VALUES (NULL, ?, ?, ?)", rows)
+        return sum(name not in known for name in ids)
+
     def require_writable(self) -> None:
         with self._database.transaction(write=True) as sql:
             sql.execute(f"PRAGMA user_version = {log_format.FORMAT_VERSION}")
 
+    def snapshot(self) -> AbstractContextManager[object]:
+        """All that is read within it is of one moment, whatever others write meanwhile."""
+        return self._database.transaction(write=False)
+
     def frame(self) -> pl.DataFrame:
         """Every decision in order, with `inspect` and its `verdict`: true, false or null."""
-        query = f"""SELECT {", ".join(FRAME.names()[:-1])}, (SELECT malicious FROM verdicts
-            WHERE id = decisions.id ORDER BY number DESC LIMIT 1) FROM decisions ORDER BY number"""
-        parts = [FRAME.to_frame()]
-        with self._database.transaction(write=False) as sql:
-            cursor = sql.execute(query)
-            while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-                parts.append(pl.DataFrame(list(zip(*rows, strict=True)), FRAME, orient="col"))
-        return pl.concat(parts, rechunk=True).with_columns(
-            time=(pl.col("time") * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us", "UTC")),
-            verdict=pl.col("verdict").cast(pl.Boolean),
-            inspect=pl.col("action") == INSPECT,
+        names = "id", "unit", "time", *DECISION_COLUMNS[:6], "event_time", "amount"
+        with self.snapshot():
+            events, verdicts = pl.concat(self.decisions(names)), self.verdicts()
+        latest = verdicts.unique("id", keep="last").select("id", verdict="malicious")
+        times = (pl.col("time", "event_time") * 1e6).round().cast(pl.Int64)
+        events = events.with_columns(times.cast(pl.Datetime("us", "UTC")))
+        return events.join(latest, on="id", how="left", maintain_order="left").select(
+            *names[:-2], "verdict", (pl.col("action") != ALLOW).alias("inspect"), *names[-2:]
         )
 
+    def decisions(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """These columns of every decision, in order, in one or more blocks."""
+        return self._blocks("decisions", columns, "ORDER BY number")
+
+    def verdicts(self) -> pl.DataFrame:
+        """`id`, `time` and `malicious`, in the order of their arrival."""
+        return self._labels("verdicts")
+
+    def outcomes(self) -> pl.DataFrame:
+        """Likewise."""
+        if self._database.format == 1:
+            return self._labels("verdicts", "WHERE 0")
+        return self._labels("outcomes")
+
+    def models(self) -> dict[str, LoggedModel]:
+        """By fingerprint, in the order of their first use."""
+        columns = self._database.stored(("fingerprint", "profile", "actions"))
+        with self._database.explaining():
+            found = self._database.connection.execute(
+                f"SELECT {columns} FROM models ORDER BY rowid"
+            ).fetchall()
+        with self._database.checking("the table of models"):
+            return {
+                name: LoggedModel(
+                    read_histogram(json.loads(profile)) if profile else None,
+                    log_format.read_actions(actions),
+                )
+                for name, profile, actions in found
+            }
+
     def histograms(self) -> dict[str, ScoreHistogram | None]:
-        """By fingerprint, in the order of the models' first use."""
-        with self._database.transaction(write=False) as sql:
-            found = sql.execute("SELECT fingerprint, profile FROM models ORDER BY rowid").fetchall()
-        return {name: read_histogram(json.loads(text)) if text else None for name, text in found}
+        return {name: model.histogram for name, model in self.models().items()}
+
+    def by_action(self, model: LoggedModel, whole: pl.Series, each: pl.Series) -> Floats:
+        """A column for each of the model's actions, from its decisions' logged probabilities."""
+        if len(model.actions) == 1:
+            return whole.to_numpy()[:, None]
+        with self._database.checking("the actions' probabilities"):
+            return log_format.unpacked(each, len(model.actions))
 
     def columns(self) -> list[str]:
         """Those that any model here has read, on which its decisions' repeats are compared."""
-        layouts = map(self._layout, self.histograms())
+        layouts = map(self._layout, self.models())
         return list(dict.fromkeys(name for layout in layouts for name in layout.names))
 
     def recent(self, since: float, after: int, last: int) -> Iterator[Floats]:
@@ -168,12 +238,41 @@ class DecisionLog:
         """
         # A plus keeps SQLite from that column's index.
         number, time = ("number", "+time") if after else ("+number", "time")
-        query = f"""SELECT time, policy_probability, action = ? FROM decisions
+        query = f"""SELECT time, policy_probability, action != ? FROM decisions
             WHERE {time} >= ? AND {number} BETWEEN ? AND ?"""
         with self._database.explaining():
-            cursor = self._database.connection.execute(query, (INSPECT, since, after + 1, last))
+            cursor = self._database.connection.execute(query, (ALLOW, since, after + 1, last))
             while rows := cursor.fetchmany(_ROWS_AT_ONCE):
                 yield np.array(rows, np.float64)
+
+    def history(self, since: float, after: int, last: int) -> Iterator[pl.DataFrame]:
+        """The decisions from the time `since` on, whose number is above `after` and at most `last`.
+
+        A block has `time`, `model`, `score`, `policy_probability` and `action`. A column such as
+        `asked:review` has the policy's own probability of that action.
+        """
+        # A plus keeps SQLite from that column's index.
+        number, time = ("number", "+time") if after else ("+number", "time")
+        where = f"WHERE {time} >= ? AND {number} BETWEEN ? AND ?"
+        names = "time", "model", "score", "policy_probability", "action"
+        each, models = "policy_action_probabilities", self.models()
+        actions = list(dict.fromkeys(name for model in models.values() for name in model.actions))
+        for block in self._blocks("decisions", (*names, each), where, (since, after + 1, last)):
+            asked = np.zeros((block.height, len(actions)))
+            for (name,), own in block.with_row_index().group_by("model"):
+                places = np.ix_(own["index"], [actions.index(a) for a in models[name].actions])
+                asked[places] = self.by_action(models[name], own["policy_probability"], own[each])
+            yield block.select(names).with_columns(
+                pl.Series(f"asked:{name}", asked[:, j]) for j, name in enumerate(actions)
+            )
+
+    def demand(self, since: float, seconds: float) -> Floats:
+        """Rows of (start, events, the policy's probabilities summed), for slots of `seconds`."""
+        query = """SELECT CAST(time / ?1 AS INTEGER) * ?1, count(*), sum(policy_probability)
+            FROM decisions WHERE time >= ?2 GROUP BY 1 ORDER BY 1"""
+        with self._database.explaining():
+            rows = self._database.connection.execute(query, (seconds, since)).fetchall()
+        return np.array(rows, np.float64).reshape(-1, 3)
 
     def count(self) -> int:
         """The number of the last decision."""
@@ -185,8 +284,43 @@ class DecisionLog:
         if model not in self._layouts:
             query = "SELECT columns FROM models WHERE fingerprint = ?"
             (stored,) = self._database.connection.execute(query, (model,)).fetchone()
-            self._layouts[model] = log_format.read_layout(stored)
+            with self._database.checking("the table of models"):
+                self._layouts[model] = log_format.read_layout(stored)
         return self._layouts[model]
+
+    def _labels(self, table: str, where: str = "") -> pl.DataFrame:
+        blocks = self._blocks(table, ("id", "time", "malicious"), f"{where} ORDER BY number")
+        return pl.concat(blocks).with_columns(pl.col("malicious") != 0)
+
+    def _blocks(
+        self, table: str, columns: Sequence[str], clauses: str, values: Sequence[float] = ()
+    ) -> Iterator[pl.DataFrame]:
+        schema = pl.Schema({name: COLUMN_TYPES[name] for name in columns})
+        query = f"SELECT {self._database.stored(columns)} FROM {table} {clauses}"
+        with self._database.explaining():
+            cursor = self._database.connection.execute(query, values)
+            while True:
+                rows = cursor.fetchmany(_ROWS_AT_ONCE)
+                with self._database.checking(f"the table of {table}"):
+                    block = pl.DataFrame(rows, schema, orient="row")
+                yield block
+                if len(rows) < _ROWS_AT_ONCE:
+                    return
+
+
+def _insert(
+    sql: sqlite3.Connection, events: LogEvents, rows: list[int], made: list[Decision]
+) -> None:
+    """Only the columns that have values are named, since Python's sqlite3 binds None slowly."""
+    columns: dict[str, Sequence[Any]] = {"time": [events.time] * len(rows)}
+    given = events.ids, events.units, events.event_times, events.amounts
+    for name, cells in zip(("id", "unit", "event_time", "amount"), given, strict=True):
+        if cells is not None:
+            columns[name] = [cells[row] for row in rows]
+    columns.update(zip(DECISION_COLUMNS, zip(*made, strict=True), strict=True))
+    names = [name for name, cells in columns.items() if any(cell is not None for cell in cells)]
+    statement = f"INSERT INTO decisions ({', '.join(names)}) VALUES ({','.join('?' * len(names))})"
+    sql.executemany(statement, zip(*map(columns.__getitem__, names), strict=True))
 
 
 def _having(sql: sqlite3.Connection, fields: Sequence[str], ids: Sequence[str]) -> Iterator[Any]:

@@ -4,12 +4,10 @@ Every stored name is spelt out here. The hash does not depend on how features we
 """
 
 import json
-import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
-from pathlib import Path
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,13 +18,14 @@ from feint.core.types import Floats
 from feint.data.cells import as_categories, as_numbers
 from feint.data.schema import Schema
 from feint.model_file.common import histogram_state
+from feint.runtime.decide import INSPECT
 from feint.scores.histogram import ScoreHistogram
 
 _ROWS_AT_ONCE = 16_384
-FORMAT_VERSION = 1
-_PATIENCE = 60.0  # seconds to wait for another program's write
-_APPLICATION_ID = int.from_bytes(b"fein")
-_TABLES = (
+FORMAT_VERSION = 2
+APPLICATION_ID = int.from_bytes(b"fein")
+TIMES = -62_135_596_800.0, 253_402_300_799.0  # the years 1 to 9999, in seconds since 1970
+FORMAT_1 = (
     """CREATE TABLE models (
         fingerprint TEXT PRIMARY KEY, columns TEXT NOT NULL, profile TEXT)""",
     """CREATE TABLE decisions (
@@ -39,18 +38,36 @@ _TABLES = (
     "CREATE INDEX decisions_by_time ON decisions (time)",
     "CREATE INDEX verdicts_by_id ON verdicts (id)",
 )
-
-
-FRAME = pl.Schema(
-    dict.fromkeys(("id", "unit"), pl.String())
-    | {"time": pl.Float64(), "model": pl.String(), "features": pl.Binary()}
-    | dict.fromkeys(("score", "policy_probability", "probability"), pl.Float64())
-    | {"action": pl.String(), "verdict": pl.Int8()}
+# Format 2 only adds, so that a log of any size is migrated at once.
+_ADDED = (
+    ("models", "actions", "TEXT"),
+    ("decisions", "event_time", "REAL"),
+    ("decisions", "amount", "REAL"),
+    ("decisions", "policy_action_probabilities", "BLOB"),
+    ("decisions", "action_probabilities", "BLOB"),
+)
+NOT_IN_FORMAT_1 = frozenset(column for _, column, _ in _ADDED)
+TO_FORMAT_2 = (
+    *(f"ALTER TABLE {table} ADD COLUMN {column} {kind}" for table, column, kind in _ADDED),
+    """CREATE TABLE outcomes (
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL, time REAL NOT NULL,
+        malicious INTEGER NOT NULL)""",
 )
 
+COLUMN_TYPES: dict[str, pl.DataType] = {
+    **dict.fromkeys(("id", "unit", "model", "action"), pl.String()),
+    **dict.fromkeys(("time", "event_time", "amount"), pl.Float64()),
+    **dict.fromkeys(("score", "policy_probability", "probability"), pl.Float64()),
+    **dict.fromkeys(("features", "policy_action_probabilities"), pl.Binary()),
+    "action_probabilities": pl.Binary(),
+    "malicious": pl.Int64(),
+}
 
 # The columns that hold a `Decision`, in its order.
-DECISION_COLUMNS = "model", "features", "score", "policy_probability", "probability", "action"
+DECISION_COLUMNS = (
+    *("model", "features", "score", "policy_probability", "probability", "action"),
+    *("policy_action_probabilities", "action_probabilities"),
+)
 
 
 @dataclass(frozen=True)
@@ -105,26 +122,6 @@ def table_digests(frame: pl.DataFrame, layout: Layout, rows: Sequence[int]) -> l
     return found
 
 
-class Decision(NamedTuple):
-    model: str
-    features: bytes
-    score: float
-    policy_probability: float
-    probability: float
-    action: str
-
-
-def model_row(fingerprint: str, schema: Schema, scores: ScoreHistogram | None) -> tuple[Any, ...]:
-    layout = Layout.of(schema)
-    columns = json.dumps({"numbers": layout.numbers, "texts": layout.texts})
-    return fingerprint, columns, scores and json.dumps(histogram_state(scores))
-
-
-def read_layout(stored: str) -> Layout:
-    columns = json.loads(stored)
-    return Layout(tuple(columns["numbers"]), tuple(columns["texts"]))
-
-
 class LogError(InputError):
     """The log cannot be read or written."""
 
@@ -133,59 +130,56 @@ class LogBusyError(LogError):
     """Another program is writing to the log."""
 
 
-class Database:
-    def __init__(self, path: Path, create: bool) -> None:
-        self.path = path
-        if not create and not path.exists():
-            raise LogError(f"There is no log {path}.")
-        if not path.parent.is_dir():
-            raise LogError(f"The log {path} cannot be written: there is no folder {path.parent}.")
-        with self.explaining():
-            self.connection = sqlite3.connect(
-                path.absolute(), timeout=_PATIENCE, isolation_level=None, check_same_thread=False
-            )
-        try:
-            self._prepare(create)
-        except BaseException:
-            self.connection.close()
-            raise
+class Decision(NamedTuple):
+    model: str
+    features: bytes
+    score: float
+    policy_probability: float
+    probability: float
+    action: str
+    policy_action_probabilities: bytes | None = None  # `packed`, if the model names its actions
+    action_probabilities: bytes | None = None
 
-    @contextmanager
-    def transaction(self, write: bool) -> Iterator[sqlite3.Connection]:
-        """All or nothing, and on disk once the block has ended. Writers take turns."""
-        with self.explaining(), self.connection:
-            self.connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            yield self.connection
 
-    def _prepare(self, create: bool) -> None:
-        with self.transaction(write=create) as sql:
-            (application,) = sql.execute("PRAGMA application_id").fetchone()
-            (version,) = sql.execute("PRAGMA user_version").fetchone()
-            if create and not sql.execute("SELECT 1 FROM sqlite_master").fetchone():
-                for statement in _TABLES:
-                    sql.execute(statement)
-                sql.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-                sql.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
-            elif application != _APPLICATION_ID:
-                raise LogError(f"{self.path} is not a decision log.")
-            elif version > FORMAT_VERSION:
-                raise LogError(
-                    f"The log {self.path} has format {version}, and this feint reads up to "
-                    f"{FORMAT_VERSION}. Upgrade feint."
-                )
-        with self.explaining():
-            if create:
-                self.connection.execute("PRAGMA journal_mode = WAL")
-            self.connection.execute("PRAGMA synchronous = FULL")
-            self.connection.execute("PRAGMA fullfsync = ON")  # macOS flushes its disks only so
+def model_row(
+    fingerprint: str,
+    schema: Schema,
+    scores: ScoreHistogram | None,
+    actions: Mapping[str, float] | None,
+) -> tuple[Any, ...]:
+    layout = Layout.of(schema)
+    columns = json.dumps({"numbers": layout.numbers, "texts": layout.texts})
+    profile = scores and json.dumps(histogram_state(scores))
+    named = [{"name": name, "stops": stops} for name, stops in (actions or {}).items()]
+    return fingerprint, columns, profile, json.dumps(named) if named else None
 
-    @contextmanager
-    def explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.DatabaseError as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code == sqlite3.SQLITE_NOTADB:
-                raise LogError(f"{self.path} is not a decision log.") from None
-            kind = LogBusyError if code == sqlite3.SQLITE_BUSY else LogError
-            raise kind(f"The log {self.path} cannot be used: {error}.") from None
+
+def read_layout(stored: str) -> Layout:
+    columns = json.loads(stored)
+    return Layout(tuple(columns["numbers"]), tuple(columns["texts"]))
+
+
+def read_actions(stored: str | None) -> dict[str, float]:
+    """What each action of a model stops, in their order."""
+    if stored is None:
+        return {INSPECT: 1.0}
+    actions = {str(one["name"]): float(one["stops"]) for one in json.loads(stored)}
+    if not actions or not all(0 < stops <= 1 for stops in actions.values()):
+        raise ValueError("actions")
+    return actions
+
+
+def packed(probabilities: Floats | None) -> Iterable[bytes | None]:
+    """For each row, the probabilities of its actions as little-endian doubles."""
+    if probabilities is None:
+        return repeat(None)
+    rows = np.ascontiguousarray(probabilities, "<f8")
+    return rows.view(f"V{8 * rows.shape[1]}").ravel().tolist()
+
+
+def unpacked(cells: pl.Series, actions: int) -> Floats:
+    """The reverse of `packed`."""
+    rows = cells.bin.reinterpret(dtype=pl.Array(pl.Float64, actions), endianness="little")
+    if rows.has_nulls():
+        raise ValueError("action_probabilities")
+    return rows.to_numpy()
