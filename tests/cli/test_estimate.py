@@ -37,7 +37,8 @@ def record(log, saved, rows, time=MONDAY):
     inspect = np.random.default_rng(0).random(len(q)) < q
     with DecisionLog(log) as opened:
         opened.register(saved.fingerprint, saved.model.rule.schema, saved.model.histogram)
-        ids, made = rows["ref"].to_list(), (scores, DecisionBatch(1.0 - inspect, q, q, inspect))
+        batch = DecisionBatch(1.0 - inspect, q[:, None], q[:, None], 1 - inspect)
+        ids, made = rows["ref"].to_list(), (scores, batch)
         digests = partial(table_digests, rows)
         opened.settle(saved.fingerprint, LogEvents(ids, None, time, digests), lambda _: made)
     return rows.with_columns(probability=q, inspect=inspect).rename({"ref": "id"})

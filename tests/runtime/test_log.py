@@ -42,8 +42,8 @@ def log(tmp_path, models):
 
 def settle(log, ids, events=EVENTS, model="A", score=1.0, units=None):
     def decide(rows):
-        ones = np.ones(len(rows))
-        return score * ones, DecisionBatch(ones / 8, ones / 2, ones / 4, np.array(rows) % 2 == 0)
+        ones, column = np.ones(len(rows)), np.ones((len(rows), 1))
+        return score * ones, DecisionBatch(ones / 8, column / 2, column / 4, np.array(rows) % 2)
 
     logged = LogEvents(list(ids), units, 86400.5, partial(table_digests, events))
     return log.settle(model, logged, decide)

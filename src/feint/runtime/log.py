@@ -49,8 +49,7 @@ def as_logged(
     model: str, hashes: Iterable[bytes], scores: Floats, batch: DecisionBatch
 ) -> list[Decision]:
     figures = (part.tolist() for part in (scores, batch.policy_probability, batch.probability))
-    names = "policy_action_probabilities", "action_probabilities"
-    by_action = (packed(getattr(batch, name, None)) for name in names)
+    by_action = map(packed, (batch.policy_probabilities, batch.probabilities))
     return list(map(Decision, repeat(model), hashes, *figures, batch.actions, *by_action))
 
 
@@ -73,7 +72,7 @@ class DecisionLog:
         self._database.connection.execute("PRAGMA busy_timeout = 0")
 
     def require_in_place(self) -> None:
-        """Raises `LogError` if the file has been moved, deleted, emptied or replaced."""
+        """Raises `LogGoneError` if the file has been moved, deleted, emptied or replaced."""
         self._database.require_in_place()
 
     def tend(self) -> None:
@@ -159,7 +158,7 @@ class DecisionLog:
     def add_outcomes(
         self, ids: Sequence[str], malicious: Sequence[bool], times: Sequence[float]
     ) -> int:
-        """All are kept, with the times when they became known. Returns how many have no decision."""
+        """All are kept, with the times they became known. Returns how many have no decision."""
         with self._database.transaction(write=True) as sql:
             known = {name for (name,) in _having(sql, (), ids)}
             rows = zip(ids, times, map(int, malicious), strict=True)

@@ -2,12 +2,14 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import polars as pl
 
+from feint.core.errors import warn
 from feint.runtime.log_format import (
     APPLICATION_ID,
     FORMAT_1,
@@ -16,6 +18,7 @@ from feint.runtime.log_format import (
     TO_FORMAT_2,
     LogBusyError,
     LogError,
+    LogGoneError,
 )
 
 _PATIENCE = 60.0  # seconds to wait for another program's write
@@ -31,9 +34,11 @@ class Database:
             raise LogError(f"The log {path} cannot be written: there is no folder {path.parent}.")
         self.path, self._file = path, path.resolve()
         self._wal = Path(f"{self._file}-wal")  # where SQLite keeps the latest commits
-        self._opened: list[tuple[Path, os.stat_result]] = []
+        self._opened: dict[Path, os.stat_result] = {}
         self._unlocked: os.stat_result | None = None
-        self._written, self.format = False, 0
+        self._written, self._unflushed, self.format = False, False, 0
+        if create:
+            self._set_aside_stray_commits()
         with self.explaining():
             self.connection = sqlite3.connect(
                 self._file.as_uri() + ("" if create else self._reading_mode()),
@@ -51,6 +56,9 @@ class Database:
     def close(self) -> None:
         with suppress(LogError):
             self.require_in_place()
+        if self._emptied():
+            self._file.unlink()  # or closing would copy a few pages to it, and make a damaged log
+        self._opened = {}
         self.connection.close()
 
     @contextmanager
@@ -69,7 +77,7 @@ class Database:
                 _migrate(sql)
             yield sql
         if write:
-            self._written, self.format = True, FORMAT_VERSION
+            self._written, self._unflushed, self.format = True, True, FORMAT_VERSION
             self.require_in_place()
         elif self._unlocked and self._file.stat().st_mtime_ns != self._unlocked.st_mtime_ns:
             raise LogBusyError(f"The log {self.path} was written while it was read. Try again.")
@@ -81,24 +89,29 @@ class Database:
 
     def require_in_place(self) -> None:
         """SQLite would go on writing to a file that nobody can find."""
-        if all(_in_place(path, opened) for path, opened in self._opened):
+        found = {path: _stat(path) for path in self._opened}
+        same = {
+            path: now is not None and os.path.samestat(now, self._opened[path])
+            for path, now in found.items()
+        }
+        emptied = self._emptied()
+        if all(same.values()) and not emptied:
             return
-        # A moved file lacks the latest commits until they are copied to it. One that was emptied
-        # where it stands is left so, since a few pages would make a damaged log of it.
-        if not (self._file.exists() and _emptied(self._file, self._opened[0][1])):
-            with suppress(sqlite3.DatabaseError):
-                self.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        raise LogError(
+        # A moved file lacks the latest commits until they are copied to it. Another WAL in the
+        # place of ours is a new log's, which must be left alone.
+        if not emptied and (same.get(self._wal) or not found.get(self._wal)):
+            with suppress(LogError):
+                self._flush("TRUNCATE")
+        raise LogGoneError(
             f"The log {self.path} was moved, deleted or replaced while in use. Put it back, or "
             "start again to begin a new one."
         )
 
     def tend(self) -> None:
         self.require_in_place()
-        if self._written:
-            with self.explaining():
-                _, pages, copied = self.connection.execute("PRAGMA wal_checkpoint").fetchone()
-            self._written = not 0 <= pages == copied
+        if self._unflushed:  # a busy WAL keeps its size, since a file that grows is slow to sync
+            self._flush("PASSIVE" if self._written else "TRUNCATE")
+        self._written = False
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
@@ -119,6 +132,28 @@ class Database:
         except (ValueError, TypeError, KeyError, pl.exceptions.PolarsError):
             raise LogError(f"The log {self.path} is damaged: {part} cannot be read.") from None
 
+    def _flush(self, mode: str) -> None:
+        with self.explaining():
+            busy, _, _ = self.connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()
+        self._unflushed = bool(busy) or mode != "TRUNCATE"
+
+    def _emptied(self) -> bool:
+        """As by a rotation that copies the file, and then truncates it."""
+        now, opened = _stat(self._file), self._opened.get(self._file)
+        return bool(now and opened and os.path.samestat(now, opened) and not now.st_size)
+
+    def _set_aside_stray_commits(self) -> None:
+        """SQLite deletes a WAL that it finds beside a new file, though it is a moved log's end."""
+        wal, file = _stat(self._wal), _stat(self._file)
+        if wal and wal.st_size and not (file and file.st_size):
+            kept = Path(f"{self._file}.{time.time_ns()}-wal")
+            with suppress(FileNotFoundError):  # another program was first
+                self._wal.rename(kept)
+                warn(
+                    f"{kept} may hold the last decisions of an earlier log at {self.path}. If that "
+                    "log was moved to NAME, rename this file to NAME-wal before you open it."
+                )
+
     def _reading_mode(self) -> str:
         """Even a reader makes files beside a log, unless it takes no locks."""
         if os.access(self._file, os.W_OK) and os.access(self._file.parent, os.W_OK):
@@ -133,6 +168,8 @@ class Database:
             with self.connection as sql:
                 sql.execute("BEGIN IMMEDIATE" if create else "BEGIN")
                 if create and not sql.execute("SELECT 1 FROM sqlite_master").fetchone():
+                    if not self._wal.exists():  # a moved log's index, maybe still in use
+                        Path(f"{self._file}-shm").unlink(missing_ok=True)
                     for statement in (*FORMAT_1, f"PRAGMA application_id = {APPLICATION_ID}"):
                         sql.execute(statement)
                     _migrate(sql)
@@ -142,8 +179,7 @@ class Database:
                 sql.execute("PRAGMA user_version").fetchone()  # a read, which opens the WAL
             sql.execute("PRAGMA synchronous = FULL")
             sql.execute("PRAGMA fullfsync = ON")  # macOS flushes its disks only so
-        files = self.path.absolute(), self._wal
-        self._opened = [(path, path.stat()) for path in files if path.exists()]
+        self._opened = {path: now for path in (self._file, self._wal) if (now := _stat(path))}
 
     def _stored_format(self) -> int:
         (application,) = self.connection.execute("PRAGMA application_id").fetchone()
@@ -165,14 +201,8 @@ def _migrate(sql: sqlite3.Connection) -> None:
         sql.execute(statement)
 
 
-def _in_place(path: Path, opened: os.stat_result) -> bool:
+def _stat(path: Path) -> os.stat_result | None:
     try:
-        now = os.stat(path)
+        return path.stat()
     except OSError:
-        return False
-    return os.path.samestat(now, opened) and (now.st_size > 0 or path.name.endswith("-wal"))
-
-
-def _emptied(path: Path, opened: os.stat_result) -> bool:
-    now = path.stat()
-    return os.path.samestat(now, opened) and not now.st_size
+        return None

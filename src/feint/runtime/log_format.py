@@ -130,6 +130,10 @@ class LogBusyError(LogError):
     """Another program is writing to the log."""
 
 
+class LogGoneError(LogError):
+    """The open log is no longer at its path."""
+
+
 class Decision(NamedTuple):
     model: str
     features: bytes
@@ -137,8 +141,14 @@ class Decision(NamedTuple):
     policy_probability: float
     probability: float
     action: str
-    policy_action_probabilities: bytes | None = None  # `packed`, if the model names its actions
+    policy_action_probabilities: bytes | None = None  # `packed`, if the model has several
     action_probabilities: bytes | None = None
+
+    @property
+    def by_action(self) -> list[float]:
+        """The probability that each action of the model really had."""
+        stored = self.action_probabilities
+        return [self.probability] if stored is None else np.frombuffer(stored, "<f8").tolist()
 
 
 def model_row(
@@ -169,9 +179,9 @@ def read_actions(stored: str | None) -> dict[str, float]:
     return actions
 
 
-def packed(probabilities: Floats | None) -> Iterable[bytes | None]:
-    """For each row, the probabilities of its actions as little-endian doubles."""
-    if probabilities is None:
+def packed(probabilities: Floats) -> Iterable[bytes | None]:
+    """For each row, its actions' probabilities as little-endian doubles. One action needs none."""
+    if probabilities.shape[1] == 1:
         return repeat(None)
     rows = np.ascontiguousarray(probabilities, "<f8")
     return rows.view(f"V{8 * rows.shape[1]}").ravel().tolist()
