@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from feint.api.measure import best_response, evaluate
     from feint.api.policy import InspectionPolicy
     from feint.core.errors import FeintWarning, InputError
+    from feint.game.actions import Action
     from feint.game.threat import Threat
     from feint.inspection.parity.basis import ParityBasis
 
 __version__ = "0.1.0"
 __all__ = [
+    "Action",
     "DeletionRobustClassifier",
     "FeintWarning",
     "InputError",
@@ -31,6 +33,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Action": "game.actions",
     "DeletionRobustClassifier": "api.classifier",
     "FeintWarning": "core.errors",
     "InputError": "core.errors",

@@ -45,6 +45,10 @@ class LinearProgram:
         self._matrix = sp.vstack([self._matrix, rows], format="csr")
         self._limits = np.concatenate([self._limits, at_least])
 
+    def set_lower(self, column: int, lower: float) -> None:
+        self._lower[column] = lower
+        _require_ok(self._highs.changeColBounds(column, lower, self._upper[column]))
+
     def set_upper(self, column: int, upper: float) -> None:
         self._upper[column] = upper
         _require_ok(self._highs.changeColBounds(column, self._lower[column], upper))
