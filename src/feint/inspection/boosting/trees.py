@@ -51,6 +51,7 @@ def boost(
         l2_regularization=tuning.penalty,
         max_features=tuning.column_share,
         monotonic_cst=table.monotone if table.monotone.any() else None,
+        max_bins=max(2, *(int(np.nanmax(own)) + 1 for own in inputs), 2),
         early_stopping=False,
         random_state=seed % 2**32,
     )
