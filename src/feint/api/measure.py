@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from feint.api.classifier import DeletionRobustClassifier, fitted_classifier
+from feint.api.own_model import threshold_of
 from feint.api.policy import InspectionPolicy, fitted_policy, game_for
 from feint.attacks.choice import evasions_of
 from feint.attacks.measure import measure
@@ -20,8 +21,13 @@ from feint.deletion.own_model import read_linear
 from feint.deletion.training import positive_class
 from feint.evaluation import deletions as deleting
 from feint.game.threat import Threat
-from feint.inspection.settings import RowValues
+from feint.inspection.settings import RowValues, as_threat
 from feint.scores.models.pipeline_parts import unwrap
+
+_OWN_MODEL = (
+    "To attack your own model as it is used today, give evaluate a cut or a budget, as in "
+    "budget=0.05. For a policy over it, fit InspectionPolicy(FrozenEstimator(model))."
+)
 
 
 @dataclass(frozen=True)
@@ -111,6 +117,8 @@ def evaluate(
     traffic: Any = None,
     attack_value: Any = None,
     false_alarm_cost: Any = None,
+    cut: float | None = None,
+    budget: float | None = None,
     deletions: float | None = None,
     noise: float | None = None,
     feature_values: Any = None,
@@ -118,21 +126,31 @@ def evaluate(
     pos_label: Any = None,
     random_state: int | None = 0,
 ) -> Any:
-    """Measure a policy or a linear classifier under attack. Use rows that it was not fitted to.
+    """Measure a policy or another model under attack. Use rows that it was not fitted to.
 
     A policy gives an `Evaluation`. Its `base_rate` applies, and the arguments up to
     `false_alarm_cost` are as in `InspectionPolicy.fit`. For the figures before anyone adapts, pass
     `threat=Threat(adaptive_share=0)`.
+
+    Your own fitted model gives an `Evaluation` too, with `cut`, from which its rows are inspected,
+    or with `budget`, the share of rows that its top scores get. A cut between 0 and 1 is a
+    probability, if the model gives one; any other is a score.
 
     A classifier gives a `DeletionEvaluation`. The arguments from `deletions` on are as in
     `DeletionRobustClassifier`, and replace a hardened model's own. Any other linear model needs
     at least `deletions`. `random_state` seeds the noise behind `random_error`.
     """
     attacker = _given(deletions=deletions, noise=noise, feature_values=feature_values)
-    attacker |= _given(attacked=attacked, pos_label=pos_label)
+    attacker |= _given(attacked=attacked)
+    values = RowValues(sample_weight, attack_value, false_alarm_cost)
+    if cut is not None or budget is not None:
+        for name in attacker:
+            raise InputError(f"{name} is for an attack by deletion, which takes no cut or budget.")
+        own = threshold_of(policy, X, y, as_threat(threat), values, traffic, cut, budget, pos_label)
+        return measure(own.rule, own.games[0]).after()
+    attacker |= _given(pos_label=pos_label)
     if isinstance(policy, InspectionPolicy):
         _refuse(policy, **attacker)
-        values = RowValues(sample_weight, attack_value, false_alarm_cost)
         game = game_for(policy, X, y, values, threat, traffic)
         return measure(fitted_policy(policy).rule, game).after()
     _refuse(policy, threat=threat, traffic=traffic)
@@ -165,15 +183,15 @@ class DeletionProblem:
             threat, values = fitted.linear.threat, fitted.linear.values
             own = {"deletions": threat.deletions, "noise": threat.noise}
             own |= {"attacked": threat.attacked, "pos_label": model.pos_label}
-        else:
+        elif "deletions" in given:
             schema, plane, classes = read_linear(model, X)
             features = Features(schema)
-        own |= given
-        if "deletions" not in own:
+        else:
             raise InputError(
-                f"Say how much the attacker may delete from the {type(model).__name__}'s rows, as "
-                "in deletions=3. For other attacks, fit InspectionPolicy(FrozenEstimator(model))."
+                f"Say how the {type(model).__name__} is to be attacked. {_OWN_MODEL} For a linear "
+                "model, you may instead say how much the attacker may delete, as in deletions=3."
             )
+        own |= given
         rows = features.schema.rows(X)
         count = rows.shape[0]
         upper = None if y is None else malicious_rows(as_labels(y, count), classes, 1) == 1
@@ -194,6 +212,6 @@ def _refuse(model: Any, **arguments: Any) -> None:
         if isinstance(model, InspectionPolicy):
             raise InputError(f"{given[0]} applies to a classifier, not to an InspectionPolicy.")
         raise InputError(
-            f"{given[0]} applies to an InspectionPolicy, not to a {type(model).__name__}. To use "
-            "it on your own model, fit InspectionPolicy(FrozenEstimator(model)) first."
+            f"{given[0]} applies to an InspectionPolicy, not to a {type(model).__name__} by itself. "
+            f"{_OWN_MODEL}"
         )
