@@ -10,7 +10,7 @@ import polars as pl
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from feint.core.types import Floats, Ints, Rows
+from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data import inputs
 from feint.data.cells import as_text
 from feint.data.rows import strings_of, with_strings
@@ -32,6 +32,9 @@ class Edits:
         cells = [(rows[part.row], part.column, part.value) for rows, part in parts]
         none = np.empty(0, int), np.empty(0, int), np.empty(0)
         return cls(*map(np.concatenate, zip(none, *cells, strict=True)))
+
+    def take(self, cells: Bools | Ints) -> "Edits":
+        return Edits(self.row[cells], self.column[cells], self.value[cells])
 
     def of_rows(self, rows: Rows) -> Rows:
         # Number the old cells and then the new, so that one merge keeps the later of any two.
@@ -114,7 +117,7 @@ class Edits:
         rows, firsts = np.unique(self.row[own], return_index=True)
         before = cells.gather(rows).fill_null("")
         distinct = before.unique()
-        pieces = dict(zip(distinct, text.splitter.pieces(distinct), strict=True))
+        pieces = dict(zip(distinct, text.pieces(distinct), strict=True))
         words = [text.words[j - text.first] for j in self.column[own].tolist()]
         changes = list(zip(words, self.value[own].tolist(), strict=True))
         texts = []

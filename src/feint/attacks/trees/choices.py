@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feint.core.types import Bools, Floats, Ints
+from feint.core.types import Floats, Ints
+from feint.data.decimals import round_values
 from feint.data.edits import Edits
 from feint.data.schema import Kind
 from feint.game.moves import Moves
 from feint.scores.trees.score import TreeScore
 
 _UNUSUAL = 1 << 30  # more than any distance between levels
-_MORE_DECIMALS = 18
 
 
 class Prices(NamedTuple):
@@ -38,7 +38,7 @@ class Choices:
         bottom[score.start[:-1]] = -np.inf
         low = np.maximum(bottom, schema.low[column])
         high = np.minimum(score.top, schema.high[column])
-        self._least, self._most, usual = _round_values(low, high, score.decimals[slot])
+        self._least, self._most, usual = round_values(low, high, score.decimals[slot])
         flag = schema.kinds[column] == Kind.FLAG
         self._least[flag & ~usual] = np.nan
         for c in np.flatnonzero(schema.kinds[score.columns] == Kind.CATEGORY):
@@ -73,22 +73,3 @@ class Choices:
         """Changes from the `old` levels to the `new`, each to the nearest round value."""
         values = np.where(new > old, self._least[new], self._most[new])
         return Edits(owner, self._score.columns[self.prices.slot[new]], values)
-
-
-def _round_values(low: Floats, high: Floats, decimals: Ints) -> tuple[Floats, Floats, Bools]:
-    """The least and the greatest number in each interval with the `decimals`, or the fewest more.
-
-    Also whether no more were needed. An empty interval gives NaN.
-    """
-    least, most = np.where(low <= high, [low, high], np.nan)
-    usual, pending = np.zeros(len(low), bool), np.flatnonzero(low <= high)
-    with np.errstate(all="ignore"):
-        for more in range(_MORE_DECIMALS):
-            scale, bottom, top = 10.0 ** (decimals[pending] + more), low[pending], high[pending]
-            up, down = np.rint(bottom * scale), np.rint(top * scale)
-            up, down = (up + (up / scale < bottom)) / scale, (down - (down / scale > top)) / scale
-            fits = (bottom <= up) & (up <= down) & (down <= top)
-            least[pending[fits]], most[pending[fits]] = up[fits] + 0.0, down[fits] + 0.0
-            usual[pending[fits]] = more == 0
-            pending = pending[~fits]
-    return least, most, usual

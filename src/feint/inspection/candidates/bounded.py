@@ -13,12 +13,12 @@ import numpy as np
 from scipy.special import expit
 
 from feint.attacks.measure import AttackedScores
-from feint.core.types import Bools, Floats
+from feint.core.types import Bools, Floats, Ints
 from feint.data.levels import Levels, quantile_levels
 from feint.game.game import Game, LossWeights
 from feint.game.moves import Moves
 from feint.inspection.candidates import choice
-from feint.inspection.candidates.choice import Candidate, Learner
+from feint.inspection.candidates.choice import Candidate, Contender, Learner
 from feint.inspection.candidates.logistic import Box, LevelRegression, RegressionSolution, build_box
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.folds import usable_folds
@@ -37,29 +37,35 @@ _HEADROOM = 1.5  # the curve's top, over the share of attacks that the spending 
 
 
 def train_bounded_score(game: Game) -> Candidate:
-    trainer = _Trainer(game)
-    widths = _WIDTHS if _box_is_in_doubt(game) else (_likely_width(game),)
-    crossing = len(widths) > 1 or choice.has_few_attacks(game) or game.budget_is_thin
+    crossing = _box_is_in_doubt(game) or choice.has_few_attacks(game) or game.budget_is_thin
     if not crossing or (folds := usable_folds(game)) is None:
-        score = trainer.logistic(widths[0], None)
+        score = _Trainer(game).logistic(_widths(game)[0], None)
         return Candidate(score, lambda own: replace(AttackedScores.of(score, own), in_sample=True))
+    return bounded_contender(game, folds).finish()
 
+
+def bounded_contender(game: Game, folds: Ints) -> Contender:
+    trainer, widths = _Trainer(game), _widths(game)
     learners: list[Learner] = [partial(trainer.logistic, width) for width in widths]
     best = choice.choose(game, folds, learners, margin=_CLEAR_MARGIN)
-    if _box_is_proven(game.moves):
+    if box_is_proven(game.moves):
         curve = CurveSolver(game, best.attacked).rough_curve()
         spend = float(game.weights.traffic @ curve(best.attacked.scores))
         if _SLIVER < spend < 1 - _SLIVER:
             width = widths[learners.index(best.learn)]
             best = choice.choose(game, folds, [partial(trainer.refined, width, spend)], best)
-    return choice.trained_on_all(game, folds, best)
+    return Contender("additive", best.loss, partial(choice.trained_on_all, game, folds, best))
+
+
+def _widths(game: Game) -> tuple[float, ...]:
+    return _WIDTHS if _box_is_in_doubt(game) else (_likely_width(game),)
 
 
 class _Trainer:
     def __init__(self, game: Game) -> None:
         self._game = game
         self._levels = quantile_levels(game.schema, game.rows, game.counts)
-        weight = game.counts * _emphasis(game.weights)
+        weight = game.counts * emphasis(game.weights)
         self._regression = LevelRegression(self._levels, game.rows, game.weights.malicious, weight)
         self._solved: dict[tuple[float, bytes | None], RegressionSolution] = {}
 
@@ -72,14 +78,14 @@ class _Trainer:
         weights = game.weights.take(own)
         loss = OwnLoss(weights, spend, float(game.counts[own] @ weights.malicious))
         start = np.append(self._logistic(width, rows).theta / min(width, _WIDTHS[-2]), 0)
-        box = _box(self._levels, game.moves, 1.0)
+        box = box_for(self._levels, game.moves, 1.0)
         score, _, scores = self._regression.minimize(loss, box, rows, _PENALTY, start, _STEPS)
         return replace(score, intercept=score.intercept + loss.shift(scores))
 
     def _logistic(self, width: float, rows: Bools | None) -> RegressionSolution:
         key = width, None if rows is None else rows.tobytes()
         if key not in self._solved:
-            box = _box(self._levels, self._game.moves, width)
+            box = box_for(self._levels, self._game.moves, width)
             self._solved[key] = self._regression.fit(box, rows)
         return self._solved[key]
 
@@ -92,14 +98,14 @@ def _likely_width(game: Game) -> float:
     return float(np.clip(_SPAN / -math.log1p(-height), _WIDTHS[0], _WIDEST_UNTRIED))
 
 
-def _box(levels: Levels, moves: Moves, width: float) -> Box:
+def box_for(levels: Levels, moves: Moves, width: float) -> Box:
     bound = np.full(len(moves.cost), np.inf)
     if math.isfinite(width):
         bound = -width * moves.decay.log(moves.cost)
     return build_box(levels, bound, moves.direction)
 
 
-def _emphasis(weights: LossWeights) -> Floats:
+def emphasis(weights: LossWeights) -> Floats:
     """Attacks count by their value. A benign row counts by G only in half: it takes budget too."""
     value = weights.attack_value / np.average(weights.attack_value, weights=weights.attacks)
     mean_cost = np.average(weights.false_alarm_cost, weights=weights.benign)
@@ -107,7 +113,7 @@ def _emphasis(weights: LossWeights) -> Floats:
     return np.where(weights.attacking, value, cost)
 
 
-def _box_is_proven(moves: Moves) -> bool:
+def box_is_proven(moves: Moves) -> bool:
     """Whether the argument for the box holds for this threat."""
     threat = moves.threat
     plain = threat.max_changes is None and threat.decay == "exponential"
@@ -118,7 +124,7 @@ def _box_is_in_doubt(game: Game) -> bool:
     """Where the argument for the box is weak, wider ones are tried on cross-fitted scores."""
     mutable = game.moves.mutable.sum()
     narrow = mutable <= _FEW_COLUMNS and game.rows.nnz <= _MANY_CELLS
-    return bool(mutable and (narrow or not _box_is_proven(game.moves)))
+    return bool(mutable and (narrow or not box_is_proven(game.moves)))
 
 
 class OwnLoss:
