@@ -73,7 +73,7 @@ class AdditiveAttacker:
 
         return np.concatenate(self._run(bound, rows))
 
-    def evade(self, rows: Rows, cost: Floats) -> Edits:
+    def evade(self, rows: Rows, cost: Floats, under: Floats | None = None) -> Edits:
         """The changes that take each row to its lowest score within its `cost`."""
         reach = cost * COST_ROUNDING
 

@@ -45,12 +45,13 @@ class Goals(NamedTuple):
 
 
 class Proofs:
-    def __init__(self, moves: Moves, lowest: Floats) -> None:
-        """No evasion of a row scores under its `lowest`."""
+    def __init__(self, moves: Moves, lowest: Floats, most_cost: float = math.inf) -> None:
+        """No evasion of a row scores under its `lowest`, or costs more than `most_cost`."""
+        self._most_cost = min(most_cost, moves.most_cost) if math.isinf(most_cost) else most_cost
         self._moves, self._count = moves, len(lowest)
         self._seconds = moves.threat.time_limit
         count = len(lowest)
-        self._unit = _common_unit(moves.cost[moves.mutable])
+        self._unit = 0.0 if moves.per_unit.any() else _common_unit(moves.prices)
         self._floors: list[Goals] = [Goals(np.arange(count), np.full(count, np.inf), lowest)]
         self._failed_cost, self._failed_effort = np.full(count, np.inf), np.zeros(count, int)
         self._steps = 0
@@ -58,7 +59,7 @@ class Proofs:
 
     def under(self, moves: Moves) -> "Proofs":
         """A fresh start from the floors proven so far, which hold whatever the decay."""
-        other = Proofs(moves, self._floors[0].target)
+        other = Proofs(moves, self._floors[0].target, self._most_cost)
         other._floors = self._floors.copy()
         return other
 
@@ -81,7 +82,7 @@ class Proofs:
         # Getting under a threshold matters if it is cheaper than known, and ties with the best.
         with np.errstate(divide="ignore", invalid="ignore"):
             kept = np.where(payoff[:, None] > TIE, (payoff[:, None] - TIE) / passes, 0.0)
-        most = np.minimum(moves.decay.cost_keeping(kept), moves.most_cost * (1 + _APART))
+        most = np.minimum(moves.decay.cost_keeping(kept), self._most_cost * (1 + _APART))
         most = np.minimum(most, np.where(known > 0, known * (1 - _APART), -1))
         doubted = least <= most
         hoped = np.where(doubted, moves.decay(least) * passes, 0).max(axis=1, initial=0)
@@ -128,7 +129,7 @@ class Proofs:
 
     def _least_costs(self, curve: Curve, rows: Ints) -> Floats:
         """For each row and threshold, no evasion gets under it for less than this."""
-        cheapest = self._moves.cost.min(initial=np.inf)
+        cheapest = self._moves.prices.min(initial=np.inf)
         least = np.full((len(rows), len(curve.thresholds) + 1), cheapest)
         place = np.full(self._count, -1)
         place[rows] = np.arange(len(rows))
