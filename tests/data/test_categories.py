@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from feint.data import inputs
+from feint.data.cells import Leniency
 from feint.data.inference import infer
 from feint.model_file.common import read_schema, schema_state
 
@@ -25,8 +26,9 @@ def test_spellings_of_a_category_merge_into_the_commonest():
     )
 
 
-def test_a_gap_that_the_fit_saw_as_a_category_stays_one():
-    assert read(fitted(["EU", "NA"])[0], ["na"]) == [1]
+def test_na_is_a_gap_unless_a_categorical_type_lists_it():
+    np.testing.assert_array_equal(read(fitted(["EU", "NA", "-"])[0], ["na", "-"]), [np.nan] * 2)
+    assert read(fitted(pl.Series(["EU", "NA"], dtype=pl.Categorical))[0], ["na"]) == [1]
 
 
 def test_yes_true_and_one_agree():
@@ -41,4 +43,4 @@ def test_a_version_1_schema_matches_exactly():
     state["categories"] = [{"column": 0, "labels": ["tcp", "udp"]}]
     del state["lenient"]
     assert read(read_schema(state), ["TCP", "?", "udp"]).tolist() == [-1, -1, 1]
-    assert read(replace(schema, lenient=True), ["TCP"]) == [0]
+    assert read(replace(schema, lenient=Leniency.CASE), ["TCP"]) == [0]

@@ -23,7 +23,7 @@ def test_text_cells_take_their_types(typed):
     assert typed(["TRUE", "no", "Yes", "0", "n/a"]) == [1, 0, 1, 0, None]
     assert typed(["web", "none", "?", "NA"]) == ["web", "none", None, None]
     assert typed(["1", "2", "?"], categories=["a"]) == ["1", "2", None]
-    for cells in ["02134", "90210"], ["10.0.0.1", "192.168.100.200"], [*"YNYNYNYNY", "U"]:
+    for cells in ["10.0.0.1", "192.168.100.200"], [*"YNYNYNYNY", "U"]:
         assert typed(cells) == cells
     for date in "2024-01-31", "2024-01-31 10:00:00", "31.01.2024", "31 Jan 2024", "Jan 3rd, 2024":
         assert typed([date]) == [None]

@@ -2,6 +2,9 @@
 
 import hashlib
 import os
+import uuid
+from decimal import Decimal
+from itertools import product
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -10,12 +13,17 @@ import polars as pl
 from numpy.typing import NDArray
 
 from feint.core.errors import CellError, InputError
+from feint.core.gaps import GAPS
 from feint.core.kernels import kernel
 from feint.core.types import Floats, Ints
 
 _Texts = pl.Series | list[str]  # a list spares a few events the overhead of Polars
 _Word: TypeAlias = np.uint64
 _State: TypeAlias = tuple[_Word, _Word, _Word, _Word]
+# In every case, which is quicker to look up than each cell is to lower.
+_GAPS = frozenset(
+    "".join(letters) for gap in GAPS for letters in product(*zip(gap, gap.upper(), strict=True))
+)
 
 
 def uniforms(
@@ -23,8 +31,8 @@ def uniforms(
 ) -> Floats:
     """One draw for each event: a function of `key` and its id, or fresh without a key.
 
-    An event's unit, unless it is missing or empty, takes the place of its id. The events of a unit
-    share their draw even without a key.
+    An event's unit, unless it is empty, NA or the like, takes the place of its id. The events of
+    a unit share their draw even without a key.
     """
     ids = None if ids is None else _ids(ids, count)
     units = None if units is None else _texts(units, count, "unit")
@@ -41,6 +49,32 @@ def uniforms(
         raise InputError("A key needs ids: each draw is a function of the key and the row's id.")
     draws = _keyed(ids, key)
     return draws if units is None else np.where(given, _keyed(units, key), draws)
+
+
+def id_text(value: object) -> str | None:
+    """None for a value with no one spelling, for which another program would draw differently."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, Integral):
+        return str(int(value))
+    if isinstance(value, float | np.floating):
+        exact = 2.0 ** (np.finfo(type(value)).nmant + 1)  # beyond it, ids have been rounded
+        return str(int(value)) if float(value).is_integer() and abs(value) < exact else None
+    if isinstance(value, Decimal) and value.is_finite() and value == int(value):
+        return str(int(value))
+    return str(value) if isinstance(value, uuid.UUID) else None
+
+
+def unit_text(value: object) -> str | None:
+    """None also for a gap."""
+    text = id_text(value)
+    return None if text in _GAPS else text
+
+
+def without_gaps(texts: pl.Series) -> pl.Series:
+    """With NA, ? and the like as nulls."""
+    gaps = texts.is_in(list(_GAPS))
+    return texts.set(gaps, None) if gaps.any() else texts
 
 
 def _keyed(texts: _Texts, key: str | bytes) -> Floats:
@@ -79,6 +113,7 @@ def _texts(values: Any, count: int, what: str) -> _Texts:
     texts: _Texts
     if isinstance(values, pl.Series) and (values.dtype == pl.String or values.dtype.is_integer()):
         texts = values.cast(pl.String)
+        texts = without_gaps(texts) if what == "unit" else texts
     else:
         texts = [_text(row, value, what) for row, value in enumerate(values)]
     if len(texts) != count:
@@ -87,15 +122,11 @@ def _texts(values: Any, count: int, what: str) -> _Texts:
 
 
 def _text(row: int, value: object, what: str) -> str:
-    if isinstance(value, str):
-        return value
-    if isinstance(value, Integral):
-        return str(int(value))
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
-        return str(int(value))
-    if value is None or (what == "unit" and str(value) in ("nan", "<NA>")):  # as pandas marks gaps
+    text = id_text(value)
+    if value is None or (what == "unit" and (text or str(value)) in _GAPS):  # NaN and <NA> too
         return ""
-    # Other values have no one spelling, so another program would draw differently.
+    if text is not None:
+        return text
     raise CellError(row, f"{what}s", f"the {what} {value!r} is neither text nor a whole number.")
 
 

@@ -1,17 +1,32 @@
-"""One column's cells as numbers, as text, or as categories however they are spelt."""
+"""One column's cells as numbers, as text, as ids, or as categories however they are spelt."""
 
+import uuid
 from collections.abc import Sequence
+from enum import IntEnum
 
 import numpy as np
 import polars as pl
 
+from feint.core.draws import without_gaps
 from feint.core.errors import CellError, InputError
+from feint.core.gaps import GAPS, WORDS_FOR_GAPS
 from feint.core.types import Floats
+from feint.data.nesting import json_text
+from feint.data.numbers import TRUTHS, Notation, from_hexadecimal
+from feint.data.numbers import parse_numbers as parse_numbers
 
-TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0", "y": "1", "n": "0"}
-GAPS = ("", "?", "na", "n/a", "#n/a", "nan", "null")
-_NO_NUMBER = [*GAPS, "none"]  # which is often a category
 UNSEEN = -1.0  # the code of a text category that the fit did not see
+
+_TYPOGRAPHY = dict.fromkeys("\u2018\u2019\u201a", "'") | dict.fromkeys("\u201c\u201d\u201e", '"')
+_TYPOGRAPHY |= dict.fromkeys("\u2010\u2013\u2014\u2212", "-") | dict.fromkeys("\u200b\ufeff", "")
+
+
+class Leniency(IntEnum):
+    """Which spellings of a category are the same. A stored model keeps that of its fit."""
+
+    NONE = 0
+    CASE = 1  # and spaces
+    VALUE = 2  # also 5411.0 for 5411, curly quotes and full-width letters
 
 
 def holds_numbers(cells: pl.Series) -> bool:
@@ -22,88 +37,149 @@ def holds_dates(cells: pl.Series) -> bool:
     return cells.dtype in (pl.Date, pl.Datetime, pl.Time)
 
 
-def parse_numbers(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The numbers that text cells spell, and which cells spell neither a number nor a gap."""
-    numbers = texts.cast(pl.Float64, strict=False)
-    if numbers.null_count() == texts.null_count():
-        return numbers.fill_nan(None), pl.repeat(False, len(texts), eager=True)
-    plain = texts.str.strip_chars().str.to_lowercase().replace(TRUTHS).fill_null("")
-    numbers = plain.cast(pl.Float64, strict=False)
-    return numbers.fill_nan(None), numbers.is_null() & ~plain.is_in(_NO_NUMBER)
-
-
-def as_numbers(cells: pl.Series, column: str | int) -> pl.Series:
+def read_numbers(
+    cells: pl.Series, column: str | int, notation: Notation | None = None
+) -> tuple[pl.Series, pl.Series | None]:
+    """The cells as numbers. If some are none, also the problem with each of those."""
     if cells.dtype == pl.Duration:
-        return cells.dt.total_microseconds() / 1e6
+        return cells.dt.total_microseconds() / 1e6, None
+    if cells.dtype == pl.Decimal:  # through text, which rounds to the nearest float
+        return cells.cast(pl.String).cast(pl.Float64), None
     if holds_numbers(cells):
-        return cells.cast(pl.Float64).fill_nan(None)
-    texts = as_text(cells, column)
-    numbers, unreadable = parse_numbers(texts)
-    if unreadable.any():
-        row = unreadable.arg_true()[0]
-        raise CellError(row, column, f"{texts[row]!r} is not a number. Write it like 1234.5.")
+        return cells.cast(pl.Float64).fill_nan(None), None
+    texts, notation = as_text(cells, column), notation or Notation()
+    if notation.is_open and texts.str.contains(",", literal=True).any():
+        notation = notation.after(texts.to_frame(str(column)))[0]
+    numbers, unreadable = notation.parse(texts)
+    if not unreadable.any():
+        return numbers, None
+    # Only the first is explained in full, since a whole column may be bad.
+    problems = pl.repeat("it is not a number.", len(texts), eager=True).set(~unreadable, None)
+    first = unreadable.arg_true()[0]
+    return numbers, problems.scatter(first, notation.problem(texts[first]))
+
+
+def as_numbers(cells: pl.Series, column: str | int, notation: Notation | None = None) -> pl.Series:
+    numbers, problems = read_numbers(cells, column, notation)
+    if problems is not None:
+        row = problems.is_not_null().arg_true()[0]
+        raise CellError(row, column, problems[row])
     return numbers
 
 
 def as_categories(cells: pl.Series, column: str | int) -> pl.Series:
     """Text in one Unicode form, since systems compose accents differently."""
     texts = as_text(cells, column)
-    plain = texts.str.len_bytes().equals(texts.str.len_chars())  # ASCII has only one form
-    return texts if plain else texts.str.normalize("NFC")
+    return texts if _is_ascii(texts) else texts.str.normalize("NFC")
 
 
 def as_text(cells: pl.Series, column: str | int) -> pl.Series:
     """Text, in which 7, 7.0 and "7" agree and an empty cell is missing."""
-    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
-        raise InputError(
-            f"Column {column!r} holds {cells.dtype}, not numbers or categories. Leave it out."
-        )
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+        cells = _spelt(cells, column)
     texts = cells.cast(pl.String)
     return texts.replace("", None) if texts.str.len_bytes().min() == 0 else texts
 
 
-def merged_labels(texts: pl.Series) -> tuple[str, ...]:
+def as_ids(cells: pl.Series) -> pl.Series:
+    """Text stays as typed, and a whole number has no point, whatever type holds it."""
+    texts = as_text(cells, cells.name)
+    return texts.str.replace(r"\.0+$", "") if cells.dtype == pl.Decimal else texts
+
+
+def as_units(cells: pl.Series) -> pl.Series:
+    """As ids, but that NA and the like are missing."""
+    return without_gaps(as_ids(cells))
+
+
+def merged_labels(texts: pl.Series, gaps: Sequence[str] = GAPS) -> tuple[str, ...]:
     """The categories among `texts`, each in its commonest spelling."""
     counted = texts.drop_nulls().rename("label").value_counts()
-    keys = _keys(counted["label"])
-    ranked = counted.with_columns(key=_as_truths(keys) if _are_truths(keys) else keys).sort(
+    keys = _keys(counted["label"], Leniency.VALUE)
+    ranked = counted.with_columns(key=_as_truths(keys) if _are_truths(keys, GAPS) else keys).sort(
         ["key", "count", "label"], descending=[False, True, False]
     )
-    return tuple(ranked.filter(pl.col("key").is_first_distinct(), pl.col("key") != "")["label"])
+    key = pl.col("key")
+    return tuple(ranked.filter(key.is_first_distinct(), ~key.is_in(["", *gaps]))["label"])
 
 
 def extended_labels(texts: pl.Series, known: Sequence[str]) -> tuple[str, ...]:
     """For a user's model, which may tell spellings apart: what it knows, and what is new to it."""
     distinct = texts.drop_nulls().unique()
     if known:
-        distinct = distinct.filter(codes(distinct, known, lenient=True) == UNSEEN)
+        distinct = distinct.filter(codes(distinct, known, Leniency.VALUE) == UNSEEN)
     return tuple(sorted({*known, *distinct}))
 
 
-def codes(texts: pl.Series, labels: Sequence[str], lenient: bool) -> Floats:
-    """Each text's place among the labels. If `lenient`, another spelling of a label will do."""
+def codes(texts: pl.Series, labels: Sequence[str], lenient: Leniency) -> Floats:
+    """Each text's place among the labels, in its own spelling or else in another."""
     exact = texts.cast(pl.Enum(labels), strict=False).to_physical()
     found = exact.to_numpy().astype(np.float64)
     strange = (exact.is_null() & texts.is_not_null()).arg_true().to_numpy()
     found[strange] = UNSEEN
     if lenient and len(strange):
-        keys, known = _keys(texts.gather(strange)), _keys(pl.Series(labels, dtype=pl.String))
-        if _are_truths(known):
-            keys, known = _as_truths(keys), _as_truths(known)
-        place = dict.fromkeys(GAPS, np.nan) | {key: float(k) for k, key in enumerate(known)}
-        found[strange] = keys.replace_strict(place, default=UNSEEN).to_numpy()
+        others = texts.gather(strange)
+        distinct = others.unique()
+        places = _places(distinct, pl.Series(labels, dtype=pl.String), lenient)
+        found[strange] = others.replace_strict(distinct, places).to_numpy()
     return found
 
 
-def _keys(texts: pl.Series) -> pl.Series:
-    return texts.str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase()
+def _places(texts: pl.Series, labels: pl.Series, lenient: Leniency) -> pl.Series:
+    keys, known = _keys(texts, lenient), _keys(labels, lenient)
+    gaps = GAPS if lenient == Leniency.VALUE else WORDS_FOR_GAPS
+    if _are_truths(known, gaps):
+        keys, known = _as_truths(keys), _as_truths(known)
+    place = dict.fromkeys(gaps, np.nan) | {key: float(k) for k, key in enumerate(known)}
+    found = keys.replace_strict(place, default=None, return_dtype=pl.Float64)
+    if lenient == Leniency.VALUE and found.has_nulls():
+        # The versions 1.1 and 1.10 stay apart if the fit saw both, but 9.90 finds 9.9.
+        place = {value: float(k) for k, value in enumerate(_fractions(known)) if value}
+        same = _fractions(keys).replace_strict(place, default=None, return_dtype=pl.Float64)
+        found = found.fill_null(same)
+    return found.fill_null(UNSEEN)
 
 
-def _are_truths(keys: pl.Series) -> bool:
-    return bool(_as_truths(keys).is_in(["0", "1", *GAPS]).all())
+def _keys(texts: pl.Series, lenient: Leniency) -> pl.Series:
+    if lenient == Leniency.VALUE and not _is_ascii(texts):
+        texts = texts.str.normalize("NFKC").str.replace_many(_TYPOGRAPHY)
+    keys = texts.str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase()
+    if lenient < Leniency.VALUE:
+        return keys
+    whole = keys.str.replace(r"^(-?[0-9]+)(?:\.0+|,00?)$", "$1")
+    return from_hexadecimal(keys).cast(pl.String).fill_null(whole)
+
+
+def _fractions(keys: pl.Series) -> pl.Series:
+    """One spelling for each number with a point or an exponent, and null for other keys."""
+    fractions = keys.str.extract(r"^(-?(?:0|[1-9][0-9]*)(?:[.,][0-9]+|[.0-9]*e[-+][0-9]+))$")
+    return fractions.str.replace(",", ".").cast(pl.Float64, strict=False).cast(pl.String)
+
+
+def _is_ascii(texts: pl.Series) -> bool:
+    return texts.str.len_bytes().equals(texts.str.len_chars())
+
+
+def _are_truths(keys: pl.Series, gaps: Sequence[str]) -> bool:
+    return bool(_as_truths(keys).is_in(["0", "1", *gaps]).all())
 
 
 def _as_truths(keys: pl.Series) -> pl.Series:
     return keys.replace(TRUTHS)
+
+
+def _spelt(cells: pl.Series, column: str | int) -> pl.Series:
+    """Lists and objects as JSON spells them, and UUIDs, which Parquet keeps as 16 bytes."""
+
+    def text(value: object) -> str | None:
+        if isinstance(value, bytes) and len(value) == 16:
+            return str(uuid.UUID(bytes=value))
+        if value is None or isinstance(value, list | dict | uuid.UUID):
+            return json_text(value)
+        raise InputError(
+            f"Column {column!r} holds {cells.dtype}, not numbers or categories. Leave it out."
+        )
+
+    return pl.Series(cells.name, list(map(text, cells.to_list())), pl.String)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from feint.core.errors import InputError, listed, warn
+from feint.core.gaps import GAPS
 from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.cells import (
@@ -17,9 +18,10 @@ from feint.data.cells import (
     holds_numbers,
     merged_labels,
 )
-from feint.data.inputs import InputTable
+from feint.data.inputs import EXACT, InputTable
 from feint.data.schema import KINDS, Kind, Schema, Selector, encode, with_words
-from feint.data.texts import Text, all_words, common_words
+from feint.data.spelt_numbers import holds_amounts, warn_of_numbers
+from feint.data.texts import DISGUISE, OWN_SPLITTING, Text, learn_text
 
 _ROWS_FOR_USUAL = 1000
 
@@ -38,19 +40,25 @@ def infer(
     source: InputTable,
     overrides: Mapping[str | int, str] | None = None,
     known: KnownColumns | None = None,
+    *,
+    disguise: bool = False,
 ) -> tuple[Schema, Rows]:
     """The source's schema, with the kinds in `overrides`, and its rows."""
     source = _without_dates(source)
     left_out = source.left_out
     forced = _forced_kinds(overrides, Selector(source.names, source.shape[1], left_out))
     forced |= dict.fromkeys([0] if source.bare else known.texts if known else [], Kind.TEXT)
-    texts = _texts(source, sorted(j for j, kind in forced.items() if kind == Kind.TEXT), known)
+    worded = sorted(j for j, kind in forced.items() if kind == Kind.TEXT)
+    texts = _texts(source, worded, known, disguise)
     labels = {}
     if isinstance(source.data, list):
         for j, cells in enumerate(source.data):
-            is_text = not holds_numbers(cells) or (known is not None and j in known.labels)
+            if known is not None:
+                is_text = not holds_numbers(cells) or j in known.labels
+            else:
+                is_text = _is_text(source, j, forced.get(j))
             if is_text and forced.get(j, Kind.CATEGORY) == Kind.CATEGORY:
-                labels[j] = _labels(as_categories(cells, source.name(j)), j, known)
+                labels[j] = _labels(source, j, known)
     rows = encode(source, labels, source.names, texts, verbatim=known is not None)
 
     low, high, missing, binary = _survey(rows.indices, rows.data, *rows.shape)
@@ -76,9 +84,17 @@ def infer(
         if labels[j]:
             low[j], high[j] = 0, len(labels[j]) - 1
     names, ranges = with_words(source.names, texts), (low, high, missing)
-    return Schema(
+    schema = Schema(
         names, kinds, *ranges, categories, labels, left_out, texts, verbatim=known is not None
-    ), rows
+    )
+    infinite = np.unique(rows.indices[np.isinf(rows.data)])
+    rows = schema.finite(rows)
+    if len(infinite):
+        warn(
+            f"Cells are infinite in {listed(map(schema.name, infinite))}. Each is read as its "
+            "column's highest or lowest finite value."
+        )
+    return schema, rows
 
 
 def with_usual(schema: Schema, rows: Rows, benign: Floats) -> Schema:
@@ -103,28 +119,48 @@ def with_usual(schema: Schema, rows: Rows, benign: Floats) -> Schema:
     return replace(schema, usual=usual)
 
 
-def _labels(cells: pl.Series, column: int, known: KnownColumns | None) -> tuple[str, ...]:
+def _is_text(source: InputTable, column: int, forced: Kind | None) -> bool:
+    """Whether the column's categories, if it has any, are known by their text."""
+    cells, name = source.data[column], source.name(column)
+    declared = forced == Kind.CATEGORY or column in source.categorical
+    if holds_numbers(cells):
+        exact = cells.dtype.is_integer() or cells.dtype == pl.Decimal
+        return declared and exact and bool((cells.cast(pl.Float64).abs() >= EXACT).any())
+    if cells.dtype != pl.String or declared or forced is not None:
+        return True
+    if holds_amounts(cells):
+        return False
+    warn_of_numbers(cells, name, f"Give its kind, as in columns={{{name!r}: 'category'}}.")
+    return True
+
+
+def _labels(source: InputTable, column: int, known: KnownColumns | None) -> tuple[str, ...]:
+    cells = as_categories(source.data[column], source.name(column))
     if known is None:
-        return merged_labels(cells)
+        # A categorical type lists its categories, and NA may be one.
+        typed = column in source.categorical or source.data[column].dtype in (
+            pl.Categorical,
+            pl.Enum,
+        )
+        return merged_labels(cells, () if typed else GAPS)
     own = pl.Series(known.labels.get(column, ()), dtype=pl.String)
     return extended_labels(cells, as_categories(own, column).drop_nulls().unique().sort().to_list())
 
 
-def _texts(source: InputTable, columns: list[int], known: KnownColumns | None) -> tuple[Text, ...]:
+def _texts(
+    source: InputTable, columns: list[int], known: KnownColumns | None, disguise: bool
+) -> tuple[Text, ...]:
     texts, first = [], source.shape[1]
     for j in columns:
         if not isinstance(source.data, list):
             raise InputError(f"Column {source.name(j)!r} holds numbers, so it cannot be a text.")
         cells = as_text(source.data[j], source.name(j))
-        splitting, words = (known.texts if known else {}).get(j, ("any_script", None))
-        if words is None:
-            words = (
-                common_words(cells) if splitting == "any_script" else all_words(cells, splitting)
-            )
-        if not words:
+        splitting, words = (known.texts if known else {}).get(j, (OWN_SPLITTING, None))
+        text = learn_text(cells, j, first, splitting, words, disguise)
+        if not set(text.words) - {DISGUISE}:
             warn(f"No word occurs in two rows of column {source.name(j)!r}, so it says nothing.")
-        texts.append(Text(j, first, tuple(words), splitting))
-        first += len(words)
+        texts.append(text)
+        first = text.span.stop
     return tuple(texts)
 
 
@@ -168,7 +204,7 @@ def _categories(rows: Rows, columns: Ints) -> dict[int, Floats]:
     found = {}
     for j, stored in zip(columns, np.split(by_column.data, by_column.indptr[1:-1]), strict=True):
         values = stored if len(stored) == rows.shape[0] else np.append(stored, 0.0)
-        found[int(j)] = np.unique(values[~np.isnan(values)])
+        found[int(j)] = np.unique(values[np.isfinite(values)])
     return found
 
 
@@ -176,7 +212,7 @@ def _categories(rows: Rows, columns: Ints) -> dict[int, Floats]:
 def _survey(
     indices: Ints, data: Floats, count: int, width: int
 ) -> tuple[Floats, Floats, Bools, Bools]:
-    """Each column's lowest and highest value, and whether it has gaps, or only 0 and 1."""
+    """Each column's lowest and highest finite value, and whether it has gaps, or only 0 and 1."""
     low, high = np.full(width, np.inf), np.full(width, -np.inf)
     missing, binary = np.zeros(width, np.bool_), np.ones(width, np.bool_)
     stored = np.zeros(width, np.int64)
@@ -185,12 +221,12 @@ def _survey(
         stored[j] += 1
         if np.isnan(value):
             missing[j] = True
-        else:
+        elif np.isfinite(value):
             low[j], high[j] = min(low[j], value), max(high[j], value)
             binary[j] &= value == 0 or value == 1
     for j in range(width):
         if stored[j] < count:
             low[j], high[j] = min(low[j], 0.0), max(high[j], 0.0)
         elif low[j] > high[j]:
-            low[j], high[j], binary[j] = np.nan, np.nan, False
+            low[j], high[j], binary[j], missing[j] = np.nan, np.nan, False, True
     return low, high, missing, binary

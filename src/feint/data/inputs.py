@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,9 @@ from numpy.typing import NDArray
 
 from feint.core.errors import InputError, listed, suggestion
 from feint.core.types import Bools, Rows
+from feint.data.nesting import parents, unnested
+
+EXACT = 2**53  # beyond it, neighbouring integers are one float
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class InputTable:
     data: Rows | list[pl.Series]
     shape: tuple[int, int]
     names: tuple[str, ...] | None
-    categorical: frozenset[int] = frozenset()  # columns of numbers that pandas marks so
+    categorical: frozenset[int] = frozenset()  # columns whose type marks them so
     bare: bool = False  # whether it was just a sequence of texts
     left_out: tuple[str, ...] = ()  # the table's other columns
 
@@ -75,6 +78,7 @@ def read(X: Any, wanted: Sequence[str] | None = None) -> InputTable:
         return InputTable([texts], (len(texts), 1), None, bare=True)
     if not is_frame(X):
         return _read_matrix(X)
+    X = flat(X, wanted or ())
     names = column_names(X)
     if names is not None:
         wanted = names if wanted is None else tuple(wanted)
@@ -89,6 +93,28 @@ def read(X: Any, wanted: Sequence[str] | None = None) -> InputTable:
         return InputTable(_canonical(X.sparse.to_coo()), X.shape, names)
     categorical = frozenset(j for j, kind in enumerate(X.dtypes) if kind.name == "category")
     return InputTable([_from_pandas(cells) for _, cells in X.items()], X.shape, names, categorical)
+
+
+def flat(X: Any, wanted: Sequence[str] = ()) -> Any:
+    """A frame with its nested values as dotted columns, but for those that are `wanted` whole."""
+    if isinstance(X, pl.DataFrame):
+        return unnested(X, set(wanted))
+    if column_names(X) is None:
+        return X
+    pandas, closed = sys.modules["pandas"], set(wanted) - parents(wanted)
+    for j, kind in reversed(list(enumerate(X.dtypes))):
+        name = str(X.columns[j])
+        if kind.kind not in "OV" or name in closed:
+            continue
+        cells = X.iloc[:, j]
+        if len(cells) and isinstance(cells.iloc[cells.notna().argmax()], dict):
+            if not all(isinstance(cell, dict) for cell in cells.dropna()):
+                continue
+            objects = [cell if isinstance(cell, dict) else {} for cell in cells]
+            fields = pandas.DataFrame(objects, X.index, dtype=object).add_prefix(f"{name}.")
+            before = X.iloc[:, : j + (name in wanted)]
+            X = pandas.concat([before, flat(fields, wanted), X.iloc[:, j + 1 :]], axis=1)
+    return X
 
 
 def bare_texts(X: Any) -> pl.Series | None:
@@ -111,6 +137,8 @@ def _read_matrix(X: Any) -> InputTable:
     X = check_array(
         X, accept_sparse="csr", dtype=None, ensure_all_finite=False, ensure_min_samples=0
     )
+    if X.dtype.kind in "iu" and not sp.issparse(X) and X.size and _are_large(X):
+        return InputTable(list(map(pl.Series, X.T)), X.shape, None)
     if X.dtype.kind in "biuf":
         return InputTable(_canonical(X), X.shape, None)
     columns = [_from_objects(cells, missing_objects(cells)) for cells in X.T.astype(object)]
@@ -134,19 +162,37 @@ def _canonical(matrix: Any) -> Rows:
     return rows
 
 
+def _are_large(numbers: NDArray[Any]) -> bool:
+    return bool((numbers >= EXACT).any() or (numbers <= -EXACT).any())
+
+
 def _from_pandas(cells: Any) -> pl.Series:
     if cells.dtype.kind in "biuf":
-        return pl.Series(cells.to_numpy(dtype=np.float64, na_value=np.nan))
-    return _from_objects(cells.to_numpy(dtype=object), cells.isna().to_numpy())
+        numbers = cells.to_numpy(dtype=np.float64, na_value=np.nan)
+        if cells.dtype.kind in "bf" or not _are_large(numbers):
+            return pl.Series(numbers)
+    if cells.dtype.name == "category":  # whose integers would become floats beside a gap
+        cells = cells.cat.rename_categories(cells.cat.categories.astype(object))
+    return _from_objects(cells.astype(object).to_numpy(), cells.isna().to_numpy())
 
 
 def _from_objects(cells: NDArray[np.object_], missing: Bools) -> pl.Series:
     present = cells[~missing]
     if all(isinstance(value, Real | Decimal | np.bool_) for value in present):
-        return pl.Series(np.where(missing, np.nan, cells).astype(np.float64))
+        numbers = np.where(missing, np.nan, cells).astype(np.float64)
+        if _are_large(numbers) and all(map(_is_whole, present)):
+            wholes = [
+                None if gap else int(value) for value, gap in zip(cells, missing, strict=True)
+            ]
+            return pl.Series(wholes, dtype=pl.Int128)
+        return pl.Series(numbers)
     if all(isinstance(value, datetime.date | datetime.time) for value in present):
         return pl.Series([None] * len(cells), dtype=pl.Date)  # only its type matters
     return _as_strings(cells, missing)
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, Integral | Decimal) and abs(value) < 2**127 and value == int(value)
 
 
 def _as_strings(cells: NDArray[np.object_], missing: Bools) -> pl.Series:

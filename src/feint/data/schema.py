@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from feint.core.errors import CellError, InputError, suggestion
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data import inputs as tables
-from feint.data.cells import UNSEEN, as_categories, as_numbers, as_text, codes
+from feint.data.cells import UNSEEN, Leniency, as_categories, as_numbers, as_text, codes
 from feint.data.rows import compressed, with_strings
 from feint.data.texts import Text
 
@@ -25,6 +25,7 @@ class Kind(IntEnum):
     TEXT = 3  # never changes, and has no weight: its words do
 
 
+INFINITE = "the value is infinite. Cap it, or blank it."
 KINDS = {"flag": Kind.FLAG, "number": Kind.NUMBER, "category": Kind.CATEGORY, "text": Kind.TEXT}
 
 
@@ -45,9 +46,10 @@ class Schema:
     labels: Mapping[int, Sequence[str]]  # where categories are text: the text of each code
     left_out: tuple[str, ...] = ()
     texts: tuple[Text, ...] = ()
-    lenient: bool = True  # about a category's case and spaces, as format version 1 was not
+    lenient: Leniency = Leniency.VALUE
     verbatim: bool = False  # whether rows keep their strings, for a user's model
     usual: Floats | None = None  # each column's cell in a benign row, where the fit noted it
+    mail_parts: str = "all"  # which parts of a message make its body
 
     @property
     def width(self) -> int:
@@ -80,7 +82,21 @@ class Schema:
                 f"X has {source.shape[1]} features, but feint is expecting "
                 f"{self.input_width} features as input."
             )
-        return encode(source, self.labels, self.names, self.texts, self.lenient, self.verbatim)
+        rows = encode(source, self.labels, self.names, self.texts, self.lenient, self.verbatim)
+        return self.finite(rows)
+
+    def finite(self, rows: Rows) -> Rows:
+        """The rows, changed in place: an infinite cell takes that end of its column's range."""
+        infinite = np.isinf(rows.data)
+        if not infinite.any():
+            return rows
+        if self.verbatim:  # only the user knows what their model was given instead
+            refuse_cells(rows, infinite, self.names, INFINITE)
+        columns = rows.indices[infinite]
+        ends = np.where(rows.data[infinite] > 0, self.high[columns], self.low[columns])
+        rows.data[infinite] = np.where(self.kinds[columns] == Kind.CATEGORY, np.nan, ends)
+        rows.eliminate_zeros()
+        return rows
 
 
 def encode(
@@ -88,14 +104,18 @@ def encode(
     labels: Mapping[int, Sequence[str]],
     names: Sequence[str] | None,
     texts: Sequence[Text] = (),
-    lenient: bool = True,
+    lenient: Leniency = Leniency.VALUE,
     verbatim: bool = False,
 ) -> Rows:
-    """The source as rows, with the columns in `labels` as codes, and then the texts' words."""
+    """The source as rows, with the columns in `labels` as codes, and then the texts' words.
+
+    A frame's cells may be infinite. A matrix's may not, as in scikit-learn.
+    """
     if not isinstance(source.data, list):
         if labels or texts:
             raise InputError("The fit saw text, so X must be a frame or hold that text.")
-        return _finite(source.data, names)
+        refuse_cells(source.data, np.isinf(source.data.data), names, INFINITE)
+        return source.data
     values, words, strings = np.empty(source.shape, order="F"), [], pl.Series(dtype=pl.String)
     text_in = {text.column: text for text in texts}
 
@@ -117,7 +137,7 @@ def encode(
             plain = cells.dtype.is_integer() or cells.dtype.is_float()
             plain |= cells.dtype == pl.Boolean and not cells.has_nulls()
             values[:, j] = (cells if plain else as_numbers(cells, name)).to_numpy()
-    rows = _finite(compressed(values), names)
+    rows = compressed(values)
     if words:
         rows = sp.hstack([rows, *words], format="csr")
     return with_strings(rows, strings if len(strings) else None)
@@ -127,11 +147,6 @@ def with_words(names: tuple[str, ...] | None, texts: Sequence[Text]) -> tuple[st
     if names is None:
         return None
     return names + tuple(f"{names[text.column]}:{word}" for text in texts for word in text.words)
-
-
-def _finite(rows: Rows, names: Sequence[str] | None) -> Rows:
-    refuse_cells(rows, np.isinf(rows.data), names, "the value is infinite. Cap it, or blank it.")
-    return rows
 
 
 def refuse_cells(rows: Rows, bad: Bools, names: Sequence[str] | None, problem: str) -> None:
@@ -204,10 +219,11 @@ def _is_pattern(key: str) -> bool:
 
 def _words(text: Text, key: str) -> list[int]:
     """A word outside the vocabulary is no error, since each fit has a vocabulary of its own."""
+    if key in text.place:
+        return [text.place[key]]
     if _is_pattern(key):
         return [column for word, column in text.place.items() if fnmatchcase(word, key)]
-    words = text.splitter.spell(text.splitter.tokens(pl.Series([key]))[0])
-    return [text.place[word] for word in words if word in text.place]
+    return text.columns_of(key)
 
 
 def record_inputs(estimator: Any, schema: Schema) -> None:

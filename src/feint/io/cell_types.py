@@ -4,13 +4,14 @@ from collections.abc import Collection
 
 import polars as pl
 
-from feint.core.errors import CellError
-from feint.data.cells import GAPS, as_text, holds_dates, holds_numbers, parse_numbers
+from feint.core.errors import CellError, InputError
+from feint.core.gaps import GAPS
+from feint.data.cells import as_numbers, as_text, holds_dates, holds_numbers
 from feint.data.inputs import positions
-from feint.io.numbers import MOSTLY, Notation, looks_numeric
+from feint.data.numbers import MOSTLY, Notation, looks_numeric, parse_numbers
+from feint.data.spelt_numbers import CODE, holds_amounts, warn_of_numbers
 from feint.io.tables import Table
 
-_CODE = r"^0\d"  # such as 007 or 02134
 _SOME_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"\d\d?(st|nd|rd|th|\.)?"
 _DATE_LIKE = (
@@ -46,9 +47,11 @@ def typed_columns(
     """The named columns as numbers, dates, categories or texts."""
 
     def typed(cells: pl.Series) -> pl.Series:
-        if cells.name in texts or (cells.name in categories and table.typed):
+        if cells.name in texts:
             return as_text(cells, cells.name)
-        return _without_gaps(cells) if cells.name in categories else _typed(table, cells)
+        if cells.name in categories:
+            return _categories(own := as_text(cells, cells.name), looks_numeric(own, 0.5))
+        return _typed(table, cells)
 
     return pl.DataFrame(list(map(typed, table.frame[:, positions(table.frame.columns, names)])))
 
@@ -61,43 +64,75 @@ def _typed(table: Table, cells: pl.Series) -> pl.Series:
     filled = plain.count() + int(odd.sum())
     if odd.any() and cells.str.contains(_DATE_LIKE).sum() >= MOSTLY * filled:
         return pl.Series(name, dtype=pl.Date).clear(len(cells))  # only its type matters
-    if table.typed:
-        return cells
-    if odd.any() and not looks_numeric(cells):
-        return _without_gaps(cells)
+    if table.typed and holds_amounts(cells):
+        return as_numbers(cells, name, table.notation)
+    if table.typed or (odd.any() and not looks_numeric(cells)):
+        return _unnamed_categories(cells)
     numbers, unreadable = table.notation.parse(cells)
     if unreadable.any():
         row = unreadable.arg_true()[0]
         advice = "If the column holds no amounts, name it with --category or --ignore."
         raise CellError(row, name, f"{table.notation.problem(cells[row])} {advice}")
-    return _without_gaps(cells) if cells.str.contains(_CODE).any() else numbers
+    return _unnamed_categories(cells) if cells.str.contains(CODE).any() else numbers
 
 
-def _without_gaps(cells: pl.Series) -> pl.Series:
-    """Categories, with ?, NA and the like as empty cells."""
-    return cells.set(cells.str.to_lowercase().is_in(GAPS).fill_null(False), None)
+def _unnamed_categories(cells: pl.Series) -> pl.Series:
+    advice = "If that is meant, name it with --category."
+    return _categories(cells, warn_of_numbers(cells, cells.name, advice, few=0))
+
+
+def _categories(texts: pl.Series, numeric: bool) -> pl.Series:
+    """With NA and the like as empty cells. Its type keeps a fit from reading it as numbers."""
+    texts = _without_gaps(texts)
+    return texts.cast(pl.Categorical) if numeric else texts
+
+
+def _without_gaps(texts: pl.Series) -> pl.Series:
+    return texts.set(texts.str.to_lowercase().is_in(GAPS).fill_null(False), None)
 
 
 def as_times(
     cells: pl.Series, time_format: str | None = None, notation: Notation | None = None
 ) -> pl.Series:
     """Values that sort as the times do."""
-    times, advice = cells, _ADVICE
+    times = _times(cells, time_format, notation)
+    _require_times(cells, times.is_null(), time_format)
+    return times.to_physical()
+
+
+def as_seconds(
+    cells: pl.Series, time_format: str | None = None, notation: Notation | None = None
+) -> pl.Series:
+    """Seconds since 1970 in UTC, which a plain number already is, or null for a gap."""
+    times = _times(cells, time_format, notation)
+    if times.has_nulls():
+        filled = _without_gaps(as_text(cells, cells.name)).is_not_null()
+        _require_times(cells, filled & times.is_null(), time_format)
+    if times.dtype == pl.Time:
+        raise InputError(f"Column {cells.name!r} holds times of day without their dates.")
+    if holds_dates(times):
+        return times.dt.epoch("us") / 1e6
+    return as_numbers(times, cells.name)
+
+
+def _times(cells: pl.Series, time_format: str | None, notation: Notation | None) -> pl.Series:
+    times = cells
     if time_format and not holds_dates(cells):
-        times = _formatted(as_text(cells, cells.name), time_format)
-        advice = f"It must match --time-format {time_format}."
+        times = _formatted(as_text(cells, cells.name), time_format).cast(pl.Datetime("us"))
     elif not (holds_dates(cells) or holds_numbers(cells)):
         texts = as_text(cells, cells.name)
         times, unreadable = (notation or Notation()).parse(texts)
         if unreadable.sum() > times.count():
             times = _dates(texts)
-    if times.dtype.is_float():
-        times = times.fill_nan(None)
-    if times.has_nulls():
-        row = times.is_null().arg_true()[0]
+    return times.set(~times.is_finite().fill_null(True), None) if times.dtype.is_float() else times
+
+
+def _require_times(cells: pl.Series, bad: pl.Series, time_format: str | None) -> None:
+    if bad.any():
+        row = bad.arg_true()[0]
         found = "an empty cell" if cells[row] is None else repr(cells[row])
+        advice = f"It must match --time-format {time_format}." if time_format else _ADVICE
         raise CellError(row, cells.name, f"{found} is not a time. {advice}")
-    return times.to_physical()
 
 
 def _formatted(texts: pl.Series, time_format: str) -> pl.Series:

@@ -106,7 +106,7 @@ class _FormatChooser:
 
     def _mail(self, members: Callable[[], Iterator[streams.Member]], root: str) -> FileSource:
         def frames() -> Iterator[pl.DataFrame]:
-            yield mail.mail_frame(members(), root, self.options.encoding)
+            yield mail.mail_frame(members(), root, self.options.encoding, self.options.mail_parts)
 
         return FileSource(frames, typed=True, mail=True)
 

@@ -7,7 +7,7 @@ from unicodedata import normalize
 import polars as pl
 
 from feint.core.errors import InputError, warn
-from feint.data.cells import parse_numbers
+from feint.data.numbers import parse_numbers
 
 OPENING_ROWS = 40  # the filled rows among which the header is sought
 

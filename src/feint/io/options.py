@@ -1,6 +1,6 @@
 """What settles a file that could be read in more than one way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from feint.core.errors import InputError
 
@@ -14,6 +14,8 @@ class FileOptions:
     separator: str | None = None
     decimal: str | None = None
     sheet: str | None = None
+    mail_parts: str = "all"  # as in `Schema`
+    keep_unreadable: bool = False  # whether a bad line is a row with a problem, or an error
 
     def checked(self) -> "FileOptions":
         """The same options, with characters in place of their names."""
@@ -27,4 +29,4 @@ class FileOptions:
         decimal = None if self.decimal is None else _MARKS.get(self.decimal.lower(), "")
         if decimal == "":
             raise InputError(f"--decimal takes a point or a comma, not {self.decimal!r}.")
-        return FileOptions(self.encoding, separator, decimal, self.sheet)
+        return replace(self, separator=separator, decimal=decimal)

@@ -6,27 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
-from feint.core.errors import InputError, listed, warn
+from feint.core.errors import InputError
+from feint.io.folders import parquet_parts as parquet_parts
 from feint.io.header import respelled
 
 BATCH_CELLS = 1 << 22
 BATCH_ROWS = 250_000  # not a power of two, whose columns would collide in the cache
-
-
-def parquet_parts(folder: Path) -> list[Path]:
-    """The Parquet files below a folder, in the order in which they are read."""
-    files = sorted(
-        path
-        for path in folder.rglob("*")
-        if path.is_file()
-        # Spark keeps its checksums and unfinished parts under such names.
-        and not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
-    )
-    parts = [path for path in files if path.suffix.lower() in (".parquet", ".pq")]
-    if 0 < len(parts) < len(files):
-        others = sorted(path.name for path in set(files) - set(parts))
-        warn(f"Only the Parquet files of {folder} are read, and not {listed(others, 3)}.")
-    return parts
 
 
 def parquet_frames(path: Path, only: Collection[str]) -> Iterator[pl.DataFrame]:

@@ -8,11 +8,12 @@ from pathlib import Path
 import polars as pl
 
 from feint.core.errors import CellError, InputError
+from feint.data.cells import as_numbers
 from feint.data.inputs import positions
+from feint.data.numbers import Notation
 from feint.io import limits
 from feint.io.formats import FileSource, opened
 from feint.io.header import respelled
-from feint.io.numbers import Notation
 from feint.io.options import FileOptions
 from feint.io.parquet import parquet_parts
 
@@ -25,13 +26,18 @@ class Table:
     offset: int = 0  # the rows of the file that come before these
     notation: Notation = field(default_factory=Notation)
     mail: bool = False
+    problems: pl.Series | None = None  # why rows could not be read, with `keep_unreadable`
+
+    def take(self, rows: pl.Series) -> "Table":
+        problems = None if self.problems is None else self.problems.filter(rows)
+        return replace(self, frame=self.frame.filter(rows), problems=problems)
 
     def column(self, name: str) -> pl.Series:
         return self.frame.to_series(positions(self.frame.columns, [name])[0])
 
     def numbers(self, name: str) -> pl.Series:
         """A column that must hold numbers, read with the file's decimal mark."""
-        return self.notation.numbers(self.column(name))
+        return as_numbers(self.column(name), name, self.notation)
 
     def spelling(self, names: Iterable[str | None]) -> "Table":
         """The table, with these names on columns that differ from them only in case or spaces."""
@@ -112,7 +118,7 @@ def _tables(
 
 
 def _batches(source: FileSource, name: str, decimal: str | None) -> Iterator[Table]:
-    notation = Notation(decimal, "as --decimal says" if decimal else "", source.plain_points)
+    notation = Notation(decimal, "as --decimal says" if decimal else "", source.plain_points, True)
     offset, searching = 0, not source.typed
     for frame in source.frames():
         _require_small_cells(frame, offset)

@@ -8,13 +8,14 @@ import numpy as np
 
 from feint.core.errors import require
 from feint.core.types import Certificate, Ints
+from feint.data.cells import Leniency
 from feint.data.row_hashes import RowHashes, bit_count
 from feint.data.schema import Kind, Schema, with_words
 from feint.data.table_options import TableOptions
 from feint.data.texts import SPLITTERS, Text
 from feint.game.deletion import Hyperplane
 from feint.model_file.container import State, array
-from feint.scores.histogram import ScoreHistogram
+from feint.scores.histogram import HeldOutMisses, ScoreHistogram
 from feint.scores.rule import StepRule
 
 
@@ -55,9 +56,10 @@ def schema_state(schema: Schema) -> State:
             {"column": text.column, "splitting": text.splitting, "words": text.words}
             for text in schema.texts
         ],
-        "lenient": schema.lenient,
+        "lenient": int(schema.lenient),
         "verbatim": schema.verbatim,
         "usual": schema.usual,
+        "mail_parts": schema.mail_parts,
     }
 
 
@@ -85,7 +87,11 @@ def read_schema(state: State) -> Schema:
     left_out = _distinct_strings(state, "left_out")
     usual = None if state.get("usual") is None else array(state, "usual", np.float64, width)
     require(usual is None or not np.isinf(usual).any(), "usual")
-    ways = bool(state.get("lenient")), bool(state.get("verbatim")), usual
+    lenient = state.get("lenient", False)  # true or false up to version 2
+    require(lenient in list(Leniency), "lenient")
+    mail_parts = state.get("mail_parts", "declared")
+    require(mail_parts in ("all", "declared"), "mail_parts")
+    ways = Leniency(lenient), bool(state.get("verbatim")), usual, mail_parts
     return Schema(names, kinds, low, high, missing, categories, labels, left_out, texts, *ways)
 
 
@@ -106,7 +112,14 @@ def read_certificate(state: State) -> Certificate:
 def histogram_state(histogram: ScoreHistogram) -> State:
     """Decision logs hold this too."""
     bins = {"edges": histogram.edges, "shares": histogram.shares}
-    return {**bins, "inspected": histogram.inspected, "rows": histogram.rows}
+    state: State = {**bins, "inspected": histogram.inspected, "rows": histogram.rows}
+    if held := histogram.held_out:
+        state["held_out"] = {
+            "missed": held.missed,
+            "variance": held.variance,
+            "weight": held.weight,
+        }
+    return state
 
 
 def read_histogram(state: State) -> ScoreHistogram:
@@ -115,7 +128,14 @@ def read_histogram(state: State) -> ScoreHistogram:
     require(len(shares) == len(edges) + 1 and (np.diff(edges) > 0).all(), "profile")
     require(np.isfinite([*edges, *shares, inspected, rows]).all(), "profile")
     require(min(*shares, inspected) >= 0 and rows > 0, "profile")
-    return ScoreHistogram(edges, shares, inspected, rows)
+    held = None
+    if (stored := state.get("held_out")) is not None:
+        missed = tuple(map(float, stored["missed"]))
+        held = HeldOutMisses(missed, float(stored["variance"]), float(stored["weight"]))
+        parts = *missed, held.variance, held.weight
+        require(len(missed) == len(shares) and held.weight > 0, "profile")
+        require(all(0 <= part <= 1 + 1e-9 for part in parts), "profile")
+    return ScoreHistogram(edges, shares, inspected, rows, held)
 
 
 def row_hashes_state(seen: RowHashes) -> State:

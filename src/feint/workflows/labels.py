@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from feint.core.errors import InputError, listed, suggestion, warn
+from feint.core.gaps import WORDS_FOR_GAPS
 from feint.core.types import Floats
-from feint.data.cells import GAPS, as_text
+from feint.data.cells import as_text
 from feint.data.table_options import LabelValue, TableOptions
 from feint.io.header import folded
 from feint.io.tables import Table
@@ -107,7 +108,7 @@ def _meaning(names: list[str], named: dict[str, str], options: TableOptions) -> 
 
 def _other(value: str, options: TableOptions) -> str | None:
     """The meaning of a value that no option names."""
-    if _key(value) in GAPS:
+    if _key(value) in WORDS_FOR_GAPS:  # but not "-", which is a class beside "+"
         return "unlabelled"
     if options.positive and options.negative:
         return None

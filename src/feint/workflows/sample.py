@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -10,9 +10,9 @@ import polars as pl
 
 from feint.core.errors import InputError, listed, warn
 from feint.core.types import Bools, Floats, Rows
-from feint.data.cells import as_text
+from feint.data.cells import as_numbers, as_text, read_numbers
 from feint.data.inputs import positions
-from feint.data.schema import Kind, Schema
+from feint.data.schema import INFINITE, Kind, Schema
 from feint.data.table_options import TableOptions
 from feint.data.targets import per_row
 from feint.game.game import Game
@@ -68,14 +68,20 @@ def completed(options: TableOptions, table: Table) -> TableOptions:
 
 
 def row_values(table: Table, options: TableOptions, labels: Floats) -> RowValues:
-    def numbers(name: str | None, needed: Bools) -> Floats | None:
+    def numbers(name: str | None, needed: Bools, money: bool = True) -> Floats | None:
         if name is None:
             return None
-        cells = table.numbers(name).to_numpy()
-        return per_row(name, np.where(needed, cells, 0.0), len(cells))
+        cells = np.where(needed, table.numbers(name).to_numpy(), 0.0)
+        if money and (refunds := cells < 0).any():
+            warn(
+                f"Column {name!r} is negative in {refunds.sum():,} of the rows that it values, as "
+                "a refund is. Each counts as 0."
+            )
+            cells[refunds] = 0.0
+        return per_row(name, cells, len(cells))
 
     return RowValues(
-        numbers(options.weight, ~np.isnan(labels)),
+        numbers(options.weight, ~np.isnan(labels), money=False),
         numbers(options.attack_value, labels == 1),
         numbers(options.false_alarm_cost, labels == 0),
     )
@@ -98,21 +104,42 @@ def feature_columns(table: Table, options: TableOptions) -> pl.DataFrame:
 
 def model_columns(table: Table, schema: Schema, others: list[str | None]) -> pl.DataFrame:
     """The columns that a model uses. One fitted to an array takes all but `others`, in order."""
+    frame = _inputs(table, schema, others)
+    spelt = (cells for cells in _number_columns(frame, schema) if cells.dtype == pl.String)
+    return frame.with_columns(as_numbers(cells, cells.name, table.notation) for cells in spelt)
+
+
+def row_problems(table: Table, schema: Schema, others: list[str | None]) -> pl.Series:
+    """Why the model cannot read each row, or null where it can."""
+    found = pl.Series(dtype=pl.String).clear(table.frame.height)
+    found = found if table.problems is None else table.problems
+    for cells in _number_columns(_inputs(table, schema, others), schema):
+        numbers, problems = read_numbers(cells, cells.name, table.notation)
+        if problems is not None:
+            found = found.fill_null(f"column {cells.name!r}: " + problems)
+        if schema.verbatim:
+            infinite = numbers.is_infinite().fill_null(False) & found.is_null()
+            found = found.set(infinite, f"column {cells.name!r}: {INFINITE}")
+    return found
+
+
+def _inputs(table: Table, schema: Schema, others: list[str | None]) -> pl.DataFrame:
     if schema.inputs is not None:
-        frame = table.frame[:, positions(table.frame.columns, schema.inputs)]
-    else:
-        frame = table.frame[:, [name for name in table.frame.columns if name not in others]]
-        if frame.width != schema.input_width:
-            raise InputError(
-                f"The model was fitted to an array of {schema.input_width} unnamed columns, but "
-                f"the file has {frame.width} besides its id or label. Give just those, in the "
-                "same order."
-            )
-    return frame.with_columns(
-        table.notation.numbers(cells)
-        for j, cells in enumerate(frame)
-        if cells.dtype == pl.String and j not in schema.labels and schema.kinds[j] != Kind.TEXT
-    )
+        return table.frame[:, positions(table.frame.columns, schema.inputs)]
+    names = [name for name in table.frame.columns if name not in others]
+    if len(names) != schema.input_width:
+        raise InputError(
+            f"The model was fitted to an array of {schema.input_width} unnamed columns, but "
+            f"the file has {len(names)} besides its id or label. Give just those, in the "
+            "same order."
+        )
+    return table.frame[:, names]
+
+
+def _number_columns(frame: pl.DataFrame, schema: Schema) -> Iterator[pl.Series]:
+    for j, cells in enumerate(frame):
+        if j not in schema.labels and schema.kinds[j] != Kind.TEXT:
+            yield cells
 
 
 @dataclass
