@@ -1,7 +1,7 @@
 """The columns that a fit saw: their kinds, ranges and categories, and finding them by name."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from fnmatch import fnmatchcase
 from typing import Any
@@ -14,6 +14,7 @@ from feint.core.errors import CellError, InputError, suggestion
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data import inputs as tables
 from feint.data.cells import UNSEEN, Leniency, as_categories, as_numbers, as_text, codes
+from feint.data.observed import Observed
 from feint.data.rows import compressed, with_strings
 from feint.data.texts import Text
 
@@ -50,6 +51,7 @@ class Schema:
     verbatim: bool = False  # whether rows keep their strings, for a user's model
     usual: Floats | None = None  # each column's cell in a benign row, where the fit noted it
     mail_parts: str = "all"  # which parts of a message make its body
+    observed: Observed = field(default_factory=Observed)  # one-hot groups, and what moves copy
 
     @property
     def width(self) -> int:

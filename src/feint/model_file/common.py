@@ -15,6 +15,7 @@ from feint.data.table_options import TableOptions
 from feint.data.texts import SPLITTERS, Text
 from feint.game.deletion import Hyperplane
 from feint.model_file.container import State, array
+from feint.model_file.observed import observed_state, read_observed
 from feint.scores.histogram import HeldOutMisses, ScoreHistogram
 from feint.scores.rule import StepRule
 
@@ -60,6 +61,7 @@ def schema_state(schema: Schema) -> State:
         "verbatim": schema.verbatim,
         "usual": schema.usual,
         "mail_parts": schema.mail_parts,
+        "observed": observed_state(schema.observed),
     }
 
 
@@ -91,7 +93,8 @@ def read_schema(state: State) -> Schema:
     require(lenient in list(Leniency), "lenient")
     mail_parts = state.get("mail_parts", "declared")
     require(mail_parts in ("all", "declared"), "mail_parts")
-    ways = Leniency(lenient), bool(state.get("verbatim")), usual, mail_parts
+    observed = read_observed(state.get("observed"), kinds[: texts[0].first if texts else width])
+    ways = Leniency(lenient), bool(state.get("verbatim")), usual, mail_parts, observed
     return Schema(names, kinds, low, high, missing, categories, labels, left_out, texts, *ways)
 
 
