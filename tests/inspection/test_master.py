@@ -37,7 +37,9 @@ def test_constraint_generation_equals_the_fully_written_lp(seed):
     weight, V = rng.uniform(0.5, 3, (2, len(y)))
     G = rng.choice([0, 1]) * rng.uniform(0, 2, len(y))
     traffic = X.sample(30, replace=True, random_state=seed) if seed % 3 == 0 else None
-    settings = PolicySettings(budget=budget, threat=threat, floor=floor, base_rate=base_rate)
+    settings = PolicySettings(
+        budget=budget, threat=threat, floor=floor, base_rate=base_rate, margin=0
+    )
     training = train(settings, None, X, y, RowValues(weight, V, G), traffic)
     score = training.fitted.rule.score
     solver = CurveSolver(training.games[0], AttackedScores.of(score, training.games[0]))
@@ -72,7 +74,9 @@ def test_no_rising_curve_does_better(seed):
     X, y = flags(60, 5, seed)
     X, y = pd.concat([space, pd.DataFrame(X, columns=space.columns)]), np.append(np.zeros(32), y)
     threat, model = random_threat(rng, X), frozen(X, y)
-    policy = feint.InspectionPolicy(model, budget=0.25, threat=threat, false_alarm_cost=0.3)
+    policy = feint.InspectionPolicy(
+        model, budget=0.25, threat=threat, false_alarm_cost=0.3, margin=0
+    )
     policy.fit(X, y)
     cuts = np.unique(model.decision_function(space)) - 1e-9
 

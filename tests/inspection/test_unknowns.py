@@ -28,7 +28,7 @@ def small_game(seed):
         return (model.decision_function(rows)[:, None] >= cuts).astype(float)
 
     policy = feint.InspectionPolicy(
-        FrozenEstimator(model), budget=0.3, false_alarm_cost=G, floor=floor
+        FrozenEstimator(model), budget=0.3, false_alarm_cost=G, floor=floor, margin=0
     )
     terms = {"budget": 0.3, "weight": ones, "V": ones, "G": G * ones, "floor": floor}
     return rng, policy, basis, X, y, space, terms
@@ -53,7 +53,7 @@ def test_several_threats_equal_the_fully_written_lp(seed):
 def test_the_bounded_score_for_several_threats_has_less_regret_than_either_own(tmp_path):
     X, y = flags(3000, 16)
     policies = [
-        feint.InspectionPolicy(budget=0.2, threat=threat).fit(X, y)
+        feint.InspectionPolicy(budget=0.2, threat=threat, margin=0).fit(X, y)
         for threat in (WEAK, STRONG, [WEAK, STRONG])
     ]
     utility = np.array(

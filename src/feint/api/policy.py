@@ -6,6 +6,7 @@ from dataclasses import fields, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import ClassifierTags, Tags
@@ -16,6 +17,7 @@ from feint.core.errors import InputError
 from feint.core.types import Bools, Floats
 from feint.data.schema import record_inputs
 from feint.data.targets import as_labels, malicious_rows
+from feint.game.actions import Action
 from feint.game.game import Game
 from feint.game.threat import Threat
 from feint.inspection.fitted import FittedPolicy
@@ -24,21 +26,24 @@ from feint.inspection.settings import PolicySettings, RowValues, as_traffic, los
 from feint.inspection.training import train
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile, write_model
-from feint.runtime.decide import decide
+from feint.runtime.decide import DecisionBatch, any_action, decide
 from feint.scores.estimators import takes_sparse
+
+_BUDGET = 0.1
 
 
 class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
     """A randomized inspection policy that keeps a budget and anticipates evasion.
 
     It has no `predict`: a random one would break scikit-learn's contract, and a deterministic
-    one would drop the guarantee. Use `inspection_probability` and `decide`.
+    one would drop the guarantee. Use `inspection_probability` and `decide`, or with several
+    actions, `action_probabilities` and `act`.
 
     Parameters
     ----------
     estimator
         A classifier whose score to use. It is cloned and cross-fitted, unless wrapped in
-        `FrozenEstimator`. With None, feint trains its own bounded score.
+        `FrozenEstimator`. With None, feint trains several scores of its own, and takes the best.
     budget
         The share of traffic that may be inspected, in (0, 1].
     threat
@@ -57,6 +62,18 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         The probability, such as 0.95, with which the budget must hold on new traffic.
     override
         A score from which every row is inspected.
+    actions
+        A list of `Action`s, in place of `budget` and `false_alarm_cost`. The floor and the override
+        belong to the first that has a budget, or else to the first.
+    margin
+        The fit plans for a δ that is lower by this share, so that attackers are not left
+        indifferent. None means 0.1 on the score basis, and 0 on the parity basis.
+    max_static_loss
+        While nobody adapts, the policy catches at most this share of the attacks' value less than
+        the top scores do: the estimator's, or else those of boosted trees.
+    gate
+        Whether to put a gate around the estimator: rows that the locked columns alone mark out
+        then come first, whatever its score.
     columns
         Overrides inferred kinds, as in `{"zip": "category"}`: "flag", "number", "category" or
         "text".
@@ -71,13 +88,17 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
     ----------
     certificate_
         Bounds on the least `1 − utility` of any curve over the same steps, on the fit's rows.
-        With several threats, bounds on the least worst regret.
+        With several threats, bounds on the least worst regret. Their gap is the margin's price.
     budget_price_
         The attack value that one more review would stop. It is 0 when budget is left.
+    action_prices_
+        The same for each action, by its name. `budget_price_` is that of the first with a budget.
     sufficient_budget_
         The smallest budget that does as well, to within 1% of the attacks' value.
     override_cost_
         The utility that the override gives up, on the fit's rows.
+    static_cost_
+        The utility under attack that `max_static_loss` gives up over the same score, likewise.
     estimator_
         The fitted estimator, or None for feint's own score and after `load`.
     classes_, n_features_in_, feature_names_in_
@@ -88,7 +109,7 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         self,
         estimator: Any = None,
         *,
-        budget: float = 0.1,
+        budget: float = _BUDGET,
         threat: Threat | Sequence[Threat] | None = None,
         basis: str | ParityBasis = "score",
         attack_value: float = 1.0,
@@ -97,6 +118,10 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         floor: float = 0.0,
         budget_confidence: float | None = None,
         override: float | None = None,
+        actions: Sequence[Action] | None = None,
+        margin: float | None = None,
+        max_static_loss: float | None = None,
+        gate: bool = False,
         columns: Mapping[Any, str] | None = None,
         pos_label: Any = None,
         random_state: Any = 0,
@@ -112,6 +137,10 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         self.floor = floor
         self.budget_confidence = budget_confidence
         self.override = override
+        self.actions = actions
+        self.margin = margin
+        self.max_static_loss = max_static_loss
+        self.gate = gate
         self.columns = columns
         self.pos_label = pos_label
         self.random_state = random_state
@@ -144,12 +173,14 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         """
         names = (entry.name for entry in fields(PolicySettings))
         settings = PolicySettings(**{name: getattr(self, name) for name in names})
+        if settings.actions and self.budget not in (_BUDGET, settings.budget):
+            raise InputError("Each action has its own budget. Give actions or budget, not both.")
         values = RowValues(sample_weight, attack_value, false_alarm_cost)
         training = train(settings, self.estimator, X, y, values, traffic, self.n_jobs)
         return self._adopt(training.fitted, training.estimator)
 
     def decision_function(self, X: Any) -> Floats:
-        """Each row's score. The probability of inspection never falls as it rises.
+        """Each row's score. The probability of stopping an attack never falls as it rises.
 
         With the parity basis it is that probability itself.
         """
@@ -157,19 +188,32 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         return rule.score(rule.schema.rows(X), self.n_jobs)
 
     def inspection_probability(self, X: Any) -> Floats:
-        """Each row's probability of inspection, q."""
-        return fitted_policy(self).rule.curve(self.decision_function(X))
+        """Each row's probability of inspection, q. With actions, that of any but "allow"."""
+        return any_action(self.action_probabilities(X))
+
+    def action_probabilities(self, X: Any) -> Floats:
+        """A column for each action, in their order. What a row lacks of 1 goes to "allow"."""
+        return fitted_policy(self).action_probabilities(self.decision_function(X))
 
     def decide(
         self, X: Any, ids: Any = None, key: str | bytes | None = None, *, units: Any = None
     ) -> Bools:
-        """Whether to inspect each row.
+        """Whether to inspect each row, or with actions, to take any but "allow".
 
         With a secret `key`, each draw is a function of the key and the row's id, and so is the
         same in any order or batch. Without one, draws are fresh from the system's entropy.
         With `units`, such as accounts, rows of one unit share its draw, so retrying gains nothing.
         """
-        return decide(self.inspection_probability(X), ids, units, key).inspect
+        return self._draw(X, ids, key, units).inspect
+
+    def act(
+        self, X: Any, ids: Any = None, key: str | bytes | None = None, *, units: Any = None
+    ) -> NDArray[np.str_]:
+        """The name of each row's action, or "allow", from the same draw as `decide`.
+
+        A policy without `actions` has the one action "inspect".
+        """
+        return np.array(self._draw(X, ids, key, units).actions, dtype=str)
 
     def score(
         self,
@@ -190,11 +234,18 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
         """Write a model file for `feint.load`. It holds no code, and no estimator object."""
         write_model(path, ModelFile(fitted_policy(self), self._command_line))
 
+    def _draw(self, X: Any, ids: Any, key: str | bytes | None, units: Any) -> DecisionBatch:
+        names = [action.name for action in fitted_policy(self).actions]
+        return decide(self.action_probabilities(X), ids, units, key, names=names)
+
     def _adopt(self, fitted: FittedPolicy, estimator: Any, kept: CommandLine | None = None) -> Self:
         self._fitted, self.estimator_ = fitted, estimator
         self._command_line = kept  # it describes one fit, so a refit drops it
         self.certificate_ = fitted.certificate
         self.budget_price_ = fitted.budget_price
+        names = (action.name for action in fitted.actions)
+        self.action_prices_ = dict(zip(names, fitted.action_prices, strict=True))
+        self.static_cost_ = 0.0 if fitted.static is None else fitted.static.cost
         self.sufficient_budget_ = fitted.sufficient_budget
         self.override_cost_ = fitted.override_cost
         self.classes_ = np.array(fitted.classes)

@@ -1,17 +1,20 @@
 """What a rule stops under attack. Every figure of a policy comes from a `Measurement`."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from feint.attacks.choice import evasions_of, frontiers_of
 from feint.attacks.evasions import Evasions
 from feint.attacks.frontiers import Frontiers
-from feint.core.types import Floats, Rows
+from feint.attacks.results import ActionEvaluation
+from feint.attacks.results import Evaluation as Evaluation
+from feint.core.types import Bools, Floats, Rows
+from feint.game.actions import INSPECT, Action
 from feint.game.game import Budgeted, Game, LossWeights
 from feint.game.moves import Moves
 from feint.scores.rule import Curve, Rule, Score, StepRule
@@ -19,39 +22,13 @@ from feint.scores.rule import Curve, Rule, Score, StepRule
 Attack: TypeAlias = Callable[[Rule, Rows, Moves, int | None], Evasions]
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    """A policy's expected results once attackers have adapted to it.
+class ActionRates(NamedTuple):
+    """The probability of each action, in a column of its own."""
 
-    Attributes
-    ----------
-    caught
-        The share of the attacks' value that is inspected.
-    forfeited
-        The share that attackers give up in order to evade. It rests wholly on the assumed δ.
-    stopped
-        The sum of the two.
-    utility
-        `1 − loss / (ΣG over benign rows + ΣV over malicious rows)`.
-    caught_worst
-        `caught`, if indifferent attackers choose the least inspected evasion, not the cheapest.
-    precision
-        The share of inspections that find an attack. NaN if nothing is inspected.
-    inspected, inspected_after
-        The share of all rows that is inspected, before and after evasion.
-    exact
-        Whether every attack is a proven best response.
-    """
-
-    caught: float
-    forfeited: float
-    stopped: float
-    utility: float
-    caught_worst: float
-    precision: float
-    inspected: float
-    inspected_after: float
-    exact: bool
+    actions: tuple[Action, ...]
+    probability: Floats  # for each row as it stands
+    traffic: Floats | None = None
+    evaded: Floats | None = None  # for what each attacking row sends, if any adapt
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +36,35 @@ class Measurement:
     """What a rule does to each row, and what the attackers among them send instead."""
 
     weights: LossWeights
-    probability: Floats  # of inspection, for each row as it stands
+    probability: Floats  # that an attack is stopped, for each row as it stands
     traffic_probability: Floats | None = None
     evasions: Evasions | None = None  # of the attacking rows, if any adapt
     adaptive_share: float = 0.0
+    actions: ActionRates | None = None  # of a rule that names its actions
+
+    @classmethod
+    def joined(
+        cls, weights: LossWeights, members: Sequence[Bools], parts: Sequence["Measurement"]
+    ) -> "Measurement":
+        """From those of parts of a table, each with its own part of any traffic."""
+        attacking = [own[weights.attacking] for own in members]
+        found = [part.evasions for part in parts if part.evasions is not None]
+        evasions = Evasions.joined(list(map(np.flatnonzero, attacking)), found) if found else None
+
+        def placed(rows: Sequence[Bools], pieces: Sequence[Any]) -> Floats:
+            return np.concatenate(pieces)[np.argsort(np.concatenate([*map(np.flatnonzero, rows)]))]
+
+        def live(pieces: Sequence[Any]) -> Floats | None:
+            return None if pieces[0] is None else np.concatenate(pieces)
+
+        rates = None
+        if own := [part.actions for part in parts if part.actions is not None]:
+            actions, probability, traffic, evaded = zip(*own, strict=True)
+            sent = placed(attacking, evaded) if found else None
+            rates = ActionRates(actions[0], placed(members, probability), live(traffic), sent)
+        stopping = placed(members, [part.probability for part in parts])
+        on_traffic = live([part.traffic_probability for part in parts])
+        return cls(weights, stopping, on_traffic, evasions, parts[0].adaptive_share, rates)
 
     def before(self) -> Evaluation:
         """The figures while nobody adapts."""
@@ -71,72 +73,137 @@ class Measurement:
     def after(self) -> Evaluation:
         """The figures once the threat's share of attackers has adapted."""
         weights, evasions, own = self.weights, self.evasions, self.weights.attacking
-        value, sent = weights.value[own], self.caught[own]
-        caught, forfeited = float(value @ sent), float(value @ self.forfeited[own])
-        worst = sent if evasions is None else self._adapted(evasions.least_probability)[own]
-        found = float(weights.attacks[own] @ sent)
-        inspected = float(weights.traffic @ self.probability)
-        inspected_after = found + float(weights.benign @ self.probability)
-        precision = found / inspected_after if inspected_after else math.nan
-        if self.traffic_probability is not None:
-            # Traffic has no labels, so evasion is taken to thin it as it thins the labelled rows.
-            thinning = inspected_after / inspected if inspected else 1.0
-            inspected = float(self.traffic_probability.mean())
-            inspected_after = inspected * thinning
+        value, by_action = weights.value[own], self._by_action()
+        caught, forfeited = float(value @ self.caught[own]), float(value @ self.forfeited[own])
+        worst = self.caught if evasions is None else self._adapted(evasions.least_probability)
+        rates = self._rates
+        inspected, inspected_after, precision = self._inspections(
+            *(None if table is None else table.sum(axis=1) for table in rates[1:])
+        )
         return Evaluation(
             caught=caught,
             forfeited=forfeited,
             stopped=caught + forfeited,
-            utility=1 - weights.normalize(1 - caught - forfeited + self._alarms),
-            caught_worst=float(value @ worst),
+            utility=1 - weights.normalize(1 - caught - forfeited + float(self._alarms.sum())),
+            caught_worst=float(value @ worst[own]),
             precision=precision,
             inspected=inspected,
             inspected_after=inspected_after,
             exact=evasions is None or evasions.exact,
+            actions=by_action,
         )
 
     def loss(self) -> float:
         """Under attack, in units of all attacks' value."""
-        return 1 - self.after().stopped + self._alarms
+        stopped = self.weights.value @ (self.caught + self.forfeited)
+        return float(1 - stopped + self._alarms.sum())
 
     @property
     def unadapted(self) -> "Measurement":
-        return Measurement(self.weights, self.probability, self.traffic_probability)
+        rates = self.actions and self.actions._replace(evaded=None)
+        return replace(self, evasions=None, adaptive_share=0.0, actions=rates)
+
+    @property
+    def inspected(self) -> Floats:
+        """Each row's probability of any action, as it stands."""
+        return np.minimum(self._rates.probability.sum(axis=1), 1.0)
 
     @cached_property
     def caught(self) -> Floats:
-        """Each row's probability of inspection after evasion."""
-        sent = self.evasions
-        return self.probability if sent is None else self._adapted(sent.probability)
+        """The share of each row's value that is caught after evasion."""
+        return self.probability if self.evasions is None else self._adapted(self.evasions.caught)
 
     @cached_property
     def forfeited(self) -> Floats:
         """The share of each row's value that is given up in order to evade."""
         shares = np.zeros(len(self.probability))
-        if (sent := self.evasions) is not None:
-            lost = (1 - sent.decay) * (1 - sent.probability)
-            shares[self.weights.attacking] = self.adaptive_share * lost
+        if self.evasions is not None:
+            shares[self.weights.attacking] = self.adaptive_share * self.evasions.forfeited
         return shares
 
     @property
-    def _alarms(self) -> float:
-        return float(self.weights.alarms @ self.probability)
+    def _rates(self) -> ActionRates:
+        if self.actions is not None:
+            return self.actions
+        live, sent = self.traffic_probability, self.evasions
+        traffic = None if live is None else live[:, None]
+        return ActionRates(
+            (), self.probability[:, None], traffic, sent and sent.probability[:, None]
+        )
 
-    def _adapted(self, evaded: Floats) -> Floats:
-        mixed, own = self.probability.copy(), self.weights.attacking
+    @cached_property
+    def _alarms(self) -> Floats:
+        """Each action's cost in false alarms."""
+        if self.actions is None:
+            return np.array([self.weights.alarms @ self.probability])
+        return np.asarray((self.weights.action_alarms * self.actions.probability).sum(axis=0))
+
+    def _by_action(self) -> dict[str, ActionEvaluation]:
+        weights, (actions, *tables), figures = self.weights, self._rates, {}
+        named = [(action.name, action.stops) for action in actions] or [(INSPECT, 1.0)]
+        for place, (name, stops) in enumerate(named):
+            own, live, evaded = (None if table is None else table[:, place] for table in tables)
+            assert own is not None
+            met = own if self.evasions is None else self._adapted(self.evasions.share * evaded, own)
+            inspected, inspected_after, precision = self._inspections(own, live, evaded)
+            figures[name] = ActionEvaluation(
+                inspected=inspected,
+                inspected_after=inspected_after,
+                caught=stops * float(weights.value @ met),
+                precision=precision,
+                false_alarms=float(weights.benign @ own / (weights.benign.sum() or 1.0)),
+                false_alarm_cost=float(self._alarms[place]) * weights.total_value,
+            )
+        return figures
+
+    def _inspections(
+        self, own: Floats, live: Floats | None, evaded: Floats | None
+    ) -> tuple[float, float, float]:
+        """The share of rows inspected before and after evasion, and the precision after."""
+        weights, evasions = self.weights, self.evasions
+        sent = own if evasions is None else self._adapted(evasions.pieces * evaded, own)
+        found, inspected = float(weights.attacks @ sent), float(weights.traffic @ own)
+        after = found + float(weights.benign @ own)
+        precision = found / after if after else math.nan
+        if live is None:
+            return inspected, after, precision
+        # Traffic has no labels, so evasion is taken to thin it as it thins the labelled rows.
+        thinning = after / inspected if inspected else 1.0
+        return float(live.mean()), float(live.mean()) * thinning, precision
+
+    def _adapted(self, evaded: Floats, standing: Floats | None = None) -> Floats:
+        mixed = (self.probability if standing is None else standing).copy()
+        own = self.weights.attacking
         mixed[own] += self.adaptive_share * (evaded - mixed[own])
         return mixed
 
 
 def measure(rule: Rule, game: Game, attack: Attack = evasions_of) -> Measurement:
     """Attack the rule with the game's rows. `attack` may do that work elsewhere."""
-    weights, share, n_jobs = game.weights, game.moves.threat.adaptive_share, game.n_jobs
-    probability = rule.curve(rule.score(game.rows, n_jobs))
-    live = None if game.traffic is None else rule.curve(rule.score(game.traffic, n_jobs))
+    share, n_jobs = game.moves.threat.adaptive_share, game.n_jobs
+    scores = rule.score(game.rows, n_jobs)
+    live = None if game.traffic is None else rule.score(game.traffic, n_jobs)
     if not share or (isinstance(rule, StepRule) and rule.curve.flat):
-        return Measurement(weights, probability, live)
-    evasions = attack(rule, game.rows[weights.attacking], game.moves, n_jobs)
-    return Measurement(weights, probability, live, evasions, share)
+        return _measured(rule.curve, game, scores, live, None)
+    evasions = attack(rule, game.rows[game.weights.attacking], game.moves, n_jobs)
+    return _measured(rule.curve, game, scores, live, evasions)
+
+
+def _measured(
+    curve: Callable[[Floats], Floats],
+    game: Game,
+    scores: Floats,
+    live: Floats | None,
+    evasions: Evasions | None,
+) -> Measurement:
+    rates = None
+    if isinstance(curve, Curve) and curve.actions:
+        split, sent = curve.action_probabilities, None if evasions is None else evasions.score
+        others = (None if own is None else split(own) for own in (live, sent))
+        rates = ActionRates(curve.actions, split(scores), *others)
+    share = 0.0 if evasions is None else game.moves.threat.adaptive_share
+    on_traffic = None if live is None else curve(live)
+    return Measurement(game.weights, curve(scores), on_traffic, evasions, share, rates)
 
 
 @dataclass(frozen=True)
@@ -147,6 +214,8 @@ class AttackedScores:
     frontiers: Frontiers  # of the attacking rows
     budgeted: tuple[Budgeted, ...]  # the game's traffic comes first, if it has any
     in_sample: bool = False  # whether these rows trained the score
+    unseen: Floats | None = None  # if so, their scores by models that they did not train
+    steps: tuple[float, ...] = ()  # scores under which a curve must be free to step
 
     @classmethod
     def of(cls, score: Score, game: Game) -> "AttackedScores":
@@ -154,9 +223,12 @@ class AttackedScores:
         frontiers = frontiers_of(score, attacks, game.moves, game.n_jobs)
         return cls(scores, frontiers, (game.budgeted(score, scores),))
 
+    def under(self, moves: Moves) -> "AttackedScores":
+        """For moves that differ only in their decay, with the evasions found so far."""
+        return replace(self, frontiers=self.frontiers.under(moves))
+
     def measure(self, curve: Curve, game: Game) -> Measurement:
         """As `measure` would, for this curve over the score."""
-        share = game.moves.threat.adaptive_share
-        live = None if game.traffic is None else curve(self.budgeted[0][0])
-        evasions = self.frontiers.evasions(curve) if share else None
-        return Measurement(game.weights, curve(self.scores), live, evasions, share)
+        live = None if game.traffic is None else self.budgeted[0][0]
+        evasions = self.frontiers.evasions(curve) if game.moves.threat.adaptive_share else None
+        return _measured(curve, game, self.scores, live, evasions)

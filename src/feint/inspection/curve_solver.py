@@ -11,11 +11,15 @@ from feint.attacks.measure import AttackedScores
 from feint.core.types import Certificate, Floats
 from feint.game.game import Game
 from feint.inspection.master import ROUGH_GAP, Master, Optimum
-from feint.inspection.solution import PolicySolution
-from feint.inspection.steps import StepProgram, choose_thresholds, has_few_scores
-from feint.scores.rule import Curve, Score, StepRule
+from feint.inspection.regions import Allowance
+from feint.inspection.solution import PolicySolution, with_margin
+from feint.inspection.step_program import StepProgram
+from feint.inspection.steps import Gaps, choose_thresholds, has_few_scores
+from feint.scores.rule import Curve, Rung, Score, StepRule
 
 _HEIGHT_PRICE = 0.015  # of the attacks' value, for a rise from 0 to 1
+_RUNGS = (0.7, 0.5, 1 / 4, 1 / 8, 1 / 16, 1 / 32)  # of what an action takes beside the override
+_UNUSED = 1e-9  # of the traffic
 
 
 @dataclass(frozen=True)
@@ -28,18 +32,30 @@ class Loss:
     exact: bool = True
 
 
-class _Solver:
-    """Minimizes the largest excess of each program's loss over its entry of `best`."""
+class StepSolver:
+    """Minimizes the largest excess of each threat's loss over its entry of `best`.
 
-    def __init__(self, game: Game, programs: Sequence[StepProgram], best: Sequence[Loss]) -> None:
-        self._game, self._programs, self._best = game, programs, best
+    `attacked` are one score's. With one threat `best` is nothing. With several it holds the loss of
+    each one's own best policy, so the excess is the regret.
+    """
+
+    def __init__(
+        self,
+        games: Sequence[Game],
+        attacked: Sequence[AttackedScores],
+        thresholds: Floats,
+        best: Sequence[Loss] = (Loss(),),
+    ) -> None:
+        self._game, self.thresholds, self._best = games[0], thresholds, best
+        self._programs = [StepProgram(*p, thresholds) for p in zip(games, attacked, strict=True)]
         self._master = Master(
             *(
                 replace(steps.program, constant=steps.program.constant - own.found)
-                for steps, own in zip(programs, best, strict=True)
+                for steps, own in zip(self._programs, best, strict=True)
             )
         )
-        self.least_spend = self._master.least_spend
+        self.region = self._master.region
+        self.least_spend = self.region.least_share
 
     def rough_loss(self, budget: float) -> float:
         return self._master.solve(budget, ROUGH_GAP).upper
@@ -47,24 +63,56 @@ class _Solver:
     def rough_curve(self, gap: float = ROUGH_GAP) -> Curve:
         return self._programs[0].curve(self._master.solve(self._game.budget.share, gap).alpha)
 
+    @property
+    def optimum(self) -> Optimum:
+        return self._verified[0]
+
+    @property
+    def curve(self) -> Curve:
+        return self._programs[0].curve(self.optimum.alpha)
+
     @cached_property
     def loss(self) -> Loss:
         optimum, proofs = self._verified
+        return self._bounds(optimum.lower, optimum.upper, proofs)
+
+    def loss_of(self, alpha: Floats) -> Loss:
+        """Of another solver's policy over the same steps, with this one's optimum as the lower."""
+        proofs = [steps.verify(steps.curve(alpha)) for steps in self._programs]
+        lower = self._master.solve(self._game.budget.share).lower
+        return self._bounds(lower, self._master.loss_of(alpha)[0], proofs)
+
+    def solve(self, score: Score, loss: Loss | None = None) -> PolicySolution:
+        """Its certificate holds `loss`, if that is given in place of the solver's own."""
+        optimum, loss, weights = self.optimum, loss or self.loss, self._game.weights
+        lower, upper = weights.normalize(loss.lower), weights.normalize(loss.upper)
+        return PolicySolution(
+            StepRule(score, self.curve),
+            Certificate(lower, upper, loss.exact, optimum.reason),
+            tuple((optimum.prices * weights.total_value).tolist()),
+            self._master.sufficient_budget(optimum),
+        )
+
+    def ladder(self, action: int) -> tuple[Rung, ...]:
+        """The best curves if this action takes less and less, and the others keep their budgets."""
+        region, taken = self.region, self.region.taken(self.optimum.alpha)[action]
+        whole, committed = region.allowance(self._game.budget.share), region.committed[action].max()
+        rungs, last = [], taken[0]
+        for fraction in _RUNGS if taken.max() > committed + _UNUSED else ():
+            limits = whole.limits.copy()
+            limits[action] = committed + fraction * (taken.max() - committed)
+            floor = whole.floor * (fraction if action == region.main else 1.0)
+            alpha = self._master.solve_within(Allowance(limits, floor), ROUGH_GAP).alpha
+            if (share := region.taken(alpha)[action, 0]) < last - _UNUSED:
+                rungs.append(Rung(float(last := share), self._programs[0].curve(alpha)))
+        return tuple(rungs)
+
+    def _bounds(self, lower: float, found: float, proofs: Sequence[Verification]) -> Loss:
         sides = list(zip(self._programs, proofs, self._best, strict=True))
         below = max(steps.slack + best.upper - best.found for steps, _, best in sides)
         above = max(proven.missed.sum() + best.found - best.lower for _, proven, best in sides)
         exact = all(proven.exact and best.exact for _, proven, best in sides)
-        return Loss(optimum.upper, max(optimum.lower - below, 0.0), optimum.upper + above, exact)
-
-    def solve(self, score: Score) -> PolicySolution:
-        optimum, loss, weights = self._verified[0], self.loss, self._game.weights
-        lower, upper = weights.normalize(loss.lower), weights.normalize(loss.upper)
-        return PolicySolution(
-            StepRule(score, self._programs[0].curve(optimum.alpha)),
-            Certificate(lower, upper, loss.exact, optimum.reason),
-            optimum.price * weights.total_value,
-            self._master.sufficient_budget(optimum),
-        )
+        return Loss(found, max(min(lower, found) - below, 0.0), found + above, exact)
 
     @cached_property
     def _verified(self) -> tuple[Optimum, list[Verification]]:
@@ -76,38 +124,36 @@ class _Solver:
                 return optimum, proofs
 
 
-class CurveSolver(_Solver):
+class CurveSolver(StepSolver):
+    """Against one threat. Where the game has a margin, its losses are those at the lower δ."""
+
     def __init__(
         self, game: Game, attacked: AttackedScores, break_even: float | None = None
     ) -> None:
-        self.thresholds = _thresholds(game, attacked, break_even)
-        super().__init__(game, [StepProgram(game, attacked, self.thresholds)], [Loss()])
+        if game.budget.margin:
+            game = with_margin(game)
+            attacked = attacked.under(game.moves)
+        super().__init__([game], [attacked], thresholds_for([game], [attacked], break_even))
 
 
-class RegretSolver(_Solver):
-    """`attacked` are one score's, and `best` the loss of each threat's own best policy."""
-
-    def __init__(
-        self,
-        games: Sequence[Game],
-        attacked: Sequence[AttackedScores],
-        best: Sequence[Loss],
-        break_even: float | None = None,
-    ) -> None:
-        pairs = list(zip(games, attacked, strict=True))
-        self.thresholds = np.unique(np.concatenate([_thresholds(*p, break_even) for p in pairs]))
-        super().__init__(games[0], [StepProgram(*pair, self.thresholds) for pair in pairs], best)
+def thresholds_for(
+    games: Sequence[Game], attacked: Sequence[AttackedScores], break_even: float | None
+) -> Floats:
+    pairs = zip(games, attacked, strict=True)
+    return np.unique(np.concatenate([_thresholds(*pair, break_even) for pair in pairs]))
 
 
 def _thresholds(game: Game, attacked: AttackedScores, break_even: float | None) -> Floats:
     cut = game.weights.break_even_log_odds if break_even is None else break_even
-    static = not game.moves.threat.adaptive_share
-    steps = choose_thresholds(
-        attacked, game.weights, game.spendable(game.budget.share), cut, static
-    )
+    static, budget = not game.moves.threat.adaptive_share, game.budget
+    steps = choose_thresholds(attacked, game.weights, game.spendable(budget.share), cut, static)
     if static or not attacked.in_sample or not game.moves.mutable.any() or has_few_scores(attacked):
         return steps
-    return steps[steps <= _highest_step(game, attacked, steps)]
+    if len(budget.actions) > 1:  # the top of the curve is where they part, at a level height
+        return steps
+    gaps = Gaps(attacked)
+    wanted = gaps.thresholds[gaps.under(np.array(attacked.steps))]
+    return np.union1d(steps[steps <= _highest_step(game, attacked, steps)], wanted)
 
 
 def _highest_step(game: Game, attacked: AttackedScores, steps: Floats) -> float:

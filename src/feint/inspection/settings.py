@@ -12,10 +12,17 @@ from feint.core.errors import InputError, number_in
 from feint.core.types import Floats, Rows
 from feint.data.schema import Schema
 from feint.data.targets import as_weights, per_row
+from feint.game.actions import Action, as_actions, main_action, total_budget
 from feint.game.budget import Budget
 from feint.game.game import LossWeights
 from feint.game.threat import Threat
 from feint.inspection.parity.basis import ParityBasis
+
+_MARGIN = 0.1  # by default, on the score basis
+_COSTS_OF_ACTIONS = (
+    "Each action has its own cost for false alarms, so the policy takes none. Give the actions a "
+    "false_alarm_cost, or for one that differs by row, a false_alarm_share."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +39,10 @@ class PolicySettings:
     columns: Mapping[Any, str] | None = None
     pos_label: Any = None
     random_state: int = 0
+    actions: Sequence[Action] | None = None  # the sum of their budgets then replaces `budget`
+    margin: float | None = None
+    max_static_loss: float | None = None
+    gate: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.basis, str | ParityBasis) or not (
@@ -40,17 +51,20 @@ class PolicySettings:
             raise InputError(
                 f"basis must be 'score', 'parity' or a ParityBasis, not {self.basis!r}."
             )
-        if self.parity and not (self.override is None and self.budget_confidence is None):
-            raise InputError(
-                "An override and a budget's confidence both need a curve that rises with a score, "
-                "which the parity basis has not. Leave them out, or use the score basis."
-            )
+        if self.parity:
+            self._refuse_on_parities()
+        if not isinstance(self.gate, bool | np.bool_):
+            raise InputError(f"gate must be True or False, not {self.gate!r}.")
         if not isinstance(self.columns, Mapping | None):
             raise InputError("columns must map a column to its kind, as in {'zip': 'category'}.")
         rate, alarm = self.base_rate, self.false_alarm_cost
         sure, override, threats = self.budget_confidence, self.override, _as_threats(self.threat)
+        actions = None if self.actions is None else as_actions(self.actions)
+        budget = self.budget if actions is None else total_budget(actions)
+        margin = (0.0 if self.parity else _MARGIN) if self.margin is None else self.margin
+        static = self.max_static_loss
         plain = {
-            "budget": number_in("The budget", self.budget, 0, 1, "(]"),
+            "budget": number_in("The budget", budget, 0, 1, "(]"),
             "threat": threats if len(threats) > 1 else threats[0],
             "attack_value": number_in("The attack value", self.attack_value, 0, math.inf, "()"),
             "false_alarm_cost": number_in("The false alarm cost", alarm, 0, math.inf, "[)"),
@@ -62,17 +76,45 @@ class PolicySettings:
             "override": None if override is None else _as_score(override),
             "columns": None if self.columns is None else dict(self.columns),
             "random_state": _as_seed(self.random_state),
+            "actions": actions,
+            "margin": number_in("The margin", margin, 0, 1, "[)"),
+            "max_static_loss": (
+                None if static is None else number_in("The largest static loss", static, 0, 1, "[)")
+            ),
+            "gate": bool(self.gate),
         }
         for name, value in plain.items():
             object.__setattr__(self, name, value)
-        if self.floor > self.budget:
+        if actions and self.false_alarm_cost:
+            raise InputError(_COSTS_OF_ACTIONS)
+        main = actions[main_action(actions)] if actions else None
+        if self.floor > (limit := self.budget if main is None else main.budget or 1.0):
+            whose = "" if main is None else f" of {main.name!r}"
             raise InputError(
-                f"The floor ({self.floor:g}) is above the budget ({self.budget:g}), so it alone "
+                f"The floor ({self.floor:g}) is above the budget{whose} ({limit:g}), so it alone "
                 "would overspend. Lower the floor, or raise the budget."
             )
 
+    def _refuse_on_parities(self) -> None:
+        if not (self.override is None and self.budget_confidence is None):
+            raise InputError(
+                "An override and a budget's confidence both need a curve that rises with a score, "
+                "which the parity basis has not. Leave them out, or use the score basis."
+            )
+        if self.actions is not None:
+            raise InputError(
+                "The parity basis has the one action of inspecting. Give it a budget in place of "
+                "actions, or use the score basis."
+            )
+        if self.max_static_loss is not None or self.gate:
+            raise InputError(
+                f"{'A gate' if self.gate else 'max_static_loss'} needs a curve over a score, which "
+                "the parity basis has not. Leave it out, or use the score basis."
+            )
+
     def as_budget(self) -> Budget:
-        return Budget(self.budget, self.floor, self.budget_confidence, self.override)
+        limits = self.budget, self.floor, self.budget_confidence, self.override
+        return Budget(*limits, tuple(self.actions or ()), self.margin or 0.0)
 
     @property
     def parity(self) -> ParityBasis | None:
@@ -135,6 +177,8 @@ def as_traffic(traffic: Any, schema: Schema) -> Rows | None:
 
 def loss_weights(settings: PolicySettings, malicious: Floats, values: RowValues) -> LossWeights:
     count = len(malicious)
+    if settings.actions and values.false_alarm_cost is not None:
+        raise InputError(_COSTS_OF_ACTIONS)
 
     def each(name: str, given: Any, default: float) -> Floats:
         return per_row(name, default if given is None else given, count)
@@ -145,6 +189,7 @@ def loss_weights(settings: PolicySettings, malicious: Floats, values: RowValues)
         each("attack_value", values.attack_value, settings.attack_value),
         each("false_alarm_cost", values.false_alarm_cost, settings.false_alarm_cost),
         settings.base_rate,
+        actions=tuple(settings.actions or ()),
     )
     if not weights.attacking.any():
         raise InputError("No row is malicious, so there is no attack to measure.")

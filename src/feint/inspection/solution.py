@@ -1,35 +1,39 @@
-"""What the learner of any basis returns."""
+"""What the learner of any basis returns, and the game that it plans for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from feint.attacks.measure import AttackedScores, measure
+from feint.attacks.measure import AttackedScores
 from feint.core.types import Certificate
-from feint.game.game import Game
-from feint.scores.histogram import ScoreHistogram
-from feint.scores.rule import Rule, StepRule
+from feint.game.game import Budgeted, Game
+from feint.inspection.fitted import StaticResult
+from feint.scores.rule import Rule, Rung
+
+if TYPE_CHECKING:
+    from feint.inspection.candidates.choice import ScoreChoice
 
 
 @dataclass(frozen=True)
 class PolicySolution:
     rule: Rule
     certificate: Certificate
-    budget_price: float  # in attack value, of one more review
+    prices: tuple[float, ...]  # in attack value, of one more use of each action
     sufficient_budget: float  # the smallest that does within one point as well
     override_cost: float = 0.0
     attacked: Sequence[AttackedScores] = ()  # of a curve's score, under each threat
+    ladders: tuple[tuple[Rung, ...], ...] = ()  # of each action
+    static: StaticResult | None = None
+    choice: "ScoreChoice | None" = None
 
-    def stopped(self, games: Sequence[Game]) -> float:
-        """On the fit's own rows, under the worst of the threats."""
-        if not isinstance(rule := self.rule, StepRule):
-            return min(measure(rule, game).after().stopped for game in games)
-        pairs = zip(self.attacked, games, strict=True)
-        return min(own.measure(rule.curve, game).after().stopped for own, game in pairs)
+    def budgeted(self, game: Game) -> Budgeted:
+        """The scores of the rows that carry the budget."""
+        return self.attacked[0].budgeted[0] if self.attacked else game.budgeted(self.rule.score)
 
-    def histogram(self, game: Game) -> ScoreHistogram:
-        """Of the rows that carry the budget."""
-        rule = self.rule
-        scores, shares = (
-            self.attacked[0].budgeted[0] if self.attacked else game.budgeted(rule.score)
-        )
-        return ScoreHistogram.of(scores, rule.curve(scores), shares)
+
+def with_margin(game: Game) -> Game:
+    """The game that a fit plans for: its δ is lower, so that at the stated one no tie is left."""
+    if not (margin := game.budget.margin):
+        return game
+    moves = game.moves.altered(delta=game.moves.threat.delta * (1 - margin))
+    return game.facing(moves).with_budget(margin=0.0)

@@ -1,84 +1,175 @@
 """A policy on the score basis: its candidate scores, and the curve over the best of them."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
+from itertools import cycle, islice
 from typing import NamedTuple
 
 from feint.attacks.measure import AttackedScores
 from feint.core.errors import InputError
 from feint.core.progress import task
+from feint.core.types import Floats
 from feint.game.game import Game
-from feint.inspection.candidates.bounded import train_bounded_score
+from feint.inspection.boosting.cross_fitting import Boosting
+from feint.inspection.candidates.choice import Candidate
+from feint.inspection.candidates.default import train_score
 from feint.inspection.candidates.user_estimator import break_even_score
-from feint.inspection.curve_solver import CurveSolver, Loss, RegretSolver
+from feint.inspection.curve_solver import CurveSolver, Loss, StepSolver, thresholds_for
+from feint.inspection.fitted import StaticResult
 from feint.inspection.preparation import Prepared
-from feint.inspection.solution import PolicySolution
-from feint.scores.rule import Score
+from feint.inspection.settings import PolicySettings
+from feint.inspection.solution import PolicySolution, with_margin
+from feint.inspection.steps import RowScores
+from feint.inspection.thresholds import top_scores_catch
+
+_KEPT = 1e-6  # a promise that falls short by less, of the attacks' value, is kept
 
 
-class OverspendError(InputError):
-    """The override alone needs more than the budget."""
+class OutOfReachError(InputError):
+    """The budget cannot pay for the override, or no curve within it keeps the static promise."""
 
 
 class _Option(NamedTuple):
-    score: Score
-    attacked: list[AttackedScores]  # under each threat
+    candidate: Candidate
+    attacked: list[AttackedScores]  # under each threat, with the margin
+
+
+class _Plan(NamedTuple):
+    """The best curve at one budget, with what led to it."""
+
+    option: _Option
+    games: list[Game]  # with the margin
+    solver: StepSolver
+    best: Sequence[Loss]
+    override_cost: float
 
 
 class StepLearner:
     """Holds the scores, so that a curve at another budget is quick to fit."""
 
-    def __init__(self, prepared: Prepared, games: Sequence[Game]) -> None:
-        self._games, self._override = games, games[0].budget.override
+    def __init__(self, prepared: Prepared, games: Sequence[Game], settings: PolicySettings) -> None:
+        self._prepared, self._stated, self._settings = prepared, games, settings
+        self._boosting, model = Boosting(games[0]), prepared.model
+        static = None if settings.max_static_loss is None else self._least_caught
         # The score owes nothing to an override, which is a value of that score.
-        plain, model = [game.with_budget(override=None) for game in games], prepared.model
+        self._games = [with_margin(own).with_budget(override=None, static=static) for own in games]
         with task("Fitting the score"):
-            found = [model.candidate(games[0])] if model else map(train_bounded_score, plain)
-            self._candidates = [_Option(c.score, list(map(c.attacked, plain))) for c in found]
+            if model is None:
+                found = [train_score(game, self._boosting) for game in self._games]
+            else:
+                found = [model.candidate(self._games[0])]
+            self._options = [_Option(c, list(map(c.attacked, self._games))) for c in found]
         self._break_even = None
         if prepared.labels is None:
-            self._break_even = break_even_score(games[0], self._candidates[0].attacked[0].scores)
+            self._break_even = break_even_score(games[0], self._options[0].attacked[0].scores)
+        self._plans: dict[float, _Plan] = {}
+
+    def stopped(self, budget: float) -> float:
+        """On the fit's own rows, under the worst of the threats."""
+        plan = self._plan(budget)
+        pairs = zip(self._as_stated(plan.option).attacked, self._stated, strict=True)
+        return min(own.measure(plan.solver.curve, game).after().stopped for own, game in pairs)
 
     def learn(self, budget: float) -> PolicySolution:
-        games = [game.with_budget(share=budget, override=None) for game in self._games]
-        best = self._own_best(games)
-        chosen = self._candidates[0]
-        if len(self._candidates) > 1:
-            chosen = min(self._candidates, key=lambda c: self._solver(games, c, best).loss.found)
-        solver, override_cost = self._solver(games, chosen, best), 0.0
-        if self._override is not None:
-            free = solver.loss.found
-            games = [game.with_budget(override=self._override) for game in games]
-            solver = self._solver(games, chosen, best)
-            _require_affordable(games[0], solver.least_spend)
-            override_cost = games[0].weights.normalize(max(solver.loss.found - free, 0.0))
-        solution = solver.solve(chosen.score)
-        return replace(solution, override_cost=override_cost, attacked=chosen.attacked)
+        plan = self._plan(budget)
+        solver, option, loss = plan.solver, plan.option, None
+        if self._settings.margin:  # the certificate is that of the stated δ
+            option = self._as_stated(option)
+            games = [own.facing(to.moves) for own, to in zip(plan.games, self._stated, strict=True)]
+            best = self._own_best(games, map(self._as_stated, self._options))
+            stated = StepSolver(games, option.attacked, solver.thresholds, best)
+            loss = stated.loss_of(solver.optimum.alpha)
+        return replace(
+            solver.solve(option.candidate.score, loss),
+            override_cost=plan.override_cost,
+            attacked=option.attacked,
+            ladders=tuple(map(solver.ladder, range(len(plan.games[0].budget.parts)))),
+            static=self._static_result(plan),
+            choice=option.candidate.choice,
+        )
 
-    def _own_best(self, games: Sequence[Game]) -> list[Loss]:
-        """With several threats, the loss of each one's best policy, on its own box."""
+    def _plan(self, budget: float) -> _Plan:
+        if budget in self._plans:
+            return self._plans[budget]
+        games = [game.with_budget(share=budget) for game in self._games]
+        best = self._own_best(games, self._options)
+        tried = ((option, self._solver(games, option, best)) for option in self._options)
+        option, solver = min(tried, key=lambda pair: pair[1].loss.found)
+        override_cost = 0.0
+        if (override := self._settings.override) is not None:
+            free, games = solver.loss.found, [game.with_budget(override=override) for game in games]
+            # An override may make changes pay which a candidate had ruled out without a search.
+            option = option._replace(attacked=list(map(option.candidate.attacked, games)))
+            solver = self._solver(games, option, best)
+            _require_affordable(games[0], solver)
+            override_cost = games[0].weights.normalize(max(solver.loss.found - free, 0.0))
+        if (shortfall := solver.optimum.shortfall) > _KEPT:
+            allowed = self._settings.max_static_loss or 0.0
+            raise OutOfReachError(
+                f"A static loss of at most {allowed:g} cannot be met. While nobody adapts, the "
+                f"nearest policy catches {100 * (allowed + shortfall):.1f} points less than the top "
+                f"scores. Raise max_static_loss to {math.ceil(1e3 * (allowed + shortfall)) / 1e3:g}"
+                ", or lower any floor or override."
+            )
+        self._plans[budget] = _Plan(option, games, solver, best, override_cost)
+        return self._plans[budget]
+
+    def _own_best(self, games: Sequence[Game], options: Iterable[_Option]) -> list[Loss]:
+        """With several threats, the loss of each one's best policy, on its own score."""
         if len(games) == 1:
-            return []
-        owners = self._candidates * (len(games) // len(self._candidates))
+            return [Loss()]
+        owners = list(islice(cycle(options), len(games)))
+        free = [game.with_budget(override=None, static=None) for game in games]
         return [
             CurveSolver(game, owner.attacked[k], self._break_even).loss
-            for k, (game, owner) in enumerate(zip(games, owners, strict=True))
+            for k, (game, owner) in enumerate(zip(free, owners, strict=True))
         ]
 
-    def _solver(
-        self, games: Sequence[Game], candidate: _Option, best: Sequence[Loss]
-    ) -> CurveSolver | RegretSolver:
-        if best:
-            return RegretSolver(games, candidate.attacked, best, self._break_even)
-        return CurveSolver(games[0], candidate.attacked[0], self._break_even)
+    def _solver(self, games: Sequence[Game], option: _Option, best: Sequence[Loss]) -> StepSolver:
+        thresholds = thresholds_for(games, option.attacked, self._break_even)
+        return StepSolver(games, option.attacked, thresholds, best)
+
+    def _as_stated(self, option: _Option) -> _Option:
+        pairs = zip(option.attacked, self._stated, strict=True)
+        return option._replace(attacked=[own.under(game.moves) for own, game in pairs])
+
+    def _least_caught(self, limits: Floats) -> float:
+        return max(self._top_scores_catch(limits) - (self._settings.max_static_loss or 0.0), 0.0)
+
+    @cached_property
+    def _top_scores_catch(self) -> Callable[[Floats], float]:
+        """By the user's model or else by boosted trees, on rows that they did not see."""
+        game = self._stated[0]
+        if self._prepared.model is not None:
+            return top_scores_catch(game, self._options[0].attacked[0])
+        fit = self._boosting.fit()
+        budgeted = game.budgeted(fit.final if fit.folds is None else fit.models[0], fit.scores)
+        return top_scores_catch(game, RowScores(fit.scores, (budgeted,)))
+
+    def _static_result(self, plan: _Plan) -> StaticResult | None:
+        if self._settings.max_static_loss is None:
+            return None
+        game, solver, attacked = plan.games[0], plan.solver, plan.option.attacked[0]
+        unseen = attacked.scores if attacked.unseen is None else attacked.unseen
+        games = [own.with_budget(static=None) for own in plan.games]
+        free = self._solver(games, plan.option, plan.best).loss.found
+        return StaticResult(
+            self._top_scores_catch(solver.region.allowance(game.budget.share).limits),
+            float(game.weights.value @ solver.curve(unseen)),
+            game.weights.normalize(max(solver.loss.found - free, 0.0)),
+        )
 
 
-def _require_affordable(game: Game, least_spend: float) -> None:
-    budget = game.budget
-    if least_spend > game.spendable(budget.share) + 1e-12:
+def _require_affordable(game: Game, solver: StepSolver) -> None:
+    budget, main = game.budget, solver.region.main
+    least, own = solver.region.unavoidable(budget.floor).max(), budget.parts[main]
+    if least > own.spendable(game.budget_rows) + 1e-12:
+        whose = f" of {budget.actions[main].name!r}," if budget.actions else " of"
         margin = "" if budget.confidence is None else ", less the margin for its confidence"
-        raise OverspendError(
-            f"Inspecting every score from {budget.override:g} up takes {least_spend:.2%} of "
-            f"traffic, which is above the budget of {budget.share:.2%}{margin}. Raise the "
-            "override, or the budget."
+        raise OutOfReachError(
+            f"Inspecting every score from {budget.override:g} up takes {least:.2%} of traffic, "
+            f"which is above the budget{whose} {own.share:.2%}{margin}. Raise the override, or the "
+            "budget."
         )

@@ -1,10 +1,11 @@
 """A whole fit: from a user's arguments to a policy on either basis."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from feint.attacks.measure import AttackedScores
 from feint.core.errors import InputError
@@ -17,11 +18,15 @@ from feint.inspection.parity.solver import ParityLearner
 from feint.inspection.preparation import Prepared, prepare, with_probabilities
 from feint.inspection.settings import PolicySettings, RowValues
 from feint.inspection.solution import PolicySolution
-from feint.inspection.step_learner import OverspendError, StepLearner
+from feint.inspection.step_learner import OutOfReachError, StepLearner
+from feint.scores.histogram import ScoreHistogram
+from feint.scores.rule import action_probabilities
 
 # Three digits, so that the budget which is printed is the budget which was used.
 _BUDGETS = [float(f"{digits}e{power}") for power in range(-8, -2) for digits in range(100, 1000)]
 _ROUNDING = 1e-6  # of the share stopped, which ties between evasions blur
+
+_Learner: TypeAlias = ParityLearner | StepLearner
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,15 @@ def train(
 ) -> Training:
     """With `target_stopped`, the smallest budget that reaches it replaces that of `settings`."""
     own_score = estimator is None and settings.parity is None
+    if settings.actions and target_stopped is not None:
+        raise InputError(
+            "A target sets one budget, but each action has its own. Leave out one or the other."
+        )
+    if settings.gate and estimator is None:
+        raise InputError(
+            "A gate goes around your own model, so it needs one. feint's own score takes a gate "
+            "by itself, where that pays."
+        )
     prepared = prepare(settings, estimator, X, y, values, traffic, n_jobs)
     if settings.parity is not None:
         prepared = with_probabilities(prepared)
@@ -54,71 +68,87 @@ def train(
     games = [game, *map(game.facing, others)]
 
     if target_stopped is None:
-        budget, learn = game.budget.share, _learner(settings, prepared, games)
-        with task("Fitting the policy"):
-            solution = learn(budget)
+        budget, learner = game.budget.share, _learner(settings, prepared, games)
     else:
         budget = max(target_stopped * game.weights.live_rate, game.budget.floor)
         # The best box depends on the budget, so a first search only corrects that guess.
         for _ in range(2 if own_score else 1):
-            learn = _learner(settings, prepared, [own.with_budget(share=budget) for own in games])
-            budget, solution = _smallest_budget(learn, games, target_stopped)
+            learner = _learner(settings, prepared, [own.with_budget(share=budget) for own in games])
+            budget = _smallest_budget(learner, game.budget.floor, target_stopped)
+    with task("Fitting the policy"):
+        solution = learner.learn(budget)
 
+    scores, shares = solution.budgeted(game)
+    taken = action_probabilities(solution.rule, scores)
+    histogram = ScoreHistogram.of(scores, np.minimum(taken.sum(axis=1), 1.0), shares)
+    labelled = prepared.labels is not None
     fitted = FittedPolicy(
         replace(settings, budget=budget),
         solution.rule,
         solution.certificate,
-        solution.budget_price,
+        solution.prices,
         solution.sufficient_budget,
         prepared.classes,
         prepared.positive,
         own_score=own_score,
-        histogram=solution.histogram(game),
+        histogram=_with_unseen(histogram, solution, game) if labelled else histogram,
         seen=RowHashes.of(game.rows, game.schema),
         override_cost=solution.override_cost,
+        action_shares=tuple((shares @ taken).tolist()),
+        ladders=solution.ladders,
+        static=solution.static,
+        choice=solution.choice,
     )
     games = [own.with_budget(share=budget) for own in games]
     return Training(fitted, games, prepared.model and prepared.model.estimator, solution.attacked)
 
 
-def _learner(
-    settings: PolicySettings, prepared: Prepared, games: Sequence[Game]
-) -> Callable[[float], PolicySolution]:
-    """From a budget to the best policy within it."""
+def _learner(settings: PolicySettings, prepared: Prepared, games: Sequence[Game]) -> _Learner:
     if settings.parity is not None:
-        return ParityLearner(games, settings.parity).learn
-    return StepLearner(prepared, games).learn
+        return ParityLearner(games, settings.parity)
+    return StepLearner(prepared, games, settings)
+
+
+def _with_unseen(histogram: ScoreHistogram, solution: PolicySolution, game: Game) -> ScoreHistogram:
+    """With the attacks that get through on rows that did not train their score, if any did not."""
+    if not solution.attacked:
+        return histogram
+    attacked, weights = solution.attacked[0], game.weights
+    scores = attacked.unseen if attacked.in_sample else attacked.scores
+    if scores is None:
+        return histogram
+    stopping = solution.rule.curve(scores)
+    return histogram.with_held_out(scores, weights.traffic, weights.attacks, stopping)
 
 
 def _require_enough_rows(game: Game) -> None:
-    budget = game.budget
-    if budget.confidence and game.spendable(budget.share) <= budget.floor < budget.share:
-        raise InputError(
-            f"To keep a budget of {budget.share:g} with a confidence of {budget.confidence:g} "
-            f"takes at least {budget.rows_needed:,} rows, and these count as "
-            f"{game.budget_rows:,.0f}. Add rows of traffic, or lower the confidence."
-        )
+    if not game.budget.confidence:
+        return
+    for place, budget in enumerate(game.budget.parts):
+        if budget.spendable(game.budget_rows) <= budget.floor < budget.share:
+            whose = f" for {game.budget.actions[place].name!r}" if game.budget.actions else ""
+            raise InputError(
+                f"To keep a budget of {budget.share:g}{whose} with a confidence of "
+                f"{budget.confidence:g} takes at least {budget.rows_needed:,} rows, and these count "
+                f"as {game.budget_rows:,.0f}. Add rows of traffic, or lower the confidence."
+            )
 
 
-def _smallest_budget(
-    learn: Callable[[float], PolicySolution], games: Sequence[Game], target: float
-) -> tuple[float, PolicySolution]:
-    """The least budget that stops this share of the attacks' value, and its policy."""
-    learn, floor = cache(learn), games[0].budget.floor
+def _smallest_budget(learner: _Learner, floor: float, target: float) -> float:
+    """The least budget that stops this share of the attacks' value."""
 
     def reaches(budget: float) -> bool:
         try:
-            return learn(budget).stopped(games) >= target - _ROUNDING
-        except OverspendError:
+            return learner.stopped(budget) >= target - _ROUNDING
+        except OutOfReachError:
             return False
 
     with task("Searching for the budget"):
         if not reaches(1.0):
             raise InputError(
                 f"No budget stops {target:.1%} of the attacks' value. Even with no limit the best "
-                f"policy stops {learn(1.0).stopped(games):.1%}, because more reviews would cost "
-                "more in false alarms than they stop. Lower the target, or the false alarm cost."
+                f"policy stops {learner.stopped(1.0):.1%}, because more reviews would cost more in "
+                "false alarms than they stop. Lower the target, or the false alarm cost."
             )
         budgets = [budget for budget in (*_BUDGETS, 1.0) if budget >= floor]
-        budget = budgets[bisect_left(budgets, True, key=reaches)]
-    return budget, learn(budget)
+        return budgets[bisect_left(budgets, True, key=reaches)]

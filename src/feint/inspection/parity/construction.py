@@ -173,7 +173,7 @@ def solve_program_3(sample: SampledRows, reader: Parities, moves: Moves, budget:
     program.add_rows(-count * spend[None], np.array([-count * budget]))
 
     typical, columns = reader.levels.typical[reader.own_levels], reader.columns
-    price, direction = moves.cost[columns], moves.direction[columns]
+    price, direction = moves.cheapest[columns], moves.direction[columns]
     costs = _costs(sample.cells, attackers, typical, price, direction, moves.most_changes)
     decay = moves.decay(costs)
     violated, sent = np.arange(len(attackers)), attackers

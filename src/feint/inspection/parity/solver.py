@@ -6,9 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from feint.attacks.measure import measure
 from feint.attacks.parity.approximate import approximate
 from feint.attacks.parity.branch import branch_and_bound, greedy, seconds_for, tighten
 from feint.attacks.parity.problem import Found, ParityRows
+from feint.core.errors import InputError
 from feint.core.kernels import kernel
 from feint.core.progress import task
 from feint.core.types import Bools, Certificate, Floats, Ints
@@ -16,7 +18,8 @@ from feint.game.game import Game
 from feint.inspection.master import Cuts, Master, MasterProgram, Optimum
 from feint.inspection.parity.basis import ParityBasis
 from feint.inspection.parity.construction import choose_parities
-from feint.inspection.solution import PolicySolution
+from feint.inspection.regions import Region
+from feint.inspection.solution import PolicySolution, with_margin
 from feint.scores.parities import Parities, ParityRule, distinct
 
 _GROUPS = 64
@@ -24,9 +27,9 @@ _GROUPS = 64
 
 def fit_parity(game: Game, basis: ParityBasis) -> PolicySolution:
     with task("Choosing the parities"):
-        parities = choose_parities(game, basis)
+        parities = choose_parities(with_margin(game), basis)
     with task("Weighting the parities"):
-        return ParitySolver(game, parities, basis).solve()
+        return _best_mixture([game], [parities], basis)
 
 
 class ParitySolver:
@@ -56,9 +59,7 @@ class ParitySolver:
             constant=1 - adaptive,
             cost=cost,
             shares=adaptive * shares,
-            spend=spend[None],
-            budget=game.budget.share,
-            floor=game.budget.floor,
+            region=Region(game, spend[None, None]),
             respond=self._respond,
             quick=lambda alpha: self._cuts(greedy(self._parity_rows(alpha))),
         )
@@ -68,10 +69,10 @@ class ParitySolver:
         return self.solution(master, master.solve(self._game.budget.share))
 
     def solution(self, master: Master, optimum: Optimum) -> PolicySolution:
-        price = optimum.price * self._game.weights.total_value
+        prices = tuple((optimum.prices * self._game.weights.total_value).tolist())
         sufficient = master.sufficient_budget(optimum)
         return PolicySolution(
-            self.rule(optimum.alpha), self.certificate(optimum), price, sufficient
+            self.rule(optimum.alpha), self.certificate(optimum), prices, sufficient
         )
 
     def rule(self, alpha: Floats) -> ParityRule:
@@ -123,28 +124,63 @@ class ParityLearner:
     """Against one threat, or with the least regret over several."""
 
     def __init__(self, games: Sequence[Game], basis: ParityBasis) -> None:
+        if any(game.moves.amount is not None for game in games):
+            raise InputError(
+                "The parity basis cannot face a threat with an amount. Use the score basis, or "
+                "take amount out of the threat."
+            )
         self._games, self._basis = games, basis
+        self._learnt: dict[float, PolicySolution] = {}
 
     def learn(self, budget: float) -> PolicySolution:
-        games = [game.with_budget(share=budget) for game in self._games]
-        return fit_parity(games[0], self._basis) if len(games) == 1 else self._least_regret(games)
+        if budget not in self._learnt:
+            games, basis = [game.with_budget(share=budget) for game in self._games], self._basis
+            if len(games) == 1:
+                self._learnt[budget] = fit_parity(games[0], basis)
+            else:
+                sets = [choose_parities(with_margin(game), basis) for game in games]
+                self._learnt[budget] = _best_mixture(games, sets, basis)
+        return self._learnt[budget]
 
-    def _least_regret(self, games: Sequence[Game]) -> PolicySolution:
-        """Each threat's best policy has its own parities, and each of those sets is tried."""
-        sets = [choose_parities(game, self._basis) for game in games]
-        solvers = [[ParitySolver(game, chosen, self._basis) for game in games] for chosen in sets]
-        budget = games[0].budget.share
-        best = [Master(row[k].program).solve(budget) for k, row in enumerate(solvers)]
-        tried = []
-        for row in solvers:
-            pairs = zip((solver.program for solver in row), best, strict=True)
-            # Against lower bounds on the best losses, the regret found is never too small.
-            master = Master(*(replace(p, constant=p.constant - own.lower) for p, own in pairs))
-            tried.append((master.solve(budget), master, row[0]))
-        optimum, master, solver = min(tried, key=lambda entry: entry[0].upper)
-        proven = replace(
-            optimum,
-            lower=max(optimum.lower - max(own.upper - own.lower for own in best), 0.0),
-            exact=optimum.exact and all(own.exact for own in best),
-        )
-        return solver.solution(master, proven)
+    def stopped(self, budget: float) -> float:
+        """On the fit's own rows, under the worst of the threats."""
+        return min(measure(self.learn(budget).rule, game).after().stopped for game in self._games)
+
+
+def _best_mixture(
+    games: Sequence[Game], sets: Sequence[Parities], basis: ParityBasis
+) -> PolicySolution:
+    """Each threat's best policy has its own parities, and each of those sets is tried."""
+    budget = games[0].budget.share
+    masters, solvers, doubt, exact = _masters(list(map(with_margin, games)), sets, basis)
+    optima = [master.solve(budget) for master in masters]
+    chosen = min(range(len(sets)), key=lambda k: optima[k].upper)
+    optimum = optima[chosen]
+    solution = solvers[chosen].solution(masters[chosen], optimum)
+    if games[0].budget.margin:  # the bounds are those of the stated δ
+        masters, _, doubt, exact = _masters(games, sets, basis)
+        upper, proven = masters[chosen].loss_of(optimum.alpha)
+        lower = min(masters[chosen].solve(budget).lower, upper)
+        optimum = replace(optimum, lower=lower, upper=upper, exact=proven)
+    optimum = replace(optimum, lower=max(optimum.lower - doubt, 0.0), exact=optimum.exact and exact)
+    return replace(solution, certificate=solvers[chosen].certificate(optimum))
+
+
+def _masters(
+    games: Sequence[Game], sets: Sequence[Parities], basis: ParityBasis
+) -> tuple[list[Master], list[ParitySolver], float, bool]:
+    """For each set of parities, the program of the loss, or with several threats of the regret.
+
+    Then how far a regret may be overstated, and whether the best losses behind it are exact.
+    """
+    solvers = [[ParitySolver(game, chosen, basis) for game in games] for chosen in sets]
+    if len(games) == 1:
+        return [Master(solvers[0][0].program)], solvers[0], 0.0, True
+    best = [Master(row[k].program).solve(games[0].budget.share) for k, row in enumerate(solvers)]
+    masters = []
+    for row in solvers:
+        pairs = zip((solver.program for solver in row), best, strict=True)
+        # Against lower bounds on the best losses, the regret found is never too small.
+        masters.append(Master(*(replace(p, constant=p.constant - own.lower) for p, own in pairs)))
+    doubt = max(own.upper - own.lower for own in best)
+    return masters, [row[0] for row in solvers], doubt, all(own.exact for own in best)
