@@ -76,10 +76,7 @@ class Measurement:
         value, by_action = weights.value[own], self._by_action()
         caught, forfeited = float(value @ self.caught[own]), float(value @ self.forfeited[own])
         worst = self.caught if evasions is None else self._adapted(evasions.least_probability)
-        rates = self._rates
-        inspected, inspected_after, precision = self._inspections(
-            *(None if table is None else table.sum(axis=1) for table in rates[1:])
-        )
+        inspected, inspected_after, precision = self._inspections(slice(None))
         return Evaluation(
             caught=caught,
             forfeited=forfeited,
@@ -127,9 +124,8 @@ class Measurement:
             return self.actions
         live, sent = self.traffic_probability, self.evasions
         traffic = None if live is None else live[:, None]
-        return ActionRates(
-            (), self.probability[:, None], traffic, sent and sent.probability[:, None]
-        )
+        evaded = None if sent is None else sent.probability[:, None]
+        return ActionRates((), self.probability[:, None], traffic, evaded)
 
     @cached_property
     def _alarms(self) -> Floats:
@@ -139,13 +135,13 @@ class Measurement:
         return np.asarray((self.weights.action_alarms * self.actions.probability).sum(axis=0))
 
     def _by_action(self) -> dict[str, ActionEvaluation]:
-        weights, (actions, *tables), figures = self.weights, self._rates, {}
-        named = [(action.name, action.stops) for action in actions] or [(INSPECT, 1.0)]
+        weights, rates, figures = self.weights, self._rates, {}
+        named = [(action.name, action.stops) for action in rates.actions] or [(INSPECT, 1.0)]
         for place, (name, stops) in enumerate(named):
-            own, live, evaded = (None if table is None else table[:, place] for table in tables)
-            assert own is not None
-            met = own if self.evasions is None else self._adapted(self.evasions.share * evaded, own)
-            inspected, inspected_after, precision = self._inspections(own, live, evaded)
+            met = own = rates.probability[:, place]
+            if self.evasions is not None and rates.evaded is not None:
+                met = self._adapted(self.evasions.share * rates.evaded[:, place], own)
+            inspected, inspected_after, precision = self._inspections(slice(place, place + 1))
             figures[name] = ActionEvaluation(
                 inspected=inspected,
                 inspected_after=inspected_after,
@@ -156,20 +152,20 @@ class Measurement:
             )
         return figures
 
-    def _inspections(
-        self, own: Floats, live: Floats | None, evaded: Floats | None
-    ) -> tuple[float, float, float]:
-        """The share of rows inspected before and after evasion, and the precision after."""
-        weights, evasions = self.weights, self.evasions
-        sent = own if evasions is None else self._adapted(evasions.pieces * evaded, own)
+    def _inspections(self, actions: slice) -> tuple[float, float, float]:
+        """The share of rows that meets these actions before and after evasion; the precision."""
+        weights, rates = self.weights, self._rates
+        sent = own = rates.probability[:, actions].sum(axis=1)
+        if self.evasions is not None and rates.evaded is not None:
+            sent = self._adapted(self.evasions.pieces * rates.evaded[:, actions].sum(axis=1), own)
         found, inspected = float(weights.attacks @ sent), float(weights.traffic @ own)
         after = found + float(weights.benign @ own)
         precision = found / after if after else math.nan
-        if live is None:
+        if rates.traffic is None:
             return inspected, after, precision
         # Traffic has no labels, so evasion is taken to thin it as it thins the labelled rows.
-        thinning = after / inspected if inspected else 1.0
-        return float(live.mean()), float(live.mean()) * thinning, precision
+        live = float(rates.traffic[:, actions].sum(axis=1).mean())
+        return live, live * (after / inspected if inspected else 1.0), precision
 
     def _adapted(self, evaded: Floats, standing: Floats | None = None) -> Floats:
         mixed = (self.probability if standing is None else standing).copy()

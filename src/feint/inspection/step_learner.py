@@ -107,11 +107,12 @@ class StepLearner:
             override_cost = games[0].weights.normalize(max(solver.loss.found - free, 0.0))
         if (shortfall := solver.optimum.shortfall) > _KEPT:
             allowed = self._settings.max_static_loss or 0.0
+            least = allowed + shortfall
             raise OutOfReachError(
                 f"A static loss of at most {allowed:g} cannot be met. While nobody adapts, the "
-                f"nearest policy catches {100 * (allowed + shortfall):.1f} points less than the top "
-                f"scores. Raise max_static_loss to {math.ceil(1e3 * (allowed + shortfall)) / 1e3:g}"
-                ", or lower any floor or override."
+                f"nearest policy catches {100 * least:.1f} points less than the top scores. "
+                f"Raise max_static_loss to {math.ceil(1e3 * least) / 1e3:g}, or lower any floor or "
+                "override."
             )
         self._plans[budget] = _Plan(option, games, solver, best, override_cost)
         return self._plans[budget]

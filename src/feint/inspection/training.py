@@ -129,8 +129,8 @@ def _require_enough_rows(game: Game) -> None:
             whose = f" for {game.budget.actions[place].name!r}" if game.budget.actions else ""
             raise InputError(
                 f"To keep a budget of {budget.share:g}{whose} with a confidence of "
-                f"{budget.confidence:g} takes at least {budget.rows_needed:,} rows, and these count "
-                f"as {game.budget_rows:,.0f}. Add rows of traffic, or lower the confidence."
+                f"{budget.confidence:g} takes at least {budget.rows_needed:,} rows, and these "
+                f"count as {game.budget_rows:,.0f}. Add rows of traffic, or lower the confidence."
             )
 
 
