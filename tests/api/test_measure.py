@@ -64,7 +64,7 @@ def test_bad_arguments_are_named():
     X, y = flags()
     with pytest.raises(feint.InputError, match="y holds 2"):
         feint.evaluate(feint.InspectionPolicy().fit(X, y), X, 2 * y)
-    with pytest.raises(feint.InputError, match="fitted InspectionPolicy"):
+    with pytest.raises(feint.InputError, match="give evaluate a cut or a budget"):
         feint.best_response(object(), X)
 
 

@@ -1,7 +1,7 @@
 """The public functions that attack a fitted policy, or a linear classifier."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,13 +13,16 @@ from feint.api.policy import InspectionPolicy, fitted_policy, game_for
 from feint.attacks.choice import evasions_of
 from feint.attacks.measure import measure
 from feint.core.errors import InputError
-from feint.core.types import Bools, Floats, Rows
+from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.targets import as_labels, as_weights, malicious_rows
 from feint.deletion.features import Features, column_values, threat_for
 from feint.deletion.fitted import LinearRule
 from feint.deletion.own_model import read_linear
 from feint.deletion.training import positive_class
 from feint.evaluation import deletions as deleting
+from feint.evaluation.changes import evasions_in_words
+from feint.game.game import amounts_of
+from feint.game.pricing import price
 from feint.game.threat import Threat
 from feint.inspection.settings import RowValues, as_threat
 from feint.scores.models.pipeline_parts import unwrap
@@ -37,16 +40,21 @@ class BestResponse:
     Attributes
     ----------
     X
-        The rows as attacked, in the form in which they were given.
+        The rows as attacked, in the form in which they were given. Of a split payment, one piece.
     cost
-        The total cost of each row's changes, or the value of the features that it deleted.
+        The total cost of each row's changes and pieces, or the value of the features that it
+        deleted.
     payoff
-        `decay(cost) · (1 − q)` for each attacked row. Against a classifier, 1 where the row ends
-        up misclassified and 0 elsewhere.
+        The share of its value that each attack earns: `decay(cost) · (1 − q)`, times the share of
+        its amount that is sent. Against a classifier, 1 where the row ends up misclassified and 0
+        elsewhere.
     exact
         Whether every row is a proven best response.
     certificate
         Against a classifier, the least value that changes each row's prediction, or infinity.
+    amount, pieces
+        If the threat has an amount, each row is sent as `pieces` payments of `amount` each. A
+        refund, a zero or a missing amount stays as it is, and earns nothing.
     """
 
     X: Any
@@ -55,6 +63,8 @@ class BestResponse:
     exact: bool
     certificate: Floats | None = None
     _describe: Callable[[], list[list[str]]] = field(default=list, repr=False, compare=False)
+    amount: Floats | None = None
+    pieces: Ints | None = None
 
     @cached_property
     def edits(self) -> list[list[str]]:
@@ -77,7 +87,7 @@ def best_response(
     """Attack every row of `X`.
 
     A policy meets the fitted threat, or `threat`. Of evasions whose payoffs are within 1e-6, the
-    attacker takes the cheapest.
+    attacker takes the largest amount, in the fewest pieces, and then the cheapest.
 
     A hardened model, or any linear classifier, meets the deleting attacker, as in `evaluate`. It
     pushes each row away from its label in `y`. Without labels it pushes away from the predicted
@@ -85,26 +95,37 @@ def best_response(
     """
     attacker = _given(deletions=deletions, noise=noise, feature_values=feature_values)
     attacker |= _given(attacked=attacked, pos_label=pos_label)
-    if not isinstance(policy, InspectionPolicy):
-        _refuse(policy, threat=threat)
-        problem = DeletionProblem.of(policy, X, y, attacker)
-        schema, rows = problem.linear.schema, problem.rows
-        edits, cost, wrong, exact = deleting.respond(problem.linear, rows, problem.malicious)
-        payoff, certificate = wrong.astype(np.float64), deleting.certificates(problem.linear, rows)
-    else:
+    if isinstance(policy, InspectionPolicy):
         _refuse(policy, y=y, **attacker)
-        fitted = fitted_policy(policy)
-        rule, moves, schema = fitted.rule, fitted.moves(threat), fitted.rule.schema
-        rows = schema.rows(X)
-        evasions = evasions_of(rule, rows, moves, policy.n_jobs)
-        edits, exact, certificate = evasions.edits(), evasions.exact, None
-
-        # Cost and payoff come from the rows as edited, so they owe nothing to the search.
-        cost = moves.cost_of(edits, rows.shape[0])
-        inspected = rule.curve(rule.score(edits.of_rows(rows), policy.n_jobs))
-        payoff = moves.decay(cost) * (1 - inspected)
+        return _response_to_policy(policy, X, threat)
+    _refuse(policy, threat=threat)
+    problem = DeletionProblem.of(policy, X, y, attacker)
+    schema, rows = problem.linear.schema, problem.rows
+    edits, cost, wrong, exact = deleting.respond(problem.linear, rows, problem.malicious)
+    payoff, certificate = wrong.astype(np.float64), deleting.certificates(problem.linear, rows)
     describe = partial(edits.describe, rows, schema)
     return BestResponse(edits.of_table(X, schema), cost, payoff, exact, certificate, describe)
+
+
+def _response_to_policy(policy: InspectionPolicy, X: Any, threat: Threat | None) -> BestResponse:
+    fitted = fitted_policy(policy)
+    rule, rows = fitted.rule, fitted.rule.schema.rows(X)
+    moves = fitted.moves(threat)
+    evasions = evasions_of(rule, rows, moves, policy.n_jobs)
+    edits, pieces = evasions.edits(), evasions.pieces
+
+    # Cost and payoff come from the rows as edited, so they owe nothing to the search.
+    sent = edits.of_rows(rows)
+    cost = price(moves, rows, edits).cost + moves.threat.split_cost * (pieces - 1)
+    payoff = moves.decay(cost) * (1 - rule.curve(rule.score(sent, policy.n_jobs)))
+    describe = partial(evasions_in_words, moves, rows, edits, pieces)
+    table = edits.of_table(X, rule.schema)
+    response = BestResponse(table, cost, payoff, evasions.exact, None, describe)
+    if moves.amount is None:
+        return response
+    size, wanted = sent[:, [moves.amount]].toarray().ravel(), amounts_of(rows, moves.amount)
+    share = np.divide(pieces * size, wanted, out=np.zeros(len(size)), where=wanted > 0)
+    return replace(response, payoff=np.minimum(share, 1) * payoff, amount=size, pieces=pieces)
 
 
 def evaluate(

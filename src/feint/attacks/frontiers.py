@@ -9,11 +9,11 @@ import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from feint.attacks.evasions import TIE, Evasions, Points, spans
+from feint.attacks.evasions import TIE, Evasions, Payments, Points, spans
 from feint.attacks.proofs import Goals, Proofs, Prover
 from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints, Rows
@@ -25,7 +25,11 @@ _FIRST_DEPTH = 4  # in changes of the median cost
 
 
 class Attacker(Protocol):
-    """Its points carry their edits, unless it is a `Retracer`. A heuristic may be a `Prover`."""
+    """Its points carry their edits, unless it is a `Retracer`. A heuristic may be a `Prover`.
+
+    One whose search is dear may give `cheapest`, the least cost of any change that alters its
+    score. It is then asked for a search only of the rows that some curve tempts.
+    """
 
     slack: float  # how far it may overstate a payoff
 
@@ -42,18 +46,23 @@ class Attacker(Protocol):
 
 @runtime_checkable
 class Retracer(Protocol):
-    def evade(self, rows: Rows, cost: Floats) -> Edits:
-        """The changes that take each row to the point of its frontier at `cost`."""
+    def evade(self, rows: Rows, cost: Floats, under: Floats | None = None) -> Edits:
+        """The changes that take each row to the point of its frontier at `cost`.
+
+        Free changes may stop as soon as the row's score is `under` its entry.
+        """
 
 
 class Choice(NamedTuple):
     """One point of each row's frontier."""
 
     cost: Floats
-    decay: Floats
+    decay: Floats  # the share of the row's value that is kept, of which an amount sent is a factor
     score: Floats
     moved: Bools
     point: Ints
+    frontier: Ints  # that the point is on, where a row has several
+    payments: Payments | None = None
 
 
 @dataclass(frozen=True)
@@ -75,18 +84,28 @@ class Frontiers:
     """The frontiers of `rows`, where row i faces `attackers[owner[i]]`."""
 
     def __init__(
-        self, rows: Rows, moves: Moves, attackers: Sequence[Attacker], owner: Ints | None = None
+        self,
+        rows: Rows,
+        moves: Moves,
+        attackers: Sequence[Attacker],
+        owner: Ints | None = None,
+        wanted: Ints | None = None,
     ) -> None:
-        count = rows.shape[0]
+        """Only the `wanted` frontiers are searched at first: by default, all."""
         self._rows, self._moves, self._attackers = rows, moves, attackers
-        self._owner = np.zeros(count, int) if owner is None else owner
+        self._owner = np.zeros(rows.shape[0], int) if owner is None else owner
+        count = len(self._owner)
         # Row i's frontier runs from `_first[i]` to `_stop[i]` among the points.
         self._first, self._stop = np.zeros(count, np.int64), np.zeros(count, np.int64)
         self._points, self._decay = Points(np.empty(0, int), np.empty(0), np.empty(0)), np.empty(0)
         self._lowest = np.full(count, -np.inf)  # that a deeper search could find
+        self._most_cost = moves.most_cost_of(rows)
         depth = _FIRST_DEPTH if moves.threat.adaptive_share else 0.5  # nobody may ever ask
-        self._reach = np.full(count, depth * moves.median_cost)
-        self._search(np.arange(count), deepening=False)
+        reach = depth * moves.median_cost
+        cheapest = min(getattr(attacker, "cheapest", 0.0) for attacker in attackers)
+        self._deferred = reach if cheapest > 0 else 0.0  # the reach of a search that is put off
+        self._reach = np.full(count, min(reach, cheapest * (1 - 1e-9)) if cheapest > 0 else reach)
+        self._search(np.arange(count) if wanted is None else wanted, deepening=False)
 
     @property
     def slack(self) -> float:
@@ -97,7 +116,7 @@ class Frontiers:
         """Whether the responses to every curve are exact. Those to one may be proven even so."""
         return all(attacker.exact for attacker in self._attackers)
 
-    def under(self, moves: Moves) -> "Frontiers":
+    def under(self, moves: Moves) -> Self:
         """A copy with the evasions found so far, for moves that differ only in their decay."""
         other = copy.copy(self)
         other._moves, other._decay = moves, moves.decay(self._points.cost)
@@ -112,7 +131,7 @@ class Frontiers:
         if prove and not exact:
             exact, responses = self.verify(curve).exact, self.respond(curve)
         sent, least = responses.cheapest, curve(responses.stealthiest.score)
-        edits = partial(self._edits, sent, self._points)
+        edits = partial(self._edits, sent, self._points, curve)
         return Evasions(sent.decay, curve(sent.score), least, exact, edits, sent.score)
 
     def verify(self, curve: Curve) -> Verification:
@@ -122,15 +141,21 @@ class Frontiers:
             return Verification(np.zeros(len(payoff)), self.exact, False)
         proofs, effort = self._proofs, 0
         provers = any(isinstance(attacker, Prover) for attacker in self._attackers)
-        ceiling = before.copy()
-        doubted: Ints = np.arange(len(before))
+        row, scale = self._scales()
+        ceiling = np.zeros(len(row))
+        doubted: Ints = np.flatnonzero(scale * (1 - curve.heights[0]) >= payoff[row] - TIE)
+        doubted = doubted[scale[doubted] > 0]
         while True:
-            goals, ceiling[doubted] = proofs.doubts(curve, doubted, self._of(doubted), payoff)
+            # What a frontier must pay by itself to tie with its row's best.
+            needed = np.zeros(len(row))
+            needed[doubted] = (payoff[row[doubted]] - TIE * (1 - scale[doubted])) / scale[doubted]
+            goals, ceiling[doubted] = proofs.doubts(curve, doubted, self._of(doubted), needed)
             doubted = goals.rows
             if self._prove(goals, effort):
                 payoff = self._payoffs(curve)
             elif not (provers and (effort := proofs.raised(effort, len(doubted)))):
-                missed = np.maximum(ceiling - payoff, 0)
+                missed = np.zeros(len(payoff))
+                np.maximum.at(missed, row, scale * ceiling - payoff[row])
                 return Verification(missed, not len(doubted), bool((payoff > before + TIE).any()))
 
     def respond(self, curve: Curve) -> Responses:
@@ -147,15 +172,26 @@ class Frontiers:
             )
             if not unsettled.any():
                 return Responses(*map(self._choice, points))
-            self._reach[unsettled] *= 2
-            self._search(np.flatnonzero(unsettled), deepening=True)
+            self._deepen(np.flatnonzero(unsettled))
+
+    def _deepen(self, wanted: Ints) -> None:
+        self._reach[wanted] = np.maximum(2 * self._reach[wanted], self._deferred)
+        self._search(wanted, deepening=True)
+
+    def _scales(self) -> tuple[Ints, Floats]:
+        """Each frontier's row, and the most of that row's value that the frontier can keep."""
+        return np.arange(len(self._first)), np.ones(len(self._first))
+
+    def _rows_of(self, frontiers: Ints) -> Rows:
+        """The row from which each of these frontiers starts."""
+        return self._rows if len(frontiers) == len(self._owner) else self._rows[frontiers]
 
     @cached_property
     def _proofs(self) -> Proofs:
-        lowest = np.empty(len(self._first))
-        for attacker, own, rows in self._by_attacker(np.arange(len(lowest))):
+        lowest = np.full(len(self._first), -np.inf)
+        for attacker, own, rows in self._by_attacker(np.flatnonzero(self._first < self._stop)):
             lowest[own] = attacker.lowest(rows)
-        return Proofs(self._moves, lowest)
+        return Proofs(self._moves, lowest, self._most_cost)
 
     def _prove(self, goals: Goals, effort: int) -> bool:
         """Whether any of the goals was worth a try at this effort."""
@@ -164,7 +200,7 @@ class Frontiers:
             if not isinstance(attacker, Prover):
                 continue
             for own in proofs.batches(goals.take(self._owner[goals.rows] == index), effort):
-                rows, allowed = self._rows[own.rows], proofs.allowed(effort)
+                rows, allowed = self._rows_of(own.rows), proofs.allowed(effort)
                 proof = attacker.prove(rows, own.max_cost, own.target, allowed)
                 proofs.record(own, proof, effort)
                 if (proof.points.counts > 1).any():
@@ -176,11 +212,15 @@ class Frontiers:
         best = self.respond(curve).best
         return best.decay * (1 - curve(best.score))
 
-    def _edits(self, sent: Choice, points: Points) -> Edits:
+    def _edits(self, sent: Choice, points: Points, curve: Curve) -> Edits:
+        above = np.append(curve.thresholds, np.inf)
+        under = above[np.searchsorted(curve.thresholds, sent.score, "right")]
+        under += points.score[sent.point] - sent.score  # what a smaller amount takes off
         parts = []
-        for attacker, moving, rows in self._by_attacker(np.flatnonzero(sent.moved)):
+        for attacker, own, rows in self._by_attacker(sent.frontier[sent.moved]):
+            moving = np.searchsorted(sent.frontier, own)
             if isinstance(attacker, Retracer):
-                found: Edits | None = attacker.evade(rows, sent.cost[moving])
+                found: Edits | None = attacker.evade(rows, sent.cost[moving], under[moving])
             else:
                 found = points.take(np.ones_like(moving), sent.point[moving]).edits
             assert found is not None
@@ -189,21 +229,22 @@ class Frontiers:
 
     def _choice(self, point: Ints) -> Choice:
         cost, score = self._points.cost[point], self._points.score[point]
-        return Choice(cost, self._decay[point], score, point > self._first, point)
+        moved, every = point > self._first, np.arange(len(point))
+        return Choice(cost, self._decay[point], score, moved, point, every)
 
     def _by_attacker(self, wanted: Ints) -> Iterator[tuple[Attacker, Ints, Rows]]:
         for index, attacker in enumerate(self._attackers):
             if len(own := wanted[self._owner[wanted] == index]):
-                yield attacker, own, self._rows if len(own) == len(self._owner) else self._rows[own]
+                yield attacker, own, self._rows_of(own)
 
     def _search(self, wanted: Ints, deepening: bool) -> None:
         for attacker, own, rows in self._by_attacker(wanted):
             found = attacker.frontiers(rows, self._reach[own])
             (self._merge if deepening and found.edits is not None else self._replace)(own, found)
             # This spares a row that can never cross a step from going all the way.
-            if deepening and np.isneginf(self._lowest[own]).any():
+            if (deepening or self._deferred) and np.isneginf(self._lowest[own]).any():
                 self._lowest[own] = attacker.lowest(rows)
-            complete = own[self._reach[own] >= self._moves.most_cost]
+            complete = own[self._reach[own] >= self._most_cost]
             self._lowest[complete] = self._points.score[self._stop[complete] - 1]
 
     def _of(self, rows: Ints) -> Points:

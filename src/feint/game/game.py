@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from feint.core.errors import InputError, warn
 from feint.core.types import Bools, Floats, Rows
 from feint.data.schema import Schema
 from feint.game.actions import Action
@@ -29,6 +30,8 @@ class LossWeights:
     false_alarm_cost: Floats  # G
     base_rate: float | None = None
     actions: tuple[Action, ...] = ()
+    amount: int | None = None  # the column that V was read from, if a threat names one
+    stated_value: Floats | None = None  # the V that the column stands in for
 
     def take(self, rows: Bools) -> "LossWeights":
         return replace(
@@ -37,7 +40,23 @@ class LossWeights:
             weight=self.weight[rows],
             attack_value=self.attack_value[rows],
             false_alarm_cost=self.false_alarm_cost[rows],
+            stated_value=None if self.stated_value is None else self.stated_value[rows],
         )
+
+    def as_stated(self) -> "LossWeights":
+        """With the user's own V, in place of any amount."""
+        if self.stated_value is None:
+            return self
+        return replace(self, attack_value=self.stated_value, amount=None, stated_value=None)
+
+    @property
+    def in_money(self) -> bool:
+        return self.amount is not None
+
+    @property
+    def money_wanted(self) -> float:
+        """The value of all these rows' attacks, of which the figures are shares."""
+        return float((self.weight * self.malicious) @ self.attack_value)
 
     @cached_property
     def sample_rate(self) -> float:
@@ -106,8 +125,15 @@ def _summing_to(mass: Floats, total: float) -> Floats:
     return mass * (total / mass.sum()) if mass.any() else mass
 
 
+def amounts_of(rows: Rows, column: int) -> Floats:
+    """What each row is worth. A refund, a zero or a missing amount is worth nothing."""
+    return np.fmax(rows[:, [column]].toarray().ravel(), 0.0)
+
+
 @dataclass(frozen=True, eq=False)
 class Game:
+    """If the threat has an amount, that column replaces the V of the `weights` given."""
+
     schema: Schema
     rows: Rows
     weights: LossWeights
@@ -117,11 +143,39 @@ class Game:
     seed: int = 0
     n_jobs: int | None = None
 
+    def __post_init__(self) -> None:
+        if self.moves.amount not in (None, self.weights.amount):
+            object.__setattr__(self, "weights", self._in_money())
+
+    def _in_money(self) -> LossWeights:
+        column, stated = self.moves.amount, self.weights.as_stated()
+        assert column is not None
+        amounts, own = amounts_of(self.rows, column), stated.attacking
+        name = self.schema.name(column)
+        if not amounts[own].any():
+            raise InputError(
+                f"No malicious row has a positive amount in column {name!r}, so nothing is at "
+                "stake. If payments are written as negative numbers, turn their sign."
+            )
+        if gaps := int(
+            np.isnan(self.rows[:, [column]].toarray().ravel()[stated.malicious == 1]).sum()
+        ):
+            warn(f"Malicious rows with no amount in column {name!r} ({gaps:,}) count as worth 0.")
+        given = stated.attack_value[own]
+        if (given != 1).any() and not np.allclose(given, amounts[own]):
+            warn(f"The threat's amount, column {name!r}, takes the place of the attack value.")
+        return replace(
+            stated, attack_value=amounts, amount=column, stated_value=stated.attack_value
+        )
+
     def with_budget(self, **changes: Any) -> "Game":
         return replace(self, budget=replace(self.budget, **changes))
 
     def facing(self, moves: Moves) -> "Game":
-        return replace(self, moves=moves)
+        same = moves.amount == self.moves.amount
+        return replace(
+            self, moves=moves, weights=self.weights if same else self.weights.as_stated()
+        )
 
     def take(self, rows: Bools) -> "Game":
         return replace(self, rows=self.rows[rows], weights=self.weights.take(rows))

@@ -1,0 +1,136 @@
+"""Best responses of an attacker who may also send less, or send the amount in pieces."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+
+from feint.attacks.amounts import choosing
+from feint.attacks.amounts.bands import bands_of
+from feint.attacks.evasions import TIE, Evasions, Payments, Points
+from feint.attacks.frontiers import Attacker, Choice, Frontiers, Responses, Verification
+from feint.core.types import Floats, Ints, Rows
+from feint.data.edits import Edits
+from feint.game.game import amounts_of
+from feint.game.moves import Moves
+from feint.scores.rule import Curve, Score
+
+
+class AmountFrontiers(Frontiers):
+    """A frontier of the other columns for each band of a row's sizes, searched once it could pay.
+
+    Row i faces `scores[owner[i]]`, whose attacker takes the amount as locked.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        moves: Moves,
+        scores: Sequence[Score],
+        attackers: Sequence[Attacker],
+        owner: Ints,
+    ) -> None:
+        assert moves.amount is not None
+        self._column, amounts = moves.amount, amounts_of(rows, moves.amount)
+        members = [np.flatnonzero(owner == index) for index in range(len(scores))]
+        found = [bands_of(s, moves, amounts[own]) for s, own in zip(scores, members, strict=True)]
+        row = np.concatenate([own[bands.row] for own, bands in zip(members, found, strict=True)])
+        order, terms = np.argsort(row, kind="stable"), [bands.term for bands in found]
+        self._row, self._complete = row[order], all(bands.complete for bands in found)
+        self._ladder = choosing.Ladder(
+            amounts,
+            np.searchsorted(self._row, np.arange(len(amounts) + 1)),
+            np.concatenate([bands.least for bands in found])[order],
+            np.concatenate([bands.most for bands in found])[order],
+            owner.astype(np.int64),
+            np.cumsum([0, *(len(term.top) for term in terms)]),
+            np.concatenate([term.top for term in terms]),
+            np.concatenate([term.constant for term in terms]),
+            np.array([term.slope for term in terms]),
+            np.array([term.curvature for term in terms]),
+        )
+        self._price_pieces(moves)
+        super().__init__(rows, moves, attackers, owner[self._row], self._ladder.start[:-1])
+
+    @property
+    def exact(self) -> bool:
+        return self._complete and super().exact
+
+    def under(self, moves: Moves) -> Self:
+        other = super().under(moves)
+        other._price_pieces(moves)
+        return other
+
+    def evasions(self, curve: Curve, prove: bool = True) -> Evasions:
+        found = super().evasions(curve, prove)
+        responses = self.respond(curve)
+        payments, stealthy = responses.cheapest.payments, responses.stealthiest.payments
+        assert payments is not None and stealthy is not None
+        return replace(
+            found,
+            decay=found.decay / payments.share,
+            least_probability=found.least_probability * stealthy.share,
+            payments=payments,
+        )
+
+    def verify(self, curve: Curve) -> Verification:
+        if self._complete:
+            return super().verify(curve)
+        # A size that was not tried may reach the lowest step.
+        missed = np.where(self._ladder.amount > 0, 1 - curve.heights[0] - self._payoffs(curve), 0)
+        return Verification(missed, bool((missed <= TIE).all()), False)
+
+    def respond(self, curve: Curve) -> Responses:
+        exponential = self._moves.decay.exponential
+        rules = choosing.Rules(curve.thresholds, curve.heights, self._split_decay, exponential)
+        while True:
+            searched = choosing.Searched(
+                self._first,
+                self._stop,
+                self._decay,
+                self._points.score,
+                self._lowest,
+                self._moves.decay(self._reach),
+                self._ceiling,
+            )
+            numbers, places, unsettled = choosing.choose(self._ladder, searched, rules)
+            if not unsettled.any():
+                return Responses(*map(self._payment, numbers, places))
+            new = unsettled & (self._first == self._stop)
+            self._deepen(np.flatnonzero(unsettled & ~new))
+            self._reach[new] = np.minimum(self._reach[new], self._moves.median_cost)
+            self._search(np.flatnonzero(new), deepening=False)
+
+    def _price_pieces(self, moves: Moves) -> None:
+        threat, ladder = moves.threat, self._ladder
+        self._split_decay = moves.decay(
+            threat.split_cost * np.arange(threat.max_split, dtype=float)
+        )
+        self._ceiling = choosing.ceilings(ladder.most, ladder.amount[self._row], self._split_decay)
+
+    def _payment(self, numbers: Floats, places: Ints) -> Choice:
+        (share, size, decay, score), (pieces, point, band) = numbers, places
+        cost, moved = self._points.cost[point], point > self._first[band]
+        return Choice(cost, share * decay, score, moved, point, band, Payments(size, pieces, share))
+
+    def _rows_of(self, frontiers: Ints) -> Rows:
+        row, size = self._row[frontiers], self._ladder.most[frontiers]
+        return self._resized(size, row).of_rows(self._rows[row])
+
+    def _edits(self, sent: Choice, points: Points, curve: Curve) -> Edits:
+        assert sent.payments is not None
+        every = np.arange(len(sent.point))
+        parts = super()._edits(sent, points, curve), self._resized(sent.payments.size, every)
+        return Edits.joined((every, part) for part in parts)
+
+    def _resized(self, size: Floats, row: Ints) -> Edits:
+        lowered = np.flatnonzero(size < self._ladder.amount[row])
+        return Edits(lowered, np.full(len(lowered), self._column), size[lowered])
+
+    def _scales(self) -> tuple[Ints, Floats]:
+        ladder, split_decay = self._ladder, self._split_decay
+        if not self._moves.decay.exponential:  # pieces then cost less after other changes
+            split_decay = np.ones_like(split_decay)
+        scale = choosing.ceilings(ladder.most, ladder.amount[self._row], split_decay)
+        return self._row, np.where((self._first < self._stop) & (ladder.most > 0), scale, 0.0)
