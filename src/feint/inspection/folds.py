@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from feint.attacks.choice import attacker_for
-from feint.attacks.frontiers import Frontiers
+from feint.attacks.choice import frontiers_by_fold
 from feint.attacks.measure import AttackedScores
 from feint.core.types import Floats, Ints, Rows
 from feint.game.game import Game
 from feint.scores.rule import Score
 
-_MANY_ROWS = 50_000  # past this, three folds serve as well as five
+_MANY_ROWS = 50_000  # past this, three folds serve as well as more
 
 
 def identities(rows: Rows, weight: Floats) -> Ints:
@@ -39,10 +38,10 @@ def deal(groups: Ints, strata: Floats, weight: Floats, folds: int, seed: int) ->
     return fold[groups]
 
 
-def usable_folds(game: Game) -> Ints | None:
+def usable_folds(game: Game, count: int = 5) -> Ints | None:
     """Each row's fold, or None where some fold's model would see a single class."""
     labels, weight = game.weights.malicious, game.weights.weight
-    count = 3 if len(labels) > _MANY_ROWS else 5
+    count = 3 if len(labels) > _MANY_ROWS else count
     dealt = deal(identities(game.rows, weight), labels, weight, count, game.seed)
     used, folds = np.unique(dealt, return_inverse=True)
     mixed = (len(np.unique(labels[folds != fold])) == 2 for fold in range(len(used)))
@@ -55,6 +54,6 @@ def cross_fitted_scores(game: Game, folds: Ints, models: Sequence[Score]) -> Att
     for fold, model in enumerate(models):
         scores[folds == fold] = model(game.rows[folds == fold], game.n_jobs)
     attacking = game.weights.attacking
-    attackers = [attacker_for(model, game.moves, game.n_jobs) for model in models]
-    frontiers = Frontiers(game.rows[attacking], game.moves, attackers, folds[attacking])
+    attacks, owners = game.rows[attacking], folds[attacking]
+    frontiers = frontiers_by_fold(models, owners, attacks, game.moves, game.n_jobs)
     return AttackedScores(scores, frontiers, (game.budgeted(models[0], scores),))

@@ -1,5 +1,6 @@
 """The stored form of each kind of score, and of the rules over them."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -10,15 +11,18 @@ from feint.core.errors import require
 from feint.core.types import Rows
 from feint.data.levels import Levels
 from feint.data.schema import Schema
+from feint.inspection.score_choice import ScoreChoice
 from feint.model_file.container import ModelNeededError, State, array
 from feint.scores.additive import AdditiveScore
+from feint.scores.boosted import BoostedScore
+from feint.scores.gated import GatedScore
 from feint.scores.parities import Parities, ParityRule
 from feint.scores.rule import Curve, Rule, Score, StepRule, needs_model
 from feint.scores.trees.score import TreeScore, first_children
 
 
 def score_state(score: Score) -> State:
-    kind = "estimator" if needs_model(score) else score.kind
+    kind = "estimator" if needs_model(score) and score.kind != "gated" else score.kind
     return {"kind": kind, **_SCORES[kind][0](score)}
 
 
@@ -66,6 +70,23 @@ def read_curve(state: State) -> Curve:
     require(np.isfinite(thresholds).all() and (np.diff(thresholds) > 0).all(), "thresholds")
     require((np.diff(heights, prepend=0, append=1) >= 0).all(), "heights")
     return Curve(thresholds, heights)
+
+
+def choice_state(choice: ScoreChoice) -> State:
+    return {
+        "chosen": choice.chosen,
+        "losses": dict(choice.losses),
+        "skipped": choice.skipped,
+        "gate_gain": choice.gate_gain,
+    }
+
+
+def read_choice(state: State) -> ScoreChoice:
+    chosen, losses, skipped, gain = (state[k] for k in ("chosen", "losses", "skipped", "gate_gain"))
+    require(isinstance(chosen, str) and isinstance(skipped, str | None), "choice")
+    require(isinstance(losses, dict), "losses")
+    losses = {name: float(loss) for name, loss in losses.items()}
+    return ScoreChoice(chosen, losses, skipped, None if gain is None else float(gain))
 
 
 def _levels_state(levels: Levels) -> State:
@@ -160,6 +181,31 @@ def _read_trees(state: State, schema: Schema, estimator: Any) -> TreeScore:
     return TreeScore(schema, *levels, trees, slot, edge_start, edges, leaf, intercept)
 
 
+def _read_boosted(state: State, schema: Schema, estimator: Any) -> BoostedScore:
+    score = BoostedScore.of(_read_trees(state, schema, estimator))
+    require(score.scorable.all(), "scorable")
+    return score
+
+
+def _gated_state(score: GatedScore) -> State:
+    gate = {"cut": score.cut, "ceiling": score.ceiling} if math.isfinite(score.cut) else None
+    parts = {"locked": score_state(score.locked), "inner": score_state(score.inner)}
+    return {**parts, "lean": score.lean, "gate": gate}
+
+
+def _read_gated(state: State, schema: Schema, estimator: Any) -> GatedScore:
+    require(state["locked"]["kind"] == "boosted", "locked")
+    require(state["inner"]["kind"] != "gated", "inner")
+    locked = _read_boosted(state["locked"], schema, estimator)
+    inner, lean = read_score(state["inner"], schema, estimator), float(state["lean"])
+    require(lean == 0 or (0 < lean < 1e100 and inner.kind == "additive"), "lean")
+    if state["gate"] is None:
+        return GatedScore(locked, inner, lean)
+    cut, ceiling = float(state["gate"]["cut"]), float(state["gate"]["ceiling"])
+    require(abs(cut) < 1e100 and ceiling < ceiling + 1, "gate")
+    return GatedScore(locked, inner, lean, cut, ceiling)
+
+
 def _estimator_state(score: Any) -> State:
     """Only the model's scores of some made-up rows, by which to know it again."""
     opaque = score.opaque
@@ -238,5 +284,7 @@ def _read_probes(state: State, schema: Schema) -> Rows:
 _SCORES: dict[str, tuple[Callable[[Any], State], Callable[[State, Schema, Any], Score]]] = {
     "additive": (_additive_state, _read_additive),
     "trees": (_trees_state, _read_trees),
+    "boosted": (_trees_state, _read_boosted),
+    "gated": (_gated_state, _read_gated),
     "estimator": (_estimator_state, _read_estimator),
 }

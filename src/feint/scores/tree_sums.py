@@ -6,6 +6,7 @@ import numpy as np
 
 from feint.core.types import Floats, Ints
 from feint.data.cells import UNSEEN
+from feint.data.levels import Levels
 from feint.data.schema import Kind, Schema
 from feint.scores.additive import AdditiveScore
 from feint.scores.boosted import tree_cuts
@@ -95,6 +96,27 @@ def as_trees(score: AdditiveScore) -> TreeScore:
         np.where(inner, 0.0, terms[first]),
         float(score.total(np.zeros(2, np.int64), np.empty(0))[0]),
     )
+
+
+def trial_levels(trees: TreeScore, others: Levels | None = None) -> Levels:
+    """With a round value between any two of the trees' cuts, and the values of the `others`."""
+    schema = trees.schema
+    scales = dict(zip(trees.columns.tolist(), 10.0**trees.decimals, strict=True))
+
+    def split(j: int) -> tuple[Floats, Floats]:
+        values = np.empty(0)
+        if j in scales:
+            cuts = tree_cuts(trees, j)
+            low = np.maximum(np.append(-np.inf, np.nextafter(cuts, np.inf)), schema.low[j])
+            high = np.minimum(np.append(cuts, np.inf), schema.high[j])
+            rounded = np.floor(high * scales[j]) / scales[j]
+            values = np.where((low <= rounded) & (rounded <= high), rounded, high)[low <= high]
+        if others is not None:
+            values = np.union1d(values, others.typical[others.start[j] : others.start[j + 1]])
+        values = values[~np.isnan(values)]
+        return (values[:-1], values) if len(values) else (values, np.full(1, np.nan))
+
+    return Levels.divide(schema, split)
 
 
 def category_cuts(schema: Schema, column: int) -> Floats:

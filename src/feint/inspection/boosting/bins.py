@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from feint.core.types import Bools, Floats, Ints
-from feint.data.cells import UNSEEN
 from feint.data.schema import Kind, Schema
+from feint.scores.tree_sums import category_cuts
 
 _BINS = 48
 _END_HALVINGS = 3  # rare extremes often matter most
@@ -25,13 +25,7 @@ class Bins(NamedTuple):
     def of(cls, schema: Schema, column: int, cells: Floats, weight: Floats) -> "Bins":
         present = ~np.isnan(cells)
         ordered = schema.kinds[column] != Kind.CATEGORY
-        if ordered:
-            cuts = _cuts(cells[present], weight[present])
-        elif column in schema.labels:
-            cuts = np.arange(UNSEEN, len(schema.labels[column]) - 1, dtype=np.float64)
-        else:  # the numbers between those seen are unseen categories
-            seen = schema.categories[column]
-            cuts = np.union1d(np.nextafter(seen, -np.inf), seen)
+        cuts = _cuts(cells[present], weight[present]) if ordered else category_cuts(schema, column)
         level = np.where(present, np.searchsorted(cuts, cells), len(cuts) + 1)
         return cls(np.append(cuts, [np.inf, np.inf]), level.astype(np.int32), bool(ordered))
 

@@ -14,9 +14,11 @@ from feint.inspection.boosting.bins import Bins
 from feint.inspection.boosting.trees import BinnedTable, Tuning, boost
 from feint.inspection.folds import usable_folds
 from feint.scores.trees.compiling import _decimals
-from feint.scores.trees.score import TreeScore
+from feint.scores.boosted import BoostedScore
+from feint.scores.tree_sums import weighted_sum
 
 MOST_COLUMNS = 300
+_FOLDS = 4
 _DEFAULT = Tuning()
 
 
@@ -26,18 +28,31 @@ class BoostedFit:
 
     game: Game
     folds: Ints | None
-    learn: Callable[[Bools | None], TreeScore]  # on some of the rows, or with None on all
+    table: Callable[[], BinnedTable]
+    tuning: Tuning
 
     @cached_property
-    def final(self) -> TreeScore:
-        return self.learn(None)
-
-    @cached_property
-    def models(self) -> list[TreeScore]:
+    def models(self) -> list[BoostedScore]:
         """One for each fold, which it did not see."""
         assert self.folds is not None
         folds = track(range(self.folds.max() + 1), "Cross-fitting boosted trees")
-        return [self.learn(self.folds != fold) for fold in folds]
+        return [self._boost(self.folds != fold, fold) for fold in folds]
+
+    @cached_property
+    def final(self) -> BoostedScore:
+        """The mean of the folds' models, which costs no more fits and is steadier than one."""
+        if self.folds is None:
+            return self._boost(np.ones(self.game.rows.shape[0], bool), 0)
+        count = len(self.models)
+        return BoostedScore.of(weighted_sum(self.models, [1 / count] * count))
+
+    def learn(self, rows: Bools | None) -> BoostedScore:
+        """As a `Learner`: on the rows outside one fold, or with None on all."""
+        if rows is None:
+            return self.final
+        assert self.folds is not None
+        (fold,) = np.unique(self.folds[~rows])
+        return self.models[int(fold)]
 
     @cached_property
     def scores(self) -> Floats:
@@ -50,6 +65,9 @@ class BoostedFit:
             scores[self.folds == fold] = model(game.rows[self.folds == fold], game.n_jobs)
         return scores
 
+    def _boost(self, rows: Bools, fold: int) -> BoostedScore:
+        return boost(self.table(), rows, self.tuning, self.game.seed + fold)
+
 
 class Boosting:
     """It reads the game's rows, weights and seed, so it serves every threat and budget."""
@@ -61,7 +79,7 @@ class Boosting:
 
     @cached_property
     def folds(self) -> Ints | None:
-        return usable_folds(self._game)
+        return usable_folds(self._game, _FOLDS)
 
     def fit(
         self,
@@ -79,9 +97,9 @@ class Boosting:
             weight = None
         key = chosen.tobytes(), signs.tobytes(), weight if weight is None else weight.tobytes()
         if (*key, tuning) not in self._fits:
-            table = cache(partial(_table, game, self._bins, chosen, signs))
-            learn = _learner(game, table, game.counts if weight is None else weight, tuning)
-            self._fits[*key, tuning] = BoostedFit(game, self.folds, learn)
+            counts = game.counts if weight is None else weight
+            table = cache(partial(_table, game, self._bins, chosen, signs, counts))
+            self._fits[*key, tuning] = BoostedFit(game, self.folds, table, tuning)
         return self._fits[*key, tuning]
 
     def _telling(self, columns: Bools) -> Ints:
@@ -101,7 +119,9 @@ class Boosting:
         return np.sort(chosen[np.argsort(-strength, kind="stable")[:MOST_COLUMNS]])
 
 
-def _table(game: Game, known: dict[int, Bins], columns: Ints, monotone: Ints) -> BinnedTable:
+def _table(
+    game: Game, known: dict[int, Bins], columns: Ints, monotone: Ints, weight: Floats
+) -> BinnedTable:
     new = [j for j in columns.tolist() if j not in known]
     cells = game.rows[:, new].tocsc()
     for c, j in enumerate(new):
@@ -110,19 +130,6 @@ def _table(game: Game, known: dict[int, Bins], columns: Ints, monotone: Ints) ->
         [known[j] for j in columns.tolist()],
         _decimals(game.schema, game.rows, columns),
     )
-    return BinnedTable(game.schema, columns, bins, decimals, monotone)
-
-
-def _learner(
-    game: Game, table: Callable[[], BinnedTable], weight: Floats, tuning: Tuning
-) -> Callable[[Bools | None], TreeScore]:
-    fitted: dict[bytes, TreeScore] = {}
-
-    def learn(rows: Bools | None) -> TreeScore:
-        own = weight > 0 if rows is None else rows & (weight > 0)
-        if (key := np.packbits(own).tobytes()) not in fitted:
-            labels = game.weights.malicious[own]
-            fitted[key] = boost(table(), own, labels, weight[own], tuning, game.seed)
-        return fitted[key]
-
-    return learn
+    return BinnedTable(
+        game.schema, columns, bins, decimals, monotone, game.weights.malicious, weight
+    )

@@ -1,4 +1,4 @@
-"""One fit of scikit-learn's histogram boosting to binned columns, as a `TreeScore`."""
+"""One fit of scikit-learn's histogram boosting to binned columns, in feint's form."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -10,15 +10,20 @@ from threadpoolctl import ThreadpoolController
 from feint.core.types import Bools, Floats, Ints
 from feint.data.schema import Schema
 from feint.inspection.boosting.bins import Bins
-from feint.scores.trees.score import TreeScore
+from feint.scores.boosted import BoostedScore
+
+_VALIDATION = "X_val", "y_val", "sample_weight_val"
+_PATIENCE = 8  # trees in a row that may fail to lower the loss of the other rows
 
 
 class Tuning(NamedTuple):
-    trees: int = 60
-    rate: float = 0.15
-    leaves: int = 12
-    penalty: float = 5.0  # on the squares of the leaves
-    column_share: float = 0.4  # that each split may choose from
+    """Few and large trees serve, since the mean of the folds' models smooths them."""
+
+    trees: int = 40  # at most
+    rate: float = 0.25
+    leaves: int = 24
+    penalty: float = 2.0  # on the squares of the leaves
+    column_share: float = 0.3  # that each split may choose from
 
 
 class BinnedTable(NamedTuple):
@@ -27,22 +32,19 @@ class BinnedTable(NamedTuple):
     bins: Sequence[Bins]
     decimals: Ints
     monotone: Ints  # +1 where the score may only rise with a column, −1 where only fall, else 0
+    labels: Floats  # each row's, or its probability
+    weight: Floats
 
 
-def boost(
-    table: BinnedTable, rows: Bools, labels: Floats, weight: Floats, tuning: Tuning, seed: int
-) -> TreeScore:
-    """The log-odds of an attack. `labels` are probabilities, and like `weight` are for `rows`."""
+def boost(table: BinnedTable, rows: Bools, tuning: Tuning, seed: int) -> BoostedScore:
+    """The log-odds of an attack, learnt from `rows`. The others say how many trees to keep."""
     from sklearn.ensemble import HistGradientBoostingClassifier  # deciding does without it
 
-    inputs = [bins.inputs(rows, labels, weight) for bins in table.bins]
-    X = np.zeros((len(labels), max(len(inputs), 1)), order="F")
-    for c, (own, bins) in enumerate(zip(inputs, table.bins, strict=True)):
-        X[:, c] = own[bins.level[rows]]
+    inputs = [bins.inputs(rows, table.labels[rows], table.weight[rows]) for bins in table.bins]
+    X, y, weight = _examples(table, inputs, rows)
     X[:, np.isnan(X).all(axis=0)] = 0.0
-    # A row whose label is a probability comes once in each class.
-    y, row = np.nonzero([labels < 1, labels > 0])
-    mass = weight[row] * np.where(y, labels[row], 1 - labels[row])
+    others = dict(zip(_VALIDATION, _examples(table, inputs, ~rows), strict=True))
+    stopping = len(np.unique(others["y_val"])) == 2
     model = HistGradientBoostingClassifier(
         max_iter=tuning.trees,
         learning_rate=tuning.rate,
@@ -50,15 +52,30 @@ def boost(
         min_samples_leaf=1,  # it would count rows and not their weights
         l2_regularization=tuning.penalty,
         max_features=tuning.column_share,
+        max_bins=int(max([2, *(np.nanmax(own) + 1 for own in inputs)])),
         monotonic_cst=table.monotone if table.monotone.any() else None,
-        max_bins=max(2, *(int(np.nanmax(own)) + 1 for own in inputs), 2),
-        early_stopping=False,
+        early_stopping=stopping,
+        n_iter_no_change=_PATIENCE,
         random_state=seed % 2**32,
     )
     # More threads would sum in another order, and on a busy machine they wait for each other.
     with _pools().limit(limits=1, user_api="openmp"):
-        model.fit(X[row], y, None if (mass == 1).all() else mass)
-    return _as_score(model, table, inputs)
+        model.fit(X, y, weight, **(others if stopping else {}))
+    kept = int(model.validation_score_[1:].argmax()) + 1 if stopping else tuning.trees
+    trees = [predictor.nodes for (predictor,) in model._predictors[:kept]]
+    return _as_score(trees, float(model._baseline_prediction.item()), table, inputs)
+
+
+def _examples(
+    table: BinnedTable, inputs: Sequence[Floats], rows: Bools
+) -> tuple[Floats, Ints, Floats | None]:
+    """A row whose label is a probability comes once in each class."""
+    masses = rows * table.weight * np.array([1 - table.labels, table.labels])
+    y, row = np.nonzero(masses)
+    X = np.zeros((len(row), max(len(inputs), 1)), order="F")
+    for c, (own, bins) in enumerate(zip(inputs, table.bins, strict=True)):
+        X[:, c] = own[bins.level[row]]
+    return X, y, None if (masses[y, row] == 1).all() else masses[y, row]
 
 
 @cache
@@ -66,8 +83,9 @@ def _pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _as_score(model: Any, table: BinnedTable, inputs: Sequence[Floats]) -> TreeScore:
-    trees = [predictor.nodes for (predictor,) in model._predictors]
+def _as_score(
+    trees: Sequence[Any], intercept: float, table: BinnedTable, inputs: Sequence[Floats]
+) -> BoostedScore:
     nodes, sizes = np.concatenate(trees), list(map(len, trees))
     roots = np.cumsum([0, *sizes[:-1]])
     children = np.column_stack([nodes["left"], nodes["right"]]) + roots.repeat(sizes)[:, None]
@@ -78,6 +96,8 @@ def _as_score(model: Any, table: BinnedTable, inputs: Sequence[Floats]) -> TreeS
         own = np.flatnonzero(tested == c)
         right = inputs[c] > nodes["num_threshold"][own, None]
         right[:, np.isnan(inputs[c])] = nodes["missing_go_to_left"][own, None] == 0
+        if not table.schema.missing[table.columns[c]]:  # as `BoostedScore` requires
+            right[:, -1] = right[:, -2]
         swapped = own[right[:, 0]]  # the lowest level must go to the first child
         children[swapped] = children[swapped, ::-1]
         turns = right[:, 1:] != right[:, :-1]
@@ -94,7 +114,7 @@ def _as_score(model: Any, table: BinnedTable, inputs: Sequence[Floats]) -> TreeS
     order = np.concatenate(layers)
     node, edge = np.argsort(order)[np.concatenate(at)], np.concatenate(edges)
     ascending = np.lexsort((edge, node))
-    return TreeScore(
+    return BoostedScore(
         table.schema,
         table.columns[used].astype(np.int32),
         table.decimals[used],
@@ -106,5 +126,5 @@ def _as_score(model: Any, table: BinnedTable, inputs: Sequence[Floats]) -> TreeS
         np.searchsorted(node[ascending], np.arange(len(order) + 1)).astype(np.int32),
         edge[ascending].astype(np.int32),
         np.where(tested < 0, nodes["value"], 0.0)[order],
-        float(model._baseline_prediction.item()),
+        intercept,
     )

@@ -1,6 +1,7 @@
 """Choosing among ways to train a score, by the policy's loss on rows that each did not see."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
@@ -12,6 +13,8 @@ from feint.core.types import Bools, Ints
 from feint.game.game import Game
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.folds import cross_fitted_scores, identities
+from feint.inspection.score_choice import ScoreChoice as ScoreChoice
+from feint.scores.gated import GatedScore
 from feint.scores.rule import Score
 
 _MISLED = 0.02  # of the attacks' value; cross-fitted scores must shape a clearly better curve
@@ -19,15 +22,6 @@ _FEW_ATTACKS = 200
 
 # Trains a score on some of a game's rows, or with None on all of them.
 Learner: TypeAlias = Callable[[Bools | None], Score]
-
-
-class ScoreChoice(NamedTuple):
-    """Which kind of score a fit chose, and why."""
-
-    chosen: str
-    losses: Mapping[str, float]  # cross-fitted, of each kind tried; empty if no other was
-    skipped: str | None = None  # why no boosted candidate was tried
-    gate_gain: float | None = None  # the loss that a gate saves a user's model, or would
 
 
 class Candidate(NamedTuple):
@@ -83,7 +77,7 @@ def trained_on_all(game: Game, folds: Ints, chosen: CrossFit) -> Candidate:
     def own(against: Game) -> AttackedScores:
         final = AttackedScores.of(score, against)
         budgeted = game.budgets(final.budgeted[0], chosen.attacked.budgeted)
-        return replace(final, budgeted=budgeted, in_sample=True)
+        return replace(final, budgeted=budgeted, in_sample=True, unseen=chosen.attacked.scores)
 
     if has_few_attacks(game):  # which the score may have learnt by heart
         curve = CurveSolver(game, own(game)).rough_curve()
@@ -94,11 +88,13 @@ def trained_on_all(game: Game, folds: Ints, chosen: CrossFit) -> Candidate:
 
 def cross_fitted(score: Score, folds: Ints, models: Sequence[Score]) -> Candidate:
     """Cross-fitted scores shape the curve, and the budget holds on the final score's as well."""
+    gated = isinstance(score, GatedScore) and math.isfinite(score.cut)
+    steps = (score.entry,) if isinstance(score, GatedScore) and gated else ()
 
     def attacked(game: Game) -> AttackedScores:
         crossed = cross_fitted_scores(game, folds, models)
         others = crossed.budgeted if game.traffic is None else ()
-        return replace(crossed, budgeted=(game.budgeted(score), *others))
+        return replace(crossed, budgeted=(game.budgeted(score), *others), steps=steps)
 
     return Candidate(score, attacked)
 
