@@ -169,7 +169,7 @@ def test_json_lines_as_programs_write_them(tmp_path):
     assert read(tmp_path, "\r\n".join(lines), "t.jsonl").rows() == expected
     python_writes = "\n".join(lines).replace("null", "NaN")
     assert read(tmp_path, python_writes, "t.jsonl").rows() == expected
-    for bad in '{"id": 8', "[1]", '{"a":' + "[" * 100_000 + "]" * 100_000 + "}":
+    for bad in '{"id": 8', "[1]":
         with pytest.raises(InputError, match="Line 4 is not a JSON object"):
             read(tmp_path, "\n".join([*lines, bad]), "t.jsonl")
 

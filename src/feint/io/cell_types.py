@@ -101,11 +101,18 @@ def as_times(
 
 
 def as_seconds(
-    cells: pl.Series, time_format: str | None = None, notation: Notation | None = None
+    cells: pl.Series,
+    time_format: str | None = None,
+    notation: Notation | None = None,
+    *,
+    strict: bool = True,
 ) -> pl.Series:
-    """Seconds since 1970 in UTC, which a plain number already is, or null for a gap."""
+    """Seconds since 1970 in UTC, which a plain number already is.
+
+    A gap is null, and so is a cell that is no time, unless `strict`.
+    """
     times = _times(cells, time_format, notation)
-    if times.has_nulls():
+    if strict and times.has_nulls():
         filled = _without_gaps(as_text(cells, cells.name)).is_not_null()
         _require_times(cells, filled & times.is_null(), time_format)
     if times.dtype == pl.Time:

@@ -3,23 +3,24 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-import polars as pl
-
 from feint.core.errors import InputError
-from feint.io import limits, mail, streams
+from feint.io import arff, libsvm, limits, mail, streams, zeek
 from feint.io.delimited import Delimited
-from feint.io.json_lines import json_frames
+from feint.io.file_cells import FileCells
+from feint.io.json_lines import json_cells
 from feint.io.options import FileOptions
 from feint.io.parquet import parquet_frames
-from feint.io.workbooks import sheet_frames
+from feint.io.totals import without_totals
+from feint.io.workbooks import sheet_cells
 
 _ZIP, _OLD_EXCEL, _PARQUET = (b"PK\x03\x04", b"PK\x05\x06"), b"\xd0\xcf\x11\xe0", b"PAR1"
 _WORKBOOK_PARTS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
+_JSON = re.compile(rb'(\xef..)?\s*\[?\s*{\s*"')
 _UNREAD = {
     b"\x28\xb5\x2f\xfd": "is packed with zstd. Pipe it in: zstd -dc FILE | feint ... -",
     b"7z\xbc\xaf\x27\x1c": "is a 7z archive. Unpack it first.",
@@ -32,28 +33,32 @@ _UNREAD = {
 
 @dataclass(frozen=True)
 class FileSource:
-    frames: Callable[[], Iterator[pl.DataFrame]]  # each call reads from the start
+    batches: Callable[[], Iterator[FileCells]]  # each call reads from the start
     typed: bool = False
     mail: bool = False
     plain_points: bool = True  # as in `Notation`
     packed: bool = False
+    keyed: bool = False  # whether each row names its own columns
+    added: tuple[str, ...] = ()  # as in `Table`
 
 
 @contextmanager
 def opened(
     path: Path, options: FileOptions, wanted: Collection[str], only_wanted: bool
 ) -> Iterator[FileSource]:
-    with streams.refusing_damage(), ExitStack() as copies:
-        choice = _FormatChooser(options, wanted, wanted if only_wanted else (), copies)
-        name = "stdin" if str(path) == "-" else path.resolve().name
-        yield choice.source(copies.enter_context(streams.on_disk(path)), name)
+    with ExitStack() as copies:
+        with streams.refusing_damage():
+            choice = _FormatChooser(options, wanted, only_wanted, copies)
+            name = "stdin" if str(path) == "-" else path.resolve().name
+            source = choice.source(copies.enter_context(streams.on_disk(path)), name)
+        yield source
 
 
 @dataclass(frozen=True)
 class _FormatChooser:
     options: FileOptions
     wanted: Collection[str]
-    only: Collection[str]
+    only_wanted: bool
     copies: ExitStack
 
     def source(self, path: Path, name: str, inner: bool = False) -> FileSource:
@@ -77,22 +82,38 @@ class _FormatChooser:
             if suffix != ".xlsx" and not parts & _WORKBOOK_PARTS and not inner:
                 return self._archive(partial(streams.zip_members, path), name)
         if opening.startswith((*_ZIP, _OLD_EXCEL)) or suffix in (".xlsx", ".ods"):
-            return FileSource(partial(sheet_frames, path, self.options.sheet, self.wanted))
+            sheet = partial(sheet_cells, path, self.options.sheet, self.wanted)
+            return FileSource(partial(without_totals, sheet))
         if re.match(rb"(?s).{257}ustar( ? ?)\0", opening) and not inner:
             return self._archive(partial(streams.tar_members, path), name)
         if re.match(rb"PAR1[\0-\x1f]", opening) or suffix in (".parquet", ".pq"):
-            return FileSource(partial(parquet_frames, path, self.only), typed=True)
+            frames = partial(parquet_frames, path, self.wanted, self.only_wanted)
+            return FileSource(lambda: map(FileCells, frames()), typed=True)
         if suffix in (".eml", *mail.MBOX_SUFFIXES) or (
             mail.looks_like_mail(opening) and suffix not in (".csv", ".tsv")
         ):
             return self._mail(partial(_alone, path, name), Path(name).stem)
-        if suffix in (".json", ".jsonl", ".ndjson") or re.match(
-            rb'(\xef..)?\s*\[?\s*{\s*"', opening
-        ):
-            frames = partial(json_frames, path, self.options.encoding, self.wanted)
-            return FileSource(frames, packed=packed)
-        text = Delimited.open(path, self.options, self.wanted)
-        return FileSource(text.frames, plain_points=text.dialect.separator == ",", packed=packed)
+        return replace(self._text(path, suffix, opening), packed=packed)
+
+    def _text(self, path: Path, suffix: str, opening: bytes) -> FileSource:
+        options, wanted = self.options, self.wanted
+        if suffix in (".json", ".jsonl", ".ndjson") or _JSON.match(opening):
+            return FileSource(
+                partial(json_cells, path, options, wanted, self.only_wanted), keyed=True
+            )
+        if options.separator is None:
+            if zeek.OPENING.match(opening):
+                return FileSource(partial(zeek.zeek_cells, path, options, wanted))
+            if suffix == ".arff" or arff.OPENING.match(opening):
+                return FileSource(partial(arff.arff_cells, path, options.encoding))
+            if suffix in libsvm.SUFFIXES or libsvm.OPENING.match(opening):
+                pairs = partial(
+                    libsvm.libsvm_cells, path, options.encoding, wanted, self.only_wanted
+                )
+                return FileSource(pairs, typed=True, added=(libsvm.LABEL,))
+        text = Delimited.open(path, options, wanted)
+        cells = partial(without_totals, text.cells)
+        return FileSource(cells, plain_points=text.dialect.separator == ",")
 
     def _archive(self, members: Callable[[], Iterator[streams.Member]], name: str) -> FileSource:
         """An archive of one file is that file, packed. Any other holds mail."""
@@ -105,10 +126,11 @@ class _FormatChooser:
         return self.source(copy, places[0].name, inner=True)
 
     def _mail(self, members: Callable[[], Iterator[streams.Member]], root: str) -> FileSource:
-        def frames() -> Iterator[pl.DataFrame]:
-            yield mail.mail_frame(members(), root, self.options.encoding, self.options.mail_parts)
+        def batches() -> Iterator[FileCells]:
+            encoding, parts = self.options.encoding, self.options.mail_parts
+            yield FileCells(mail.mail_frame(members(), root, encoding, parts))
 
-        return FileSource(frames, typed=True, mail=True)
+        return FileSource(batches, typed=True, mail=True)
 
 
 def _alone(path: Path, name: str) -> Iterator[streams.Member]:

@@ -1,5 +1,6 @@
 """Finding a table's header below any title, and naming its columns."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from unicodedata import normalize
@@ -8,6 +9,7 @@ import polars as pl
 
 from feint.core.errors import InputError, warn
 from feint.data.numbers import parse_numbers
+from feint.io.file_cells import FileCells
 
 OPENING_ROWS = 40  # the filled rows among which the header is sought
 
@@ -31,7 +33,7 @@ def filled(record: Sequence[str]) -> int:
 
 
 def named(record: Sequence[str], wanted: Collection[str]) -> int:
-    return len(set(map(folded, record)) & set(map(folded, wanted)))
+    return len(set(map(folded, set(record))) & set(map(folded, wanted)))
 
 
 def find_header(opening: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[int, list[str]]:
@@ -49,26 +51,60 @@ def find_header(opening: Sequence[Sequence[str]], wanted: Collection[str]) -> tu
     names = [cell.strip() for cell in opening[place]]
     if "\0" in "".join(names):
         raise InputError("The file is not text in this encoding. Try --encoding utf-16-le.")
-    for name, count in Counter(filter(None, names)).items():
-        if count > 1:
-            raise InputError(
-                f"The header has {count} columns named {name!r}. Give each column a name of its "
-                "own or, if the file has no header, name columns by number, as in --label 1."
-            )
     return place + 1, names
 
 
-def with_names(cells: pl.DataFrame, header: Sequence[str], wanted: Collection[str]) -> pl.DataFrame:
-    """Text cells under their names, without outer spaces, blank rows or empty unnamed columns."""
-    cells = cells.select(pl.all().str.strip_chars().replace("", None))
-    if all(column.has_nulls() for column in cells):
-        cells = cells.filter(pl.any_horizontal(pl.all().is_not_null()))
-    columns = []
-    for place, (name, column) in enumerate(zip(header, cells, strict=True), 1):
-        spare = f"column {place}"
-        if name or spare in wanted or column.count():
-            columns.append(column.alias(name or spare))
-    return pl.DataFrame(columns)
+def is_unnamed(name: str) -> bool:
+    """Whether `with_names` or pandas made the name up."""
+    return re.fullmatch(r"(column|Unnamed:) \d+", name) is not None
+
+
+def with_names(found: FileCells, header: Sequence[str], wanted: Collection[str]) -> FileCells:
+    """Text cells under their names, without outer spaces, or rows and columns that say nothing."""
+    frame = found.frame.select(pl.all().str.strip_chars().replace("", None))
+    found = FileCells(frame, found.numbers, found.problems)
+    if all(cells.has_nulls() for cells in frame):
+        has_cell = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+        found = found.take(
+            has_cell if found.problems is None else has_cell | found.problems.is_not_null()
+        )
+    if (repeats := _repeats(found.frame, header)) is not None:
+        found = found.take(~repeats)
+    columns, numbers = dict[str, pl.Series](), {}
+    for place, (given, cells) in enumerate(zip(header, found.frame, strict=True), 1):
+        name = given or f"column {place}"
+        if name in columns:
+            _require_copy(cells, columns[name], max(header.count(name), 2), found.problems)
+        elif given or name in wanted or cells.count():
+            columns[name] = cells.alias(name)
+            if cells.name in found.numbers:
+                numbers[name] = found.numbers[cells.name]
+    return FileCells(pl.DataFrame(list(columns.values())), numbers, found.problems)
+
+
+def _repeats(frame: pl.DataFrame, header: Sequence[str]) -> pl.Series | None:
+    """The rows that repeat the header, as in files joined by cat. A row of numbers is data."""
+    places = [place for place, name in enumerate(header) if name]
+    if len(places) < 2 or all(header[place].isdecimal() for place in places):
+        return None
+    if not (repeats := frame.to_series(places[-1]).eq_missing(header[places[-1]])).any():
+        return None
+    for place in places[:-1]:
+        # A later file's byte-order mark also hides the quotes of its first name.
+        repeats &= frame.to_series(place).str.strip_chars('\ufeff"').eq_missing(header[place])
+    return repeats
+
+
+def _require_copy(
+    cells: pl.Series, first: pl.Series, count: int, problems: pl.Series | None
+) -> None:
+    differs = cells.ne_missing(first)
+    if (differs if problems is None else differs & problems.is_null()).any():
+        raise InputError(
+            f"The header has {count} columns named {first.name!r}, and their cells differ. Give "
+            "each column a name of its own or, if the file has no header, name columns by number, "
+            "as in --label 1."
+        )
 
 
 def _has_no_header(first: Sequence[str], wanted: Collection[str]) -> bool:

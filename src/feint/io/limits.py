@@ -15,6 +15,7 @@ UNPACKED_BYTES = 8 << 30
 WORKBOOK_BYTES = 2 << 30  # a sheet is unpacked into memory
 SHEET_CELLS = 100_000_000  # from A1 to the last row and column in use
 SPARSE_CELLS = 100_000_000  # once the cells that a file leaves out are filled in
+KEYS = "If an object's keys are data, keep it whole by naming it with --ignore or --text."
 
 
 def spelled(size: int) -> str:

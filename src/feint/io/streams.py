@@ -35,6 +35,7 @@ _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZi
 # A file's place within the folder or archive, and its bytes until the next is asked for.
 Member: TypeAlias = tuple[PurePosixPath, IO[bytes]]
 
+UNDECODED = re.compile("[\udc80-\udcff]")  # a byte that `open_text` could not decode
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini"}
 
 
@@ -77,9 +78,10 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str | None) -> Iterator[IO[str]]:
+def open_text(path: Path, encoding: str | None, keep_undecoded: bool = False) -> Iterator[IO[str]]:
+    errors = "surrogateescape" if keep_undecoded else "strict"
     try:
-        with open_bytes(path) as file, io.TextIOWrapper(file, encoding or "utf-8") as text:
+        with open_bytes(path) as file, io.TextIOWrapper(file, encoding or "utf-8", errors) as text:
             if text.read(1) != "\ufeff":
                 text.seek(0)
             yield text

@@ -9,27 +9,33 @@ import polars as pl
 
 from feint.core.errors import InputError, listed, suggestion
 from feint.io import limits
+from feint.io.file_cells import FileCells
 from feint.io.header import OPENING_ROWS, find_header, folded, named, with_names
 from feint.io.streams import BLOCK
 
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,9})(\d{1,18})"[^<>]*(?<!/)>')
 
 
-def sheet_frames(path: Path, sheet: str | None, wanted: Collection[str]) -> Iterator[pl.DataFrame]:
+def sheet_cells(path: Path, sheet: str | None, wanted: Collection[str]) -> Iterator[FileCells]:
     """Unless it is named, the sheet is the only one that has the wanted columns."""
-    sheets = {name: cells for name, cells in _sheets(path, sheet).items() if cells.height}
+    sheets = {name: cells for name, cells in _sheets(path, sheet).items() if cells.frame.height}
     if not sheets:
         raise InputError("The file is empty.")
-    openings = {name: cells[:OPENING_ROWS].fill_null("").rows() for name, cells in sheets.items()}
+    openings = {
+        name: cells.frame[:OPENING_ROWS].fill_null("").rows() for name, cells in sheets.items()
+    }
     matches = {name: max(named(row, wanted) for row in rows) for name, rows in openings.items()}
     best = [name for name, count in matches.items() if count == max(matches.values())]
     if len(best) > 1:
         raise InputError(f"The table could be on the sheets {listed(best)}. Choose with --sheet.")
     above, header = find_header(openings[best[0]], wanted)
-    yield with_names(sheets[best[0]][above:], header, wanted)
+    cells = sheets[best[0]]
+    yield with_names(
+        cells.take(pl.int_range(cells.frame.height, eager=True) >= above), header, wanted
+    )
 
 
-def _sheets(path: Path, sheet: str | None) -> dict[str, pl.DataFrame]:
+def _sheets(path: Path, sheet: str | None) -> dict[str, FileCells]:
     """The filled rows of the named sheet, or of every visible one."""
     import fastexcel
 
@@ -46,7 +52,11 @@ def _sheets(path: Path, sheet: str | None) -> dict[str, pl.DataFrame]:
             if texts.width and (sheet or texts.visible == "visible"):
                 numbers = book.load_sheet(name, header_row=None, dtypes="float")
                 cells = pl.DataFrame(map(_unrounded, texts.to_polars(), numbers.to_polars()))
-                found[name] = cells.filter(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+                # A number can be read as a truth, and a text cannot.
+                truths = book.load_sheet(name, header_row=None, dtypes="boolean").to_polars()
+                typed = dict(zip(cells.columns, map(pl.Series.is_not_null, truths), strict=True))
+                filled = cells.select(pl.any_horizontal(pl.all().str.strip_chars() != ""))
+                found[name] = FileCells(cells, typed).take(filled.to_series().fill_null(False))
         return found
     except InputError:
         raise

@@ -12,6 +12,7 @@ from feint.core.errors import InputError, listed, warn
 from feint.core.types import Bools, Floats, Rows
 from feint.data.cells import as_numbers, as_text, read_numbers
 from feint.data.inputs import positions
+from feint.data.numbers import MOSTLY
 from feint.data.schema import INFINITE, Kind, Schema
 from feint.data.table_options import TableOptions
 from feint.data.targets import per_row
@@ -21,6 +22,7 @@ from feint.inspection.fitted import FittedPolicy
 from feint.inspection.settings import RowValues, loss_weights
 from feint.io import mail
 from feint.io.cell_types import typed_columns
+from feint.io.header import is_unnamed
 from feint.io.tables import Table
 
 _EXAMPLES = 3
@@ -91,10 +93,22 @@ def feature_names(table: Table, options: TableOptions) -> list[str]:
     others = options.not_features
     for name in (*others, *options.category, *options.text):
         table.column(name)
-    names = [name for name in table.frame.columns if name not in others]
+    strays = [
+        cells.name
+        for cells in table.frame
+        if _is_stray(cells) and cells.name not in options.columns
+    ]
+    if strays:
+        warn(f"A few cells stand under no name, so the model leaves out {listed(strays)}.")
+    names = [name for name in table.frame.columns if name not in (*others, *strays)]
     if not names:
         raise InputError(f"No column is left to learn from, beside {listed(others)}.")
     return names
+
+
+def _is_stray(cells: pl.Series) -> bool:
+    """As where a separator within a text has spilt it into further cells."""
+    return is_unnamed(cells.name) and cells.null_count() >= MOSTLY * len(cells)
 
 
 def feature_columns(table: Table, options: TableOptions) -> pl.DataFrame:
@@ -127,6 +141,8 @@ def _inputs(table: Table, schema: Schema, others: list[str | None]) -> pl.DataFr
     if schema.inputs is not None:
         return table.frame[:, positions(table.frame.columns, schema.inputs)]
     names = [name for name in table.frame.columns if name not in others]
+    if len(names) != schema.input_width:
+        names = [name for name in names if name not in table.added]
     if len(names) != schema.input_width:
         raise InputError(
             f"The model was fitted to an array of {schema.input_width} unnamed columns, but "
