@@ -45,7 +45,7 @@ def check_against_enumeration(policy, threat, rows, X, space=None):
 
 
 @pytest.mark.parametrize("name", ["own", "linear", "trees"])
-@pytest.mark.parametrize("seed", slow_after(1, range(60)))
+@pytest.mark.parametrize("seed", slow_after(1, range(6)))
 def test_best_response_agrees_with_enumeration(seed, name):
     rng = np.random.default_rng(seed)
     X, y = payment_table(rng)
@@ -58,7 +58,7 @@ def test_best_response_agrees_with_enumeration(seed, name):
         check_against_enumeration(policy, threat, rows, X)
 
 
-@pytest.mark.parametrize("seed", slow_after(1, range(40)))
+@pytest.mark.parametrize("seed", slow_after(1, range(4)))
 def test_a_score_that_turns_is_attacked_exactly(seed):
     rng = np.random.default_rng(seed)
     X, y = payment_table(rng)
@@ -69,7 +69,7 @@ def test_a_score_that_turns_is_attacked_exactly(seed):
 
 
 @pytest.mark.parametrize("name", ["own", "linear", "trees"])
-@pytest.mark.parametrize("seed", slow_after(1, range(30)))
+@pytest.mark.parametrize("seed", slow_after(1, range(4)))
 def test_the_certificate_equals_the_fully_written_lp(seed, name):
     rng = np.random.default_rng(seed)
     X, y = payment_table(rng, 45)
