@@ -70,7 +70,8 @@ def test_bad_arguments_are_named():
 
 def test_a_policys_evasions_read_as_edits():
     X, y = flags()
-    found = feint.best_response(feint.InspectionPolicy(budget=0.3).fit(X, y), X[y == 1])
+    policy = feint.InspectionPolicy(budget=0.3).fit(X, y)
+    found = feint.best_response(policy, X[y == 1], threat=feint.Threat(delta=0.3))
     changed = X[y == 1] != found.X
     assert changed.any()
     for edits, columns in zip(found.edits, changed, strict=True):

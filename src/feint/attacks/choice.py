@@ -7,8 +7,10 @@ import numpy as np
 
 from feint.attacks.additive import AdditiveAttacker
 from feint.attacks.amounts.frontiers import AmountFrontiers
+from feint.attacks.boosted import BoostedAttacker
 from feint.attacks.evasions import Evasions
 from feint.attacks.frontiers import Attacker, Frontiers
+from feint.attacks.gated import gated_attacker
 from feint.attacks.opaque.attacker import OpaqueAttacker
 from feint.attacks.parity.branch import parity_evasions
 from feint.attacks.trees.attacker import TreeAttacker
@@ -22,6 +24,8 @@ _ATTACKERS: dict[str, Callable[[Any, Moves, int | None], Attacker]] = {
     "additive": AdditiveAttacker,
     "trees": TreeAttacker,
     "estimator": lambda score, moves, n_jobs: OpaqueAttacker(score, moves),
+    "boosted": BoostedAttacker,
+    "gated": lambda score, moves, n_jobs: gated_attacker(score, moves, n_jobs, attacker_for),
 }
 
 
