@@ -14,7 +14,7 @@ from feint.inspection.master import ROUGH_GAP, Master, Optimum
 from feint.inspection.regions import Allowance
 from feint.inspection.solution import PolicySolution, with_margin
 from feint.inspection.step_program import StepProgram
-from feint.inspection.steps import Gaps, choose_thresholds, has_few_scores
+from feint.inspection.steps import Gaps, choose_thresholds, pooled
 from feint.scores.rule import Curve, Rung, Score, StepRule
 
 _HEIGHT_PRICE = 0.015  # of the attacks' value, for a rise from 0 to 1
@@ -93,11 +93,13 @@ class StepSolver:
             self._master.sufficient_budget(optimum),
         )
 
-    def ladder(self, action: int) -> tuple[Rung, ...]:
-        """The best curves if this action takes less and less, and the others keep their budgets."""
-        region, taken = self.region, self.region.taken(self.optimum.alpha)[action]
+    def ladder(self, action: int, taken: Floats) -> tuple[Rung, ...]:
+        """The best curves if this action takes less and less, and the others keep their budgets.
+
+        `taken` is what it takes under the policy, of each set of rows that carries the budget.
+        """
+        region, rungs, last = self.region, [], taken[0]
         whole, committed = region.allowance(self._game.budget.share), region.committed[action].max()
-        rungs, last = [], taken[0]
         for fraction in _RUNGS if taken.max() > committed + _UNUSED else ():
             limits = whole.limits.copy()
             limits[action] = committed + fraction * (taken.max() - committed)
@@ -137,23 +139,24 @@ class CurveSolver(StepSolver):
 
 
 def thresholds_for(
-    games: Sequence[Game], attacked: Sequence[AttackedScores], break_even: float | None
+    games: Sequence[Game],
+    attacked: Sequence[AttackedScores],
+    break_even: float | None,
+    any_budget: bool = False,
 ) -> Floats:
-    pairs = zip(games, attacked, strict=True)
-    return np.unique(np.concatenate([_thresholds(*pair, break_even) for pair in pairs]))
-
-
-def _thresholds(game: Game, attacked: AttackedScores, break_even: float | None) -> Floats:
-    cut = game.weights.break_even_log_odds if break_even is None else break_even
-    static, budget = not game.moves.threat.adaptive_share, game.budget
-    steps = choose_thresholds(attacked, game.weights, game.spendable(budget.share), cut, static)
-    if static or not attacked.in_sample or not game.moves.mutable.any() or has_few_scores(attacked):
-        return steps
-    if len(budget.actions) > 1:  # the top of the curve is where they part, at a level height
-        return steps
-    gaps = Gaps(attacked)
-    wanted = gaps.thresholds[gaps.under(np.array(attacked.steps))]
-    return np.union1d(steps[steps <= _highest_step(game, attacked, steps)], wanted)
+    """With `any_budget`, the steps go on to the top, where the curves of smaller budgets rise."""
+    found = []
+    for game, own in zip(games, attacked, strict=True):
+        cut = game.weights.break_even_log_odds if break_even is None else break_even
+        static, spendable = not game.moves.threat.adaptive_share, game.spendable(game.budget.share)
+        steps = choose_thresholds(own, game.weights, spendable, cut, static)
+        gaps = Gaps(own)
+        if gaps.many and len(game.budget.actions) > 1:
+            steps = pooled(steps, own.scores, game.weights)
+        elif gaps.many and own.in_sample and not (static or any_budget) and game.moves.mutable.any():
+            steps = steps[steps <= _highest_step(game, own, steps)]
+        found += [steps, gaps.thresholds[gaps.under(np.array(own.steps))]]
+    return np.unique(np.concatenate(found))
 
 
 def _highest_step(game: Game, attacked: AttackedScores, steps: Floats) -> float:

@@ -23,6 +23,7 @@ from feint.inspection.settings import PolicySettings
 from feint.inspection.solution import PolicySolution, with_margin
 from feint.inspection.steps import RowScores
 from feint.inspection.thresholds import top_scores_catch
+from feint.scores.rule import Rung
 
 _KEPT = 1e-6  # a promise that falls short by less, of the attacks' value, is kept
 
@@ -85,7 +86,7 @@ class StepLearner:
             solver.solve(option.candidate.score, loss),
             override_cost=plan.override_cost,
             attacked=option.attacked,
-            ladders=tuple(map(solver.ladder, range(len(plan.games[0].budget.parts)))),
+            ladders=self._ladders(plan),
             static=self._static_result(plan),
             choice=option.candidate.choice,
         )
@@ -116,6 +117,14 @@ class StepLearner:
             )
         self._plans[budget] = _Plan(option, games, solver, best, override_cost)
         return self._plans[budget]
+
+    def _ladders(self, plan: _Plan) -> tuple[tuple[Rung, ...], ...]:
+        solver, attacked = plan.solver, plan.option.attacked
+        taken = solver.region.taken(solver.optimum.alpha)
+        thresholds = thresholds_for(plan.games, attacked, self._break_even, any_budget=True)
+        if len(thresholds) > len(solver.thresholds):
+            solver = StepSolver(plan.games, attacked, thresholds, plan.best)
+        return tuple(solver.ladder(action, own) for action, own in enumerate(taken))
 
     def _own_best(self, games: Sequence[Game], options: Iterable[_Option]) -> list[Loss]:
         """With several threats, the loss of each one's best policy, on its own score."""

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from feint.attacks.measure import AttackedScores
 from feint.core.types import Floats, Ints
@@ -37,6 +38,11 @@ class Gaps:
         self._below, self._above = ordered[:-1][apart], ordered[1:][apart]
         self.thresholds = self._below + _INTO_GAP * (self._above - self._below)
 
+    @property
+    def many(self) -> bool:
+        """Whether there are too many for a step in each."""
+        return len(self.thresholds) > _FEW
+
     def under(self, scores: Floats) -> Ints:
         """The gap just under each score that has one."""
         gaps = np.searchsorted(self._below + self._above, 2 * scores, "right") - 1
@@ -67,7 +73,7 @@ def choose_thresholds(
     """Every gap where there are few. Otherwise a spread, with the cuts of Proposition 2.2."""
     gaps = Gaps(attacked)
     chosen = np.arange(len(gaps.thresholds))
-    if len(chosen) > _FEW:
+    if gaps.many:
         order = np.argsort(attacked.scores)
         shares = (np.arange(_STEPS // 2) + 0.5) / (_STEPS // 2)
         ranks = np.searchsorted(np.cumsum(weights.value[order]), shares)
@@ -82,8 +88,19 @@ def choose_thresholds(
     return np.union1d(gaps.thresholds[chosen], cut)
 
 
-def has_few_scores(attacked: AttackedScores) -> bool:
-    return len(Gaps(attacked).thresholds) <= _FEW
+def pooled(thresholds: Floats, scores: Floats, weights: LossWeights) -> Floats:
+    """Those that are left when steps merge until the share of benign rows never rises.
+
+    A step that holds few benign rows by chance would else draw the dearest action, at any score.
+    """
+    import os
+    if os.environ.get("NOPOOL"): return thresholds
+    benign, traffic = (mass_on_steps(thresholds, scores, m) for m in (weights.benign, weights.traffic))
+    held = np.flatnonzero(traffic)
+    shares = benign[held] / traffic[held]
+    tilt = _ROUNDING * np.arange(len(held))  # keeps steps of equal shares apart
+    starts = isotonic_regression(shares - tilt, weights=traffic[held], increasing=False).blocks
+    return thresholds[held[starts[1:-1]] - 1]
 
 
 def mass_on_steps(thresholds: Floats, scores: Floats, mass: Floats) -> Floats:
