@@ -21,6 +21,8 @@ from feint.scores.rule import Curve, Rule, Score, StepRule
 
 Attack: TypeAlias = Callable[[Rule, Rows, Moves, int | None], Evasions]
 
+_EVERY_ACTION = slice(None)
+
 
 class ActionRates(NamedTuple):
     """The probability of each action, in a column of its own."""
@@ -76,7 +78,7 @@ class Measurement:
         value, by_action = weights.value[own], self._by_action()
         caught, forfeited = float(value @ self.caught[own]), float(value @ self.forfeited[own])
         worst = self.caught if evasions is None else self._adapted(evasions.least_probability)
-        inspected, inspected_after, precision = self._inspections(slice(None))
+        inspected, inspected_after, precision = self._shares(_EVERY_ACTION)
         return Evaluation(
             caught=caught,
             forfeited=forfeited,
@@ -104,6 +106,14 @@ class Measurement:
     def inspected(self) -> Floats:
         """Each row's probability of any action, as it stands."""
         return np.minimum(self._rates.probability.sum(axis=1), 1.0)
+
+    def inspections(self, actions: slice = _EVERY_ACTION) -> Floats:
+        """How often each row meets these actions after evasion, with each piece of it counted."""
+        rates = self._rates
+        own: Floats = rates.probability[:, actions].sum(axis=1)
+        if self.evasions is None or rates.evaded is None:
+            return own
+        return self._adapted(self.evasions.pieces * rates.evaded[:, actions].sum(axis=1), own)
 
     @cached_property
     def caught(self) -> Floats:
@@ -141,7 +151,7 @@ class Measurement:
             met = own = rates.probability[:, place]
             if self.evasions is not None and rates.evaded is not None:
                 met = self._adapted(self.evasions.share * rates.evaded[:, place], own)
-            inspected, inspected_after, precision = self._inspections(slice(place, place + 1))
+            inspected, inspected_after, precision = self._shares(slice(place, place + 1))
             figures[name] = ActionEvaluation(
                 inspected=inspected,
                 inspected_after=inspected_after,
@@ -152,12 +162,10 @@ class Measurement:
             )
         return figures
 
-    def _inspections(self, actions: slice) -> tuple[float, float, float]:
+    def _shares(self, actions: slice) -> tuple[float, float, float]:
         """The share of rows that meets these actions before and after evasion; the precision."""
         weights, rates = self.weights, self._rates
-        sent = own = rates.probability[:, actions].sum(axis=1)
-        if self.evasions is not None and rates.evaded is not None:
-            sent = self._adapted(self.evasions.pieces * rates.evaded[:, actions].sum(axis=1), own)
+        own, sent = rates.probability[:, actions].sum(axis=1), self.inspections(actions)
         found, inspected = float(weights.attacks @ sent), float(weights.traffic @ own)
         after = found + float(weights.benign @ own)
         precision = found / after if after else math.nan

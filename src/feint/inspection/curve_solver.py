@@ -153,7 +153,9 @@ def thresholds_for(
         gaps = Gaps(own)
         if gaps.many and len(game.budget.actions) > 1:
             steps = pooled(steps, own.scores, game.weights)
-        elif gaps.many and own.in_sample and not (static or any_budget) and game.moves.mutable.any():
+        elif (
+            gaps.many and own.in_sample and not (static or any_budget) and game.moves.mutable.any()
+        ):
             steps = steps[steps <= _highest_step(game, own, steps)]
         found += [steps, gaps.thresholds[gaps.under(np.array(own.steps))]]
     return np.unique(np.concatenate(found))

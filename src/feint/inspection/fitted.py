@@ -1,7 +1,7 @@
 """What a policy's fit leaves behind."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from feint.core.errors import InputError
 from feint.core.types import Certificate, Floats, Rows
@@ -10,12 +10,10 @@ from feint.game.actions import INSPECT, Action, main_action
 from feint.game.game import Game, LossWeights
 from feint.game.moves import Moves
 from feint.game.threat import Threat
+from feint.inspection.score_choice import ScoreChoice
 from feint.inspection.settings import PolicySettings, as_threat
 from feint.scores.histogram import ScoreHistogram
 from feint.scores.rule import Rule, Rung, action_probabilities
-
-if TYPE_CHECKING:  # the learners are slow to import, and deciding does without them
-    from feint.inspection.candidates.choice import ScoreChoice
 
 
 class StaticResult(NamedTuple):
@@ -43,7 +41,7 @@ class FittedPolicy:
     action_shares: tuple[float, ...] = ()  # of the fit's traffic
     ladders: tuple[tuple[Rung, ...], ...] = ()  # of each action; parities have none either
     static: StaticResult | None = None
-    choice: "ScoreChoice | None" = None
+    choice: ScoreChoice | None = None
 
     @property
     def actions(self) -> tuple[Action, ...]:

@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from feint.attacks.measure import AttackedScores
 from feint.core.types import Certificate
 from feint.game.game import Budgeted, Game
 from feint.inspection.fitted import StaticResult
+from feint.inspection.score_choice import ScoreChoice
 from feint.scores.rule import Rule, Rung
-
-if TYPE_CHECKING:
-    from feint.inspection.candidates.choice import ScoreChoice
 
 
 @dataclass(frozen=True)
@@ -24,7 +21,7 @@ class PolicySolution:
     attacked: Sequence[AttackedScores] = ()  # of a curve's score, under each threat
     ladders: tuple[tuple[Rung, ...], ...] = ()  # of each action
     static: StaticResult | None = None
-    choice: "ScoreChoice | None" = None
+    choice: ScoreChoice | None = None
 
     def budgeted(self, game: Game) -> Budgeted:
         """The scores of the rows that carry the budget."""

@@ -93,9 +93,9 @@ def pooled(thresholds: Floats, scores: Floats, weights: LossWeights) -> Floats:
 
     A step that holds few benign rows by chance would else draw the dearest action, at any score.
     """
-    import os
-    if os.environ.get("NOPOOL"): return thresholds
-    benign, traffic = (mass_on_steps(thresholds, scores, m) for m in (weights.benign, weights.traffic))
+    benign, traffic = (
+        mass_on_steps(thresholds, scores, m) for m in (weights.benign, weights.traffic)
+    )
     held = np.flatnonzero(traffic)
     shares = benign[held] / traffic[held]
     tilt = _ROUNDING * np.arange(len(held))  # keeps steps of equal shares apart

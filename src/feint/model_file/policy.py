@@ -42,6 +42,7 @@ def policy_state(policy: FittedPolicy, command_line: CommandLine | None) -> Stat
         "action_shares": policy.action_shares,
         "ladders": ladders_state(policy.ladders),
         "static": policy.static and _static_state(policy.static),
+        "choice": policy.choice and scores.choice_state(policy.choice),
     }
     if command_line is not None:
         state["command_line"] = {
@@ -86,6 +87,7 @@ def read_policy(state: State, estimator: Any) -> tuple[FittedPolicy, CommandLine
         read_shares(state.get("action_shares", []), len(prices)),
         read_ladders(state.get("ladders", []), actions),
         None if state.get("static") is None else _read_static(state["static"]),
+        None if state.get("choice") is None else scores.read_choice(state["choice"]),
     )
     for threat in settings.threats:
         policy.moves(threat)  # it must name columns that exist
