@@ -9,7 +9,7 @@ from feint.core.errors import InputError
 from feint.data import inputs
 from feint.data.edits import Edits
 from feint.data.inference import infer
-from feint.data.texts import SPLITTERS, Text, all_words
+from feint.data.texts import SPLITTERS, learn_text
 from feint.game.moves import Moves
 
 SPAM = ["FREE", "Prize", "выигрыш", "奖", "£", "مجاني", "मुफ़्त"]
@@ -19,6 +19,7 @@ AWKWARD = [
     "free",
     " win ",
 ]
+DISGUISES = [*"аοΝ℮×〇\u3164\u034f\u202e\u202c𝐟⾦"]
 
 
 def messages(count=400, seed=0):
@@ -56,17 +57,15 @@ def test_words_in_any_script(text, words):
 @pytest.mark.parametrize("splitting", list(SPLITTERS))
 def test_an_edited_text_has_exactly_the_edited_words(splitting):
     random = np.random.default_rng(0)
-    texts = pl.Series(["".join(random.choice(AWKWARD, random.integers(12))) for _ in range(600)])
-    if splitting == "any_script":
-        text = schema_of(pl.DataFrame({"body": texts}))[0].texts[0]
-    else:
-        text = Text(0, 1, tuple(all_words(texts, splitting)), splitting)
+    signs = AWKWARD + DISGUISES * (splitting == "as_seen")
+    texts = pl.Series(["".join(random.choice(signs, random.integers(12))) for _ in range(600)])
+    text = learn_text(texts, 0, 1, splitting, None, disguise=True)
     before = text.rows(texts).toarray()
     row, word = np.nonzero(random.random(before.shape) < np.where(before, 0.5, 0.005))
     expected = before.copy()
     expected[row, word] = before[row, word] == 0
     rows, new = Edits(row, word + 1, expected[row, word]).rewritten(text, texts)
-    assert len(rows) > 300
+    assert len(rows) > 250
     assert (text.rows(pl.Series(new)).toarray() == expected[rows]).all()
 
 

@@ -1,131 +1,68 @@
-"""A text column's words, which are columns of their own, and the ways to split them off.
+"""A text column's words, which are columns of their own.
 
 A model file names a way of splitting, and never holds a pattern.
 """
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
-from typing import Protocol, TypeAlias
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 import scipy.sparse as sp
 
 from feint.core.types import Rows
+from feint.data.look_alikes import alphabet_of, in_one_alphabet, shape
+from feint.data.splitters import AnyScript, AsScikitLearn, AsSeen, Splitter
 
-# A text cut into consecutive pieces, and the word that each piece spells.
-Pieces: TypeAlias = tuple[list[str], list[str]]
-OWN_SPLITTING = "any_script"
-DISGUISE = "(disguised)"  # a word that no text spells: it marks a text with a disguised word
-MOST_WORDS = 30_000
-_FEWEST_ROWS = 2  # a word of one row says nothing of any other
-_LONGEST_WORD = 40
-_BYTES_PER_BATCH = 1 << 22  # tokens take many times the memory of their text
-
-
-class Splitter(Protocol):
-    @property
-    def counts(self) -> bool:
-        """Whether a word's cell holds how often it occurs, or only that it does."""
-
-    def tokens(self, texts: pl.Series) -> pl.Series:
-        """The list of each text's words, as they are written."""
-
-    def spell(self, tokens: pl.Series) -> pl.Series:
-        """The word that each token stands for."""
-
-    def pieces(self, texts: pl.Series) -> list[Pieces]: ...
-
-
-_INVISIBLE = r"[\p{Cf}\p{Variation_Selector}--\u200b]"  # U+200B parts words in some scripts
-_KATAKANA = r"[\p{Katakana}ーｰﾞﾟ]"
-_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Yi}]"
-_LETTER = rf"[\w--{_UNSPACED}--{_KATAKANA}--{_INVISIBLE}]"
-_WORD = "|".join(
-    [
-        rf"{_LETTER}+(?:[{_INVISIBLE}\u200b]+{_LETTER}+)*",
-        rf"{_KATAKANA}[{_KATAKANA}\u3099\u309a]*",
-        rf"[เ-ไເ-ໄ]?[{_UNSPACED}&&\w][\p{{M}}ะาำະາຳ]*",  # with the vowels around it
-        r"[\p{Sc}\p{Extended_Pictographic}]",
-    ]
-)
-
-
-class AnyScript:
-    """Runs of letters and digits, currency signs and emoji. Where a script has no spaces, each
-    character is a word. Case, width and invisible characters make no difference."""
-
-    counts = False
-
-    def tokens(self, texts: pl.Series) -> pl.Series:
-        return texts.str.extract_all(_WORD)
-
-    def spell(self, tokens: pl.Series) -> pl.Series:
-        visible = tokens.str.replace_all(rf"[{_INVISIBLE}\u200b]", "").str.normalize("NFKC")
-        return visible.str.to_uppercase().str.to_lowercase()  # so that ß is ss
-
-    def pieces(self, texts: pl.Series) -> list[Pieces]:
-        pieces = texts.str.extract_all(rf"{_WORD}|(?s:.)")
-        flat = pieces.explode().fill_null("")
-        distinct = flat.unique()
-        words = dict(zip(distinct, self.spell(distinct), strict=True))
-        return [(own, [words[piece] for piece in own]) for own in pieces.to_list()]
-
-
-@dataclass(frozen=True)
-class AsScikitLearn:
-    """The words that `CountVectorizer` finds, with its default pattern or with single letters."""
-
-    shortest: int
-    lowercase: bool
-    counts = True
-
-    def tokens(self, texts: pl.Series) -> pl.Series:
-        cased = texts.str.to_lowercase() if self.lowercase else texts
-        return cased.str.extract_all(rf"[\p{{L}}\p{{N}}_]{{{self.shortest},}}")  # Python's \w
-
-    def spell(self, tokens: pl.Series) -> pl.Series:
-        return tokens
-
-    def pieces(self, texts: pl.Series) -> list[Pieces]:
-        found = []
-        for text in texts:
-            cased = text.lower() if self.lowercase else text
-            words, pieces = re.split(r"(\w+)", cased), re.split(r"(\w+)", text)
-            # A capital dotted I lowers to two characters, of which one ends the word.
-            found.append((pieces if len(cased) == len(text) else words, words))
-        return found
-
-
+OWN_SPLITTING = "as_seen"
 SPLITTERS: dict[str, Splitter] = {
+    OWN_SPLITTING: AsSeen(),
     "any_script": AnyScript(),
     "lower_2": AsScikitLearn(2, lowercase=True),
     "lower_1": AsScikitLearn(1, lowercase=True),
     "cased_2": AsScikitLearn(2, lowercase=False),
     "cased_1": AsScikitLearn(1, lowercase=False),
 }
+DISGUISE = "(disguised)"  # a word that no token spells, which every disguised text has
+MOST_WORDS = 30_000
+_BLANK_LETTER = "\u3164"  # disguises a text, and is no word
+_FEWEST_ROWS = 2  # a word of one row says nothing of any other
+_LONGEST_WORD = 40
+_BYTES_PER_BATCH = 1 << 22  # tokens take many times the memory of their text
+
+
+class Pieces(NamedTuple):
+    """A text cut into consecutive pieces."""
+
+    written: list[str]
+    words: list[str]  # that the pieces spell
+    disguised: frozenset[str]  # pieces, where the text has a column for disguise
 
 
 def rewrite(text: Pieces, dropped: set[str], added: list[str]) -> str:
     """The text without any occurrence of the `dropped` words, and with the `added` at its end."""
-    if not dropped:
-        kept = text[0]
-    else:
-        kept, gap = [], False
-        for piece, word in zip(*text, strict=True):
-            if word in dropped:
-                gap = True
-            elif piece:
-                after_space = not kept or kept[-1][-1].isspace()
-                if gap and after_space:
-                    piece = piece.removeprefix(" ")
-                elif gap and not piece[0].isspace():
-                    piece = " " + piece  # or its neighbours could run into one word
-                kept += [piece] if piece else []
-                gap = False
+    kept, gap = list[str](), False
+    for piece, word in zip(text.written, text.words, strict=True) if dropped else ():
+        if DISGUISE in dropped and piece in text.disguised:
+            piece, gap = word, True
+        if word in dropped:
+            gap = True
+        elif piece:
+            after_space = not kept or kept[-1][-1].isspace()
+            if gap and after_space:
+                piece = piece.removeprefix(" ")
+            elif gap and not piece[0].isspace():
+                piece = " " + piece  # or its neighbours could run into one word
+            kept += [piece] if piece else []
+            gap = False
+    kept = kept if dropped else text.written
+    stays = DISGUISE not in dropped and not text.disguised.isdisjoint(text.written)
+    if stays and text.disguised.isdisjoint(kept):
+        added = [*added, DISGUISE]
+    added = [_BLANK_LETTER if word == DISGUISE else word for word in added]
     return " ".join(filter(None, ["".join(kept), *added]))
 
 
@@ -136,7 +73,7 @@ class Text:
     column: int
     first: int
     words: tuple[str, ...]
-    splitting: str = "any_script"
+    splitting: str = OWN_SPLITTING
 
     @property
     def splitter(self) -> Splitter:
@@ -155,28 +92,61 @@ class Text:
         """The column that marks a disguised text, if there is one."""
         return self.place.get(DISGUISE)
 
-    def columns_of(self, phrase: str) -> list[int]:
-        words = self.splitter.spell(self.splitter.tokens(pl.Series([phrase]))[0])
-        return [self.place[word] for word in words if word in self.place]
-
-    def pieces(self, texts: pl.Series) -> list[Pieces]:
-        return self.splitter.pieces(texts)
-
-    @cached_property
-    def _vocabulary(self) -> pl.DataFrame:
-        return pl.DataFrame({"word": pl.Series(self.words, dtype=pl.String)}).with_row_index("code")
-
     def rows(self, texts: pl.Series) -> Rows:
         """A row for each text, and a column for each word."""
         parts = []
         for count, found in _occurrences(texts, self.splitter):
-            known = found.join(self._vocabulary, on="word")
+            known = found.join(self._codes(found["token"].unique()), on="token")
             cells = known["row"].to_numpy().astype(np.int32), known["code"].to_numpy().astype("i4")
             parts.append(sp.csr_array((np.ones(len(known)), cells), (count, len(self.words))))
         rows = sp.vstack(parts, format="csr") if len(parts) > 1 else parts[0]
         if not self.splitter.counts:
             rows.data[:] = 1.0
         return rows
+
+    def columns_of(self, phrase: str) -> list[int]:
+        words = self._read(self.splitter.tokens(pl.Series([phrase]))[0])["word"]
+        return [self.place[word] for word in words if word in self.place]
+
+    def pieces(self, texts: pl.Series) -> list[Pieces]:
+        cuts = self.splitter.cut(texts)
+        distinct = set(chain.from_iterable(tokens for _, tokens in cuts))
+        read = self._read(pl.Series(list(distinct), dtype=pl.String))
+        words = dict(read["token", "word"].rows())
+        disguised = frozenset(read.filter("disguised")["token"] if self.disguise else ())
+        return [Pieces(own, [words[token] for token in tokens], disguised) for own, tokens in cuts]
+
+    def _codes(self, tokens: pl.Series) -> pl.DataFrame:
+        """Each token with the code of its word, and again with that of disguise if it has one."""
+        read = self._read(tokens)
+        if self.disguise and read["disguised"].any():
+            read = pl.concat([read, read.filter("disguised").with_columns(word=pl.lit(DISGUISE))])
+        return read.join(self._vocabulary, on="word").select("token", "code")
+
+    def _read(self, tokens: pl.Series) -> pl.DataFrame:
+        """As `_read`, but an unknown word is taken for a known one that looks the same."""
+        read, splitter = _read(tokens, self.splitter), self.splitter
+        if not isinstance(splitter, AsSeen):
+            return read
+        words, known = read["word"].to_list(), self.place
+        unknown = [k for k, word in enumerate(words) if word not in known]
+        for k, token in zip(unknown, splitter.visible(tokens.gather(unknown)), strict=True):
+            shapes = _shapes(token) if token.isascii() else _shapes(token) + _shapes(words[k])
+            if alike := next(filter(None, map(self._by_shape.get, shapes)), None):
+                words[k] = _nearest(alike, token)
+        return read.with_columns(word=pl.Series(words, dtype=pl.String))
+
+    @cached_property
+    def _vocabulary(self) -> pl.DataFrame:
+        return pl.DataFrame({"word": pl.Series(self.words, dtype=pl.String)}).with_row_index("code")
+
+    @cached_property
+    def _by_shape(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for word in self.words:
+            for form in () if word == DISGUISE else _shapes(word):
+                found.setdefault(form, []).append(word)
+        return found
 
 
 def learn_text(
@@ -187,40 +157,96 @@ def learn_text(
     words: Sequence[str] | None,
     disguise: bool,
 ) -> Text:
+    """The text with these `words`, or else with its own. `disguise` asks for a column of that."""
     if words is None:
-        words = common_words(texts) if splitting == "any_script" else all_words(texts, splitting)
-    return Text(column, first, tuple(words), splitting)
+        every = SPLITTERS[splitting].counts  # a user's vectorizer may know any of them
+        words = all_words(texts, splitting) if every else common_words(texts, splitting)
+    marks = [DISGUISE] if disguise and splitting == OWN_SPLITTING else []
+    return Text(column, first, (*words, *marks), splitting)
 
 
-def common_words(texts: pl.Series) -> Sequence[str]:
-    """The words that most rows have, in feint's own splitting."""
-    splitter = SPLITTERS["any_script"]
-    counted = _rows_by_word(texts, splitter)
-    words = counted.filter(pl.col("len") >= _FEWEST_ROWS)["word"]
+def common_words(texts: pl.Series, splitting: str = OWN_SPLITTING) -> Sequence[str]:
+    """The words that most rows have."""
+    splitter = SPLITTERS[splitting]
+    counted = _rows_by_word(texts, splitter).filter(
+        pl.col("rows") >= _FEWEST_ROWS,
+        pl.col("word").str.len_chars().is_between(1, _LONGEST_WORD),
+        ~pl.col("word").str.contains(" ", literal=True),
+    )
     # An attacker must be able to add a word by writing it.
-    again = splitter.spell(splitter.tokens(words).list.join(" "))
-    writable = (again == words) & ~words.str.contains(" ", literal=True)
-    usable = words.filter(writable & words.str.len_chars().is_between(1, _LONGEST_WORD))
-    return usable.head(MOST_WORDS).sort().to_list()
+    again = _read(splitter.tokens(counted["word"]).list.join(" "), splitter)
+    counted = counted.filter((again["word"] == counted["word"]) & ~again["disguised"])
+    words = _without_twins(counted) if splitting == OWN_SPLITTING else counted["word"].to_list()
+    return sorted(words[:MOST_WORDS])
 
 
 def all_words(texts: pl.Series, splitting: str) -> Sequence[str]:
     return _rows_by_word(texts, SPLITTERS[splitting])["word"].sort().to_list()
 
 
+def _without_twins(counted: pl.DataFrame) -> list[str]:
+    """Of words that look the same, the plainly written ones of the commonest alphabet.
+
+    Any other would be a way to write the same word under another weight.
+    """
+    alphabets = pl.Series(list(map(alphabet_of, counted["word"])), dtype=pl.Int8)
+    ranked = counted.with_columns(alphabet=alphabets).sort(
+        pl.col("plain") > 0,
+        pl.col("plain").sum().over("alphabet"),
+        descending=True,
+        maintain_order=True,
+    )
+    owner, kept = dict[str, int | None](), set[str]()  # the alphabet that has each shape
+    for word, plain, alphabet in ranked["word", "plain", "alphabet"].rows():
+        shapes = _shapes(word)
+        twins = {owner[form] for form in shapes if form in owner}
+        if not twins or (plain and twins == {alphabet}):
+            kept.add(word)
+            owner |= dict.fromkeys(shapes, alphabet)
+    return [word for word in counted["word"] if word in kept]
+
+
+def _shapes(word: str) -> tuple[str, ...]:
+    """Its shape as it is written, and then in other cases."""
+    cased = (word,) if word.isascii() else (word, word.title(), word.upper())
+    return tuple(dict.fromkeys(filter(None, map(shape, cased))))
+
+
+def _nearest(words: list[str], token: str) -> str:
+    """Of words with the token's shape, such as "mail" and "mall", that with most of its letters."""
+    if len(words) == 1:
+        return words[0]
+    spellings = token.lower(), (in_one_alphabet(token) or "").lower()
+    return max(words, key=lambda word: sum(sum(map(str.__eq__, word, own)) for own in spellings))
+
+
 def _rows_by_word(texts: pl.Series, splitter: Splitter) -> pl.DataFrame:
-    counts = [found.unique().group_by("word").len() for _, found in _occurrences(texts, splitter)]
+    """The `rows` that have each `word`, and those that have it `plain`, the commonest first."""
+    counts = [
+        found.join(_read(found["token"].unique(), splitter), on="token")
+        .group_by("row", "word")
+        .agg(plain=~pl.col("disguised").all())
+        .group_by("word")
+        .agg(pl.col("plain").sum(), rows=pl.len())
+        for _, found in _occurrences(texts, splitter)
+    ]
     total = pl.concat(counts).group_by("word").sum()
-    return total.sort(["len", "word"], descending=[True, False])
+    return total.sort(["rows", "word"], descending=[True, False])
+
+
+def _read(tokens: pl.Series, splitter: Splitter) -> pl.DataFrame:
+    """Each `token` with its `word`, and whether it is `disguised`."""
+    if isinstance(splitter, AsSeen):
+        words, disguised = splitter.read(tokens)
+    else:
+        words, disguised = splitter.spell(tokens), tokens.is_null()
+    return pl.DataFrame({"token": tokens, "word": words, "disguised": disguised})
 
 
 def _occurrences(texts: pl.Series, splitter: Splitter) -> Iterator[tuple[int, pl.DataFrame]]:
-    """For each batch of texts, their number, and the `row` and `word` of each occurrence."""
+    """For each batch of texts, their number, and the `row` and `token` of each occurrence."""
     sizes = texts.str.len_bytes().fill_null(0).to_numpy().cumsum(dtype=np.int64)
     firsts = np.flatnonzero(np.diff(sizes // _BYTES_PER_BATCH)) + 1
     for first, stop in pairwise([0, *firsts.tolist(), len(texts)]):
         tokens = splitter.tokens(texts[first:stop]).to_frame("token").with_row_index("row")
-        found = tokens.explode("token").drop_nulls()
-        distinct = found["token"].unique()
-        spelt = pl.DataFrame({"token": distinct, "word": splitter.spell(distinct)})
-        yield stop - first, found.join(spelt, on="token").select("row", "word")
+        yield stop - first, tokens.explode("token").drop_nulls()

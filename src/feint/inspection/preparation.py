@@ -14,6 +14,7 @@ from feint.data.cells import holds_dates
 from feint.data.inference import infer, with_usual
 from feint.data.schema import Schema
 from feint.game.game import Game
+from feint.game.joint import with_observed
 from feint.game.moves import Moves
 from feint.inspection.candidates import user_estimator
 from feint.inspection.candidates.user_estimator import UserEstimator, classes_of
@@ -57,7 +58,9 @@ def prepare(
     source = source if used.all() else source.take(used)
     with counting_among(np.flatnonzero(used)):
         known = None if frozen is None else known_of(frozen, source.names, source.shape[1])
-        schema, rows = infer(source, settings.columns, known)
+        # Only our own score can be held to rise with disguise.
+        disguise = estimator is None and settings.parity is None
+        schema, rows = infer(source, settings.columns, known, disguise=disguise)
 
     labels = None if y is None and frozen is not None else targets.as_labels(y, count)[used]
     classes = targets.two_classes(np.asarray(labels)) if frozen is None else classes_of(frozen)
@@ -78,6 +81,7 @@ def prepare(
         malicious[used] = targets.malicious_rows(labels, classes, positive)
     weights = loss_weights(settings, malicious, values).take(used)
     schema = with_usual(schema, rows, weights.benign)
+    schema = with_observed(schema, rows, settings.threats)
     game = Game(
         schema,
         rows,

@@ -9,15 +9,15 @@ import numpy as np
 
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.cells import UNSEEN
+from feint.data.decimals import decimals_of
 from feint.data.schema import Schema
 from feint.scores.trees.features import Feature, uncast
 from feint.scores.trees.score import TreeScore
 from feint.scores.trees.sources import TreeSource
 
 _LEAF, _CATEGORICAL = 0, 2  # Treelite's types of node
+_decimals = decimals_of
 _LESS = 2  # its code for <, where the other libraries have <=
-_MOST_DECIMALS = 6  # past these, a column counts as continuous
-_ROWS_READ = 4096
 
 
 @dataclass(frozen=True)
@@ -162,7 +162,7 @@ def compile_trees(
     return TreeScore(
         schema,
         columns,
-        _decimals(schema, rows, columns),
+        decimals_of(schema, rows, columns),
         start,
         np.concatenate([np.empty(0), *(column.top for column in divided)]),
         np.concatenate([np.empty(0, bool), *(column.scorable for column in divided)]),
@@ -211,17 +211,3 @@ def _divide(
     begins[edges] = begins[0] = begins[-1] = True
     top = np.append(values[np.flatnonzero(begins)[1:-1] - 1], [np.inf, np.inf])
     return _Column(top, scorable[begins], nodes, (np.cumsum(begins) - 1)[edges])
-
-
-def _decimals(schema: Schema, rows: Rows, columns: Ints) -> Ints:
-    """The fewest that write each column's values, or else enough to part its range in 1,000."""
-    sample = rows[:: max(1, rows.shape[0] // _ROWS_READ)][:, columns]
-    values = np.nan_to_num(sample.data)
-    with np.errstate(all="ignore"):
-        span = np.log10(schema.high[columns] - schema.low[columns])
-        decimals = np.clip(3 - np.floor(np.nan_to_num(span, neginf=0)), 2, 300).astype(np.int32)
-        for places in reversed(range(_MOST_DECIMALS + 1)):
-            # The tolerance lets in decimals that were stored as float32.
-            off = np.abs(values.round(places) - values) > np.abs(values) * (1e-7 if places else 0)
-            decimals[np.bincount(sample.indices[off], minlength=len(columns)) == 0] = places
-    return decimals

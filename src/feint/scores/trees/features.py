@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from feint.core.types import Floats, Ints
-from feint.data.cells import as_categories, parse_numbers
+from feint.data.cells import as_categories
+from feint.data.numbers import parse_numbers
 from feint.data.schema import Schema
 
 _FAR = 1e300
