@@ -113,7 +113,7 @@ def test_html_gives_its_words_and_links_and_nothing_is_fetched(monkeypatch):
         '<style>p{}</style><p>Fr<b>e</b><!-- x -->e&nbsp;caf&eacute;</p>now<img src="//a.test/i">'
     )
     message = letter(page + "<script>run()</script><![odd]>bye", subtype="html", cte="base64")
-    message.add_attachment(b"MZ", "application", "octet-stream", filename="prize.exe")
+    message.add_attachment(b"MZ\x90\0", "application", "octet-stream", filename="prize.exe")
     found = read_message(bytes(message))
     assert found.body.split() == ["Free", "café", "now", "bye", "//a.test/i", "prize.exe"]
     assert not found.faults
@@ -173,6 +173,7 @@ def test_a_folder_without_mail_says_so(tmp_path):
     with pytest.raises(InputError, match="no messages"):
         read_table(tmp_path)
     (tmp_path / "t.csv").write_text("a\n1\n")
+    (tmp_path / "one.eml").write_text("Subject: a\n")
     with pytest.raises(InputError, match=r"holds the table 't\.csv'"):
         read_table(tmp_path)
 

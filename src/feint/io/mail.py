@@ -1,9 +1,11 @@
 """Mailboxes and folders of messages, as a table with a row for each message."""
 
+import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import PurePosixPath
 from typing import IO
 
@@ -18,7 +20,14 @@ NOT_FEATURES = ("id", "folder", "date", "message_id")
 TEXT = ("from", "subject", "body")
 MBOX_SUFFIXES = (".mbox", ".mbx")
 
-_ENVELOPE = re.compile(rb"From .{0,500}\w{3} +\w{3} +\d\d? +\d\d?:\d\d.*\d{4}")
+_DATE_WORD = rb"(?:mon|tue|wed|thu|fri|sat|sun|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+# What follows "From " in an mbox's separator, and seldom in a sentence.
+_ENVELOPE = re.compile(
+    rb"From (?i:.{0,500}\w{3} +\w{3} +\d\d? +\d\d?:\d\d.{0,99}\d{4}"  # as asctime has it
+    rb"|(?:\S* +)?(?:(?:" + _DATE_WORD + rb"\w{0,6}|\d+)[-/., T]+){3,4}\d\d?:\d\d"
+    rb"|(?:-|<>|MAILER-DAEMON|nobody|[^\s@]+@\S+)?(?: +\d{9,13})?[ \t]*\r?\n)"
+)
+_GMAIL_STATES = re.compile(r"Opened|Unread|Starred|Important|Category .*|IMAP_.*")
 _FIELD = re.compile(rb"[!-9;-~]+:")
 _USUAL_FIELD = re.compile(
     rb"(?im)^(received|return-path|delivered-to|message-id|mime-version|subject):"
@@ -45,9 +54,9 @@ def mail_frame(
     members: Iterable[Member], root: str, charset: str | None, parts: str = "all"
 ) -> pl.DataFrame:
     """`root` is the folder of the messages that lie in no other."""
-    found, size = [], 0
+    found, size, read = [], 0, partial(read_message, charset=charset, parts=parts)
     for member in members:
-        for entry in _file_messages(*member, charset):
+        for entry in _file_messages(*member, read):
             found.append(entry)
             size += len(entry[2].body)  # members may be compressed in their turn
             limits.require_unpacked(size, limits.UNPACKED_BYTES)
@@ -55,18 +64,30 @@ def mail_frame(
         raise InputError("There are no messages in it.")
     found.sort(key=lambda entry: entry[0])  # an archive's order is its maker's whim
     ids = [name if number == 0 else f"{name}#{number}" for (name, number), _, _ in found]
-    messages = [one for _, _, one in found]
+    folders = [folder.parts for _, folder, _ in found]
+    # Where several mailboxes came from Gmail, their owner has sorted the mail already.
+    labelled = {folder for (_, number), folder, one in found if number and one.labels}
+    if len(labelled) == 1:
+        folders = [
+            folder.parts + _gmail_folders(one.labels if folder in labelled else "")
+            for _, folder, one in found
+        ]
+    places = pl.DataFrame({"id": ids, "folder": _folder_names(folders, root)})
+    messages = message_frame(ids, [one for _, _, one in found])
+    return places.select(pl.all().replace("", None)).hstack(messages)
+
+
+def message_frame(ids: list[str], messages: list[MailMessage]) -> pl.DataFrame:
+    """The messages' own columns. `ids` name them in a warning."""
     _warn_of_faults(ids, messages)
-    columns = {
-        "id": ids,
-        "folder": _folder_names([folder.parts for _, folder, _ in found], root),
-        "date": [one.date for one in messages],
-        "message_id": [one.message_id for one in messages],
-        "from": [one.sender for one in messages],
-        "subject": [one.subject for one in messages],
-        "body": [one.body for one in messages],
-    }
-    return pl.DataFrame(columns).select(pl.all().replace("", None))
+    columns = dict.fromkeys(MailMessage().cells(), pl.String)
+    return pl.DataFrame([one.cells() for one in messages], columns)
+
+
+def _gmail_folders(labels: str) -> tuple[str, ...]:
+    """A message lies in each of its labels, as if they were folders within one another."""
+    names = (name.strip() for name in next(csv.reader([labels], skipinitialspace=True), []))
+    return tuple(sorted(name for name in names if name and not _GMAIL_STATES.fullmatch(name)))
 
 
 def _folder_names(folders: list[tuple[str, ...]], root: str) -> list[str]:
@@ -81,7 +102,7 @@ def _folder_names(folders: list[tuple[str, ...]], root: str) -> list[str]:
 
 
 def _file_messages(
-    place: PurePosixPath, file: IO[bytes], charset: str | None
+    place: PurePosixPath, file: IO[bytes], read: Callable[[bytes], MailMessage]
 ) -> Iterator[tuple[tuple[str, int], PurePosixPath, MailMessage]]:
     """Each message of a file, with its name and its number in an mbox, and its folder."""
     named = _is_named_mbox(place) or suffix(place.name) in (".eml", ".txt")
@@ -96,9 +117,9 @@ def _file_messages(
     stream = io.BufferedReader(file)  # type: ignore[type-var]
     if is_compressed(stream.peek(10)[:10]):
         with decompressed(io.BytesIO(stream.read())) as content:
-            messages = _read(content, place, in_maildir, charset)
+            messages = _read(content, place, in_maildir, read)
     else:
-        messages = _read(stream, place, in_maildir, charset)
+        messages = _read(stream, place, in_maildir, read)
     stream.detach()
     if in_maildir:  # a message keeps its id as it moves from new to cur and gains flags
         folder = place.parent.parent
@@ -121,11 +142,11 @@ def _is_unfinished(place: PurePosixPath) -> bool:
 
 
 def _read(
-    file: IO[bytes], place: PurePosixPath, in_maildir: bool, charset: str | None
+    file: IO[bytes], place: PurePosixPath, in_maildir: bool, read: Callable[[bytes], MailMessage]
 ) -> list[MailMessage]:
     one_message = in_maildir or suffix(place.name) == ".eml"
     messages = _split(file, may_split=not one_message)
-    return [read_message(raw, charset) for raw in messages if raw or not _is_named_mbox(place)]
+    return [read(raw) for raw in messages if raw or not _is_named_mbox(place)]
 
 
 def _split(file: IO[bytes], may_split: bool) -> Iterator[bytes]:

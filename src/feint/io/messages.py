@@ -1,23 +1,36 @@
 """One message's text. Nothing in it is fetched or run."""
 
-import codecs
+import binascii
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC
-from email.errors import MessageError
-from email.header import decode_header
 from email.message import Message
 from email.parser import BytesParser
 from email.utils import parsedate_to_datetime
-from html.parser import HTMLParser
+from itertools import groupby
 
 from feint.io import limits
+from feint.io.html_text import all_text, plain_text
+from feint.io.mime import Part, PartParser, PastLimitError, codec_of, from_base64, marked_codec
 
 _HEADER = 1 << 14  # the characters of a header that are read
 _RAW = 1 << 20  # the bytes that stand for a message which cannot be parsed
-_INLINE = {"a", "b", "big", "em", "font", "i", "s", "small", "span", "strong", "sub", "sup", "u"}
-_NOT_CHARSETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined"}
+_OPENING = 1 << 12  # the bytes by which a file's kind is told
+_ENCODED_WORD = re.compile(r"=\?([^?\s]*)\?([bBqQ])\?([^?]*)\?=(?:\s+(?==\?))?")
+_META_CHARSET = re.compile(
+    rb"""(?i)<(?:meta\s[^<>]*?charset|\?xml\s[^<>]*?encoding)=["' ]*([\w:.-]+)"""
+)
+_BINARY = re.compile(rb"\A%PDF-|[\0-\x08\x0e-\x1a\x1c-\x1f]")
+_TAG = re.compile(
+    r"(?i)<(!doctype html|html|head|body|div|p|a|br|table|font|span|svg|script)[\s>/]"
+)
+_PAGE_TYPE = re.compile(r".*html.*|image/svg.*|text/(enriched|richtext)")
+_PAGE_NAME = re.compile(r"(?i).*\.([sx]?html?|xht|hta|svg)")
+_TEXT_NAME = re.compile(r"(?i).*\.(txt|text|csv|ics|vcf|md|log)")
+_MAIL_NAME = re.compile(r"(?i).*\.(eml|mht|mhtml)")
+_BASE64_LINES = re.compile(rb"(?m)(?:^[A-Za-z0-9+/=]{4,}\r?$\n?)+")
 
 
 @dataclass
@@ -27,6 +40,7 @@ class MailMessage:
     sender: str = ""
     subject: str = ""
     body: str = ""
+    labels: str = ""  # Gmail's, parted by commas
     faults: set[str] = field(default_factory=set)  # why some of the text could not be read
 
     def cells(self) -> dict[str, str | None]:
@@ -41,138 +55,138 @@ class MailMessage:
 
 
 def read_message(raw: bytes, charset: str | None = None, parts: str = "all") -> MailMessage:
-    """`charset` is for text that declares none. Senders are hostile, so this never raises."""
-    reader = _MessageReader(charset or "utf-8")
-    read = reader.read
+    """Senders are hostile, so this never raises.
+
+    `charset` is for text that declares none. `parts` is "all" for every text that a recipient
+    could open, or "declared" for the parts that say they are text, as earlier models read mail.
+    """
+    reader = _MessageReader(charset or "utf-8", parts == "all")
+    read, raw = reader.read, raw.removeprefix(b"\xef\xbb\xbf")
     try:
         if len(raw) > limits.MESSAGE_BYTES:
-            raise _PastLimitError(f"over the limit of {limits.spelled(limits.MESSAGE_BYTES)}")
-        message = BytesParser(_Part).parsebytes(raw)
+            raise PastLimitError(f"over the limit of {limits.spelled(limits.MESSAGE_BYTES)}")
+        message = reader.parser.parse(raw)
         reader.read_headers(message)
-        read.body = "\n".join(map(reader.text_of, message.walk())).strip()
+        read.body = "\n".join(reader.texts(message)).strip()
     except Exception as error:  # the email and html packages raise many kinds on malformed input
-        read.faults.add(str(error) if isinstance(error, _PastLimitError) else "malformed")
+        read.faults.add(str(error) if isinstance(error, PastLimitError) else "malformed")
         read.body = raw[:_RAW].decode(errors="replace")
         with suppress(Exception):
             reader.read_headers(BytesParser().parsebytes(raw[:_RAW], headersonly=True))
+        with suppress(Exception):
+            read.body += reader.salvaged(raw[:_RAW])
     if len(body := read.body.encode()) > limits.CELL_BYTES:
         read.faults.add(f"text over the limit of {limits.spelled(limits.CELL_BYTES)}")
         read.body = body[: limits.CELL_BYTES].decode(errors="ignore")
     return read
 
 
-class _PastLimitError(Exception):
-    pass
-
-
-class _Part(Message):
-    """A part that stops the parser as soon as the structure passes a limit."""
-
-    depth = 0
-    descendants = 0
-    root: "_Part | None" = None
-
-    def attach(self, payload: "Message | str") -> None:
-        assert isinstance(payload, _Part)
-        payload.depth = self.depth + 1
-        payload.root = root = self if self.root is None else self.root
-        root.descendants += 1
-        if payload.depth > limits.MIME_DEPTH:
-            raise _PastLimitError(f"nested past the limit of {limits.MIME_DEPTH} levels")
-        if root.descendants > limits.MIME_PARTS:
-            raise _PastLimitError(f"over the limit of {limits.MIME_PARTS:,} parts")
-        super().attach(payload)
-
-    def set_raw(self, name: str, value: str) -> None:
-        super().set_raw(name, value[:_HEADER])  # parameters take quadratic time to split
-
-
 class _MessageReader:
-    def __init__(self, charset: str) -> None:
-        self.charset, self.read = charset, MailMessage()
+    def __init__(self, charset: str, everything: bool) -> None:
+        self.charset, self.everything = charset, everything
+        self.parser, self.read = PartParser(), MailMessage()
 
     def read_headers(self, message: Message) -> None:
-        headers = {name.lower(): value[:_HEADER] for name, value in [*message.raw_items()][::-1]}
-        self.read.sender = self._header(headers.get("from", ""))
-        self.read.subject = self._header(headers.get("subject", ""))
-        self.read.message_id = self._header(headers.get("message-id", ""))
+        self.read.sender = self._shown(message, "from")
+        self.read.subject = self._shown(message, "subject")
+        first = {name.lower(): value[:_HEADER] for name, value in [*message.raw_items()][::-1]}
+        self.read.message_id = self._header(first.get("message-id", ""))
+        # Google puts its labels at the very top, above the lines that a sender can write.
+        if "x-gmail-labels" in map(str.lower, message.keys()[:2]):
+            self.read.labels = self._header(first["x-gmail-labels"])
         # The top Received line is the recipient's own; the sender can write any Date.
-        for stamp in headers.get("received", "").rpartition(";")[2], headers.get("date", ""):
+        for stamp in first.get("received", "").rpartition(";")[2], first.get("date", ""):
             with suppress(ValueError, OverflowError, IndexError, TypeError):
                 time = parsedate_to_datetime(stamp)
                 time = time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
                 self.read.date = time.isoformat()
                 break
 
-    def text_of(self, part: Message) -> str:
-        """A part's text, or the name of a file that it attaches."""
-        if part.is_multipart():
-            return ""
-        if part.get_content_maintype() not in ("text", "multipart"):
-            return self._header(part.get_filename(""))
-        content = part.get_payload(decode=True)
-        assert isinstance(content, bytes)
-        text = self._decode(content, part.get_content_charset())
-        if any("Base64Length" in type(defect).__name__ for defect in part.defects):
-            self.read.faults.add("malformed")
-        return _visible(text) if part.get_content_subtype() == "html" else text
-
-    def _header(self, value: str) -> str:
-        text = self._decode(value.encode(errors="surrogateescape"), None)
-        if "=?" in text:
-            try:
-                pieces = decode_header(text)
-            except MessageError:
-                self.read.faults.add("malformed")
+    def texts(self, message: Part) -> Iterator[str]:
+        """Each part's text, and the names of the files that are attached."""
+        for part in message.walk():
+            kind = part.get_content_maintype()
+            if part.is_multipart():
+                attached = part.get_payload() if kind == "message" and self.everything else ()
+                yield from (self._heading(own) for own in attached if isinstance(own, Part))
+            elif self.everything:
+                yield from self._opened(part)
+            elif kind in ("text", "multipart"):
+                page = part.get_content_subtype() == "html"
+                text = self._text(part, part.content, page)
+                yield plain_text(text) if page else text
             else:
-                text = "".join(self._piece(*piece) for piece in pieces)
-        return " ".join(text.split())
+                yield self._header(part.filename)
 
-    def _piece(self, piece: str | bytes, charset: str | None) -> str:
-        if isinstance(piece, str):
-            return piece
-        if charset is None:  # decode_header spells the text between encoded words this way
-            piece = piece.decode("raw-unicode-escape", "replace").encode(errors="replace")
-        return self._decode(piece, (charset or "utf-8").partition("*")[0])
+    def salvaged(self, raw: bytes) -> str:
+        """The text that may be encoded in parts which could not be told apart."""
+        if not self.everything:
+            return ""
+        found = [binascii.a2b_qp(raw), *map(from_base64, _BASE64_LINES.findall(raw))]
+        texts = (own.decode(errors="ignore") for own in found if not _BINARY.search(own[:_OPENING]))
+        return "\n" + "\n".join(map(all_text, texts))
 
-    def _decode(self, content: bytes, charset: str | None) -> str:
-        charset = self.charset if charset in (None, "", "us-ascii") else str(charset)
-        try:
-            if codecs.lookup(charset).name in _NOT_CHARSETS:
-                raise LookupError(charset)
-            return content.decode(charset).encode().decode()
-        except UnicodeError:
-            text = content.decode(charset, "replace").encode(errors="replace").decode()
-        except (LookupError, ValueError):
-            text = content.decode(errors="replace")
-        if not content.isascii():
-            self.read.faults.add("an unknown or wrong charset")
+    def _opened(self, part: Part) -> Iterator[str]:
+        """Programs open a file by its name or its content, whatever type it declares."""
+        kind, name, content = part.get_content_type(), self._header(part.filename), part.content
+        opening = content[:_OPENING]
+        page = bool(_PAGE_TYPE.fullmatch(kind) or _PAGE_NAME.fullmatch(name))
+        said = page or kind.startswith(("text/", "multipart/")) or _TEXT_NAME.fullmatch(name)
+        mime = not said and re.search(rb"(?im)^mime-version:", opening)
+        if kind == "text/x-message" or _MAIL_NAME.fullmatch(name) or mime:
+            attached = self.parser.parse(content, part.depth + 1)
+            yield from (self._heading(attached), *self.texts(attached))
+        elif said or marked_codec(opening) or not _BINARY.search(opening):
+            text = self._text(part, content, page or not said)
+            yield all_text(text) if page or (not said and _TAG.search(text)) else text
+            if kind.startswith("multipart/"):  # whose boundary was not found
+                yield self.salvaged(content[:_RAW])
+        if name:
+            yield name
+
+    def _text(self, part: Part, content: bytes, page: bool) -> str:
+        label = part.parameter("charset").lower()
+        meta = _META_CHARSET.search(content[:_OPENING]) if page else None
+        if meta and label in ("", "us-ascii"):
+            label = meta[1].decode()
+            # A page whose tag can be read as ASCII is not in UTF-16, whatever it says.
+            label = "utf-8" if (codec_of(label) or "").startswith("utf-16") else label
+        text = self._decode(content, label)
+        if (part.parameter("format").lower(), part.parameter("delsp").lower()) == ("flowed", "yes"):
+            return re.sub(r"(?m)(?<!^--) \r?\n>* ?", "", text)
         return text
 
+    def _heading(self, attached: Message) -> str:
+        return f"{self._shown(attached, 'from')} {self._shown(attached, 'subject')}"
 
-class _Page(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.pieces: list[str] = []
-        self.links: list[str] = []
+    def _shown(self, message: Message, name: str) -> str:
+        """Of a repeated header, some clients show the first and some the last."""
+        values = [value for own, value in message.raw_items() if own.lower() == name]
+        ends = values[:1] + values[1:][-1:] if self.everything else values[:1]
+        return " ".join(filter(None, dict.fromkeys(map(self._header, ends))))
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.links += [link for name, link in attrs if name in ("href", "src") and link]
-        self.handle_endtag(tag)
+    def _header(self, value: str) -> str:
+        value = re.sub(r"[ \t\r\n]+", " ", value)[:_HEADER]
+        text = self._decode(value.encode(errors="surrogateescape"), "")
+        # Not the modern parser, which knows only Python's charsets and fails on broken words.
+        pieces, found = list[tuple[str | None, bytes]](), _ENCODED_WORD.split(text)
+        for plain, label, way, code in zip(*[iter(found)] * 4, strict=False):
+            encoded = code.encode()
+            content = from_base64(encoded) if way in "bB" else binascii.a2b_qp(encoded, header=True)
+            pieces += [(None, plain.encode())] if plain else []
+            pieces.append((label.partition("*")[0].lower(), content))
+        decoded = (  # a character may be split between neighbouring words
+            self._decode(b"".join(own for _, own in run), "utf-8" if label is None else label)
+            for label, run in groupby(pieces, lambda piece: piece[0])
+        )
+        return " ".join("".join([*decoded, found[-1]]).split())
 
-    def handle_endtag(self, tag: str) -> None:
-        if tag not in _INLINE:  # so that fr<b>e</b>e stays one word
-            self.pieces.append(" ")
-
-    def handle_data(self, data: str) -> None:
-        if self.cdata_elem not in ("script", "style"):
-            self.pieces.append(data)
-
-
-def _visible(html: str) -> str:
-    """A page's words, and the addresses that it links to."""
-    page = _Page()
-    # close() takes quadratic time on unclosed tags, so a last tag flushes the text instead.
-    page.feed(html.replace("<![", "<!-[") + "<br>")
-    links = (link for link in page.links if not link.startswith("data:"))
-    return re.sub(r"\s+", " ", " ".join(["".join(page.pieces), page.rawdata, *links]))
+    def _decode(self, content: bytes, label: str) -> str:
+        own = self.charset if label in ("", "us-ascii") else codec_of(label)
+        codec = marked_codec(content) or own
+        with suppress(UnicodeError):
+            if codec is not None:
+                return content.decode(codec).encode().decode()
+        if not content.isascii():
+            self.read.faults.add("an unknown or wrong charset")
+        return content.decode(codec or "utf-8", "replace").encode(errors="replace").decode()
