@@ -22,7 +22,8 @@ import uvloop
 
 from benchmarks.harness import report
 from feint import InspectionPolicy
-from feint.runtime.pacing import Capacity, Pacer
+from feint.runtime.capacity import Capacity
+from feint.runtime.pacing import Pacer
 from feint.workflows.synthetic import synthetic_mail
 
 CLIENTS, ROUNDS, SECONDS = 32, 5, 1.5
@@ -166,7 +167,8 @@ def pacing(windows: int = 200) -> None:
             size = int(10 * asked * count * min(windows, 20_000 / count))
             times = np.sort(rng.uniform(0, size / (10 * asked * count), size))
             q = rng.choice([0.02, 0.82], size, p=[0.9, 0.1])
-            used, inspect = Pacer(Capacity(count, 1)).pace(times, q, rng.random(size))
+            rungs = np.outer(q, [1, 0, 0])[:, :, None]
+            used, inspect = Pacer(Capacity(count, 1)).pace(times, rungs, 0, rng.random(size))
             figures.append(used.sum() / q.sum())
         print(
             f"  capacity {count}: strength {figures[0]:.0%} at a load of 50%, {figures[1]:.0%} at "

@@ -1,7 +1,12 @@
 import numpy as np
 import pytest
 
-from feint.runtime.priority import Shortlist, ration
+from feint.runtime import priority
+from feint.runtime.priority import OVERRIDDEN, Shortlist
+
+
+def ration(luck, ties, capacity):
+    return priority.ration(luck, np.zeros(len(luck)), ties, capacity)
 
 
 def test_without_units_it_is_priority_sampling():
@@ -49,13 +54,35 @@ def test_every_row_of_a_unit_that_fits_in_part_has_the_same_chance():
 @pytest.mark.parametrize("largest_unit", [1, 4, 40])
 def test_a_shortlist_gives_the_lot_that_all_rows_would(largest_unit):
     rng = np.random.default_rng(3)
-    ranks = rng.permutation(np.repeat(rng.random(200), rng.integers(1, largest_unit + 1, 200)))
-    ties, shortlist = rng.random(len(ranks)), Shortlist(12)
-    for rows in np.array_split(np.arange(len(ranks)), 7):
-        shortlist.add(rows, ranks[rows], ties[rows], None)
-    for capacity in 5, 12:
-        (places, short), whole = shortlist.ration(capacity), ration(ranks, ties, capacity)
-        np.testing.assert_array_equal(places[short.kept], np.flatnonzero(whole.kept))
-        np.testing.assert_array_equal(short.chance[short.kept], whole.chance[whole.kept])
-        assert short.cut == whole.cut
+    luck = rng.permutation(np.repeat(rng.random(200), rng.integers(1, largest_unit + 1, 200)))
+    firmness, ties = rng.choice([0, 0, 0.1, 0.3], len(luck)), rng.random(len(luck))
+    shortlist = Shortlist(12)
+    for rows in np.array_split(np.arange(len(luck)), 7):
+        shortlist.add(rows, luck[rows], firmness[rows], ties[rows])
+    (places, short), whole = shortlist.ration(), priority.ration(luck, firmness, ties, 12)
+    np.testing.assert_array_equal(places[short.kept], np.flatnonzero(whole.kept))
+    np.testing.assert_array_equal(short.chance[short.kept], whole.chance[whole.kept])
+    assert short.cut == whole.cut
     assert len(places) <= 13 * largest_unit
+
+
+def test_with_firmness_too_a_chance_is_the_share_of_lucks_that_keep_the_row():
+    others = np.repeat([0.15, 0.4, 0.55, 0.8], [1, 3, 2, 2])
+    firmness = np.array([0.0, 0.35, 0.7, 1.0, OVERRIDDEN, 0.2, 0, 0.5, 0.9, 0, 0.6, 0, 1])
+    lots = [
+        priority.ration(np.append([luck] * 5, others), firmness, np.arange(13.0), 6)
+        for luck in (np.arange(1000) + 0.5) / 1000
+    ]
+    kept, chances = (np.array([lot[part][:5] for lot in lots]) for part in (0, 1))
+    assert len(set(kept.mean(axis=0))) >= 4
+    for row in range(5):
+        np.testing.assert_allclose(chances[kept[:, row], row], kept[:, row].mean(), atol=1e-3)
+
+
+@pytest.mark.parametrize(("capacity", "others"), [(3, 0), (4, 0), (6, 2)])
+def test_overrides_go_last(capacity, others):
+    rng, firmness = np.random.default_rng(4), np.repeat([OVERRIDDEN, 1.0, 0.0], [4, 20, 20])
+    kept, chance, _ = priority.ration(rng.random(44), firmness, rng.random(44), capacity)
+    assert (kept[:4].sum(), kept[4:24].sum(), kept.sum()) == (capacity - others, others, capacity)
+    assert (chance[:4] == 1).all() == (capacity >= 4)
+    assert chance[4:].any() == bool(others)

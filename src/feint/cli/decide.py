@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Iterable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
@@ -15,7 +16,7 @@ from feint.cli import terminal
 from feint.core.atomic import replacing
 from feint.core.errors import InputError
 
-_QUEUE, _CLUSTER = "The queue", "On a Dask cluster"
+_QUEUE, _LOG, _CLUSTER = "The queue", "The log", "On a Dask cluster"
 
 Id = Annotated[
     str | None,
@@ -26,11 +27,28 @@ Unit = Annotated[
     shared.option("--unit", "COL", "Rows of one unit, such as an account, share a draw."),
 ]
 Log = Annotated[
-    Path | None, shared.option("--log", "FILE", "Log the decisions. A logged id keeps its answer.")
+    Path | None,
+    shared.option("--log", "FILE", "Log the decisions. A logged id keeps its answer.", _LOG),
 ]
 Output = Annotated[Path | None, shared.option("-o --output", "FILE", "Write the CSV here.")]
+Time = Annotated[
+    str | None, shared.option("--time", "COL", "When each event happened, for the log.", _LOG)
+]
+TimeFormat = Annotated[
+    str | None, shared.option("--time-format", "FORMAT", "Of those, such as %d/%m/%Y.", _LOG)
+]
+Amount = Annotated[
+    str | None, shared.option("--amount", "COL", "Each event's amount of money, for the log.", _LOG)
+]
 Capacity = Annotated[
-    str | None, shared.option("--capacity", "N", "Inspect at most this many rows.", _QUEUE)
+    list[str] | None,
+    shared.option("--capacity", "[ACTION=]N", "Pick at most this many rows. Repeats.", _QUEUE),
+]
+Unreadable = Annotated[
+    str,
+    shared.option(
+        "--unreadable", "error|inspect", "What a row with a bad cell gets. Default: error.", _QUEUE
+    ),
 ]
 Keep = Annotated[
     list[str] | None, shared.option("--keep", "COL", "A column to carry through. Repeats.", _QUEUE)
@@ -57,6 +75,10 @@ def decide(
     capacity: Capacity = None,
     keep: Keep = None,
     reasons: Reasons = None,
+    unreadable: Unreadable = "error",
+    time: Time = None,
+    time_format: TimeFormat = None,
+    amount: Amount = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
     user_model: shared.UserModel = None,
@@ -65,29 +87,48 @@ def decide(
     decimal: shared.DecimalMark = None,
     sheet: shared.Sheet = None,
 ) -> None:
-    """Decide which rows to inspect. Writes CSV: id, score, probability, inspect."""
+    """Decide which rows to inspect. Writes CSV: id, score, probability, inspect, any action."""
     with terminal.working():
+        from feint.io.folders import reads
         from feint.io.options import FileOptions
         from feint.io.writing import csv_bytes
+        from feint.runtime.capacity import by_action, read_capacities
+        from feint.runtime.ladder import Ladder
         from feint.workflows.cluster import connected, on_threads
         from feint.workflows.decide import decisions
         from feint.workflows.scoring import Scorer
 
         terminal.require_output(output, model, data, log)
-        if output and log and output.resolve() == log.resolve():
+        if output and log and str(output.resolve()) in _log_files(log):
             raise InputError(f"-o {output} would overwrite the log. Choose another name.")
+        if output and data.is_dir() and reads(data, output):
+            raise InputError(
+                f"-o {output} would be one of the files of the input {data}. Choose another place."
+            )
+        if unreadable not in ("error", "inspect"):
+            raise InputError(f"--unreadable takes error or inspect, not {unreadable!r}.")
+        if time_format and not time:
+            raise InputError("--time-format describes the column of --time. Give that too.")
         key = os.environ.get("FEINT_KEY") if id_column or unit else None
         if key == "":
             raise InputError("FEINT_KEY is set but empty. Give it a secret, or unset it.")
-        most = _count("--capacity", capacity)
+        named = read_capacities(capacity or (), partial(_count, "--capacity"))
         saved = shared.open_model_file(model, user_model)
+        ladder = Ladder(saved.model)
+        most = by_action(named, ladder.names, ladder.main)
         scorer = Scorer(
             rule=saved.model.rule,
-            options=FileOptions(encoding, separator, decimal, sheet),
+            ladder=ladder,
+            options=FileOptions(
+                encoding, separator, decimal, sheet, keep_unreadable=unreadable == "inspect"
+            ),
             id_column=id_column,
             unit_column=unit,
+            time_column=time,
+            time_format=time_format,
+            amount_column=amount,
             keep=tuple(dict.fromkeys(keep or ())),
-            reasons=_count("--reasons", reasons) or 0,
+            reasons=0 if reasons is None else _count("--reasons", reasons),
         )
         with (
             connected(workers, scheduler) as cluster,
@@ -97,10 +138,14 @@ def decide(
             _deliver(on_threads(lambda one: csv_bytes(one[1], not one[0]), numbered), output)
 
 
-def _count(option: str, text: str | None) -> int | None:
-    if text is not None and not (text.isdecimal() and 0 < float(text) < 1e15):
+def _count(option: str, text: str) -> int:
+    if not (text.isdecimal() and 0 < float(text) < 1e15):
         raise InputError(f"{option} takes a whole number of at least 1, not {text!r}.")
-    return None if text is None else int(text)
+    return int(text)
+
+
+def _log_files(log: Path) -> list[str]:
+    return [f"{log.resolve()}{suffix}" for suffix in ("", "-wal", "-shm")]
 
 
 def _deliver(chunks: Iterable[bytes], output: Path | None) -> None:

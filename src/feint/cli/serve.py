@@ -1,7 +1,7 @@
 """`feint serve`."""
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -14,9 +14,12 @@ Host = Annotated[
     str, shared.option("--host", "ADDRESS", "Default: 127.0.0.1. Beyond loopback, set FEINT_TOKEN.")
 ]
 Port = Annotated[int, shared.option("--port", "N", "Default: 8000. With 0, any that is free.")]
-Log = Annotated[Path | None, shared.option("--log", "FILE", "Keep decisions and verdicts here.")]
+Log = Annotated[
+    Path | None, shared.option("--log", "FILE", "Keep decisions, verdicts and outcomes here.")
+]
 Cap = Annotated[
-    str | None, shared.option("--capacity", "N/TIME", "A hard cap on inspections, such as 100/h.")
+    list[str] | None,
+    shared.option("--capacity", "[ACTION=]N/TIME", "A hard cap, such as 100/h. Repeats."),
 ]
 
 
@@ -39,16 +42,15 @@ def serve(
             require_secrets(host, key, token)
             with needing("serve"):
                 from feint.runtime.service import routes, server
-            from feint.runtime.log import DecisionLog
-            from feint.runtime.pacing import Capacity
+            from feint.runtime.capacity import Capacity, read_capacities
             from feint.runtime.service.decisions import DecisionService, ServedModel
 
-            cap = None if capacity is None else Capacity.parse(capacity)
+            cap = read_capacities(capacity or (), Capacity.parse)
             load = partial(shared.open_model_file, model, user_model)
             first = ServedModel(load())
             listener = resources.enter_context(server.listen(host, port))
-            opened = resources.enter_context(DecisionLog(log)) if log else None
-            app = routes.HttpService(DecisionService(first, key, opened, cap), load, token).app()
+            service = resources.enter_context(closing(DecisionService(first, key, log, cap)))
+            app = routes.HttpService(service, load, token).app()
             if log is None:
                 warn(
                     "Without --log, nothing is kept for `feint estimate`, and a repeated id is "

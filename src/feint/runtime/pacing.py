@@ -1,114 +1,92 @@
-"""A hard cap on inspections in any window of time, kept by scaling probabilities.
+"""A hard cap on one action in any window of time, kept by going down the action's rungs.
 
-Each probability is multiplied by `min(1, supply / demand)`. Demand is the recent rate at which the
-policy asks for inspections. Supply is the highest steady rate that leaves a reserve free at every
-moment of the coming window, as old inspections age out of it. The factor depends only on earlier
-events, so weighting by the scaled probability stays unbiased. It is 0 only if the window is full.
+Demand is the recent rate at which a rung asks for the action. Supply is the highest steady rate
+that leaves a reserve free at every moment of the coming window, as old inspections age out of it.
+An event gets the mixture of two rungs whose demand equals the supply. That depends only on earlier
+events, so weighting by the probability used stays unbiased.
+
+With a daily cycle, rates are measured by a clock that runs faster in the busy hours. Usual demand
+is steady by that clock, so a steady supply goes where the demand will be.
 """
 
 import math
-import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from feint.core.draws import uniforms
-from feint.core.errors import InputError
 from feint.core.kernels import kernel
-from feint.core.types import Bools, Floats, Ints
-from feint.runtime.decide import DecisionBatch, Limit
+from feint.core.types import Bools, Floats
+from feint.runtime.capacity import Capacity
+from feint.runtime.daily_cycle import DAY, HOUR
 
-_SECONDS = {"s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60}
-_SECONDS |= {"h": 3600, "hr": 3600, "hour": 3600, "d": 86400, "day": 86400}
-_SPELLING = re.compile(r"(\d{1,12})/(\d{1,6})?([a-z]+?)s?")
 _MEMORY = 1 / 8  # of the window: demand is averaged over this, and a burst this large passes whole
-
-
-@dataclass(frozen=True)
-class Capacity:
-    """At most `count` inspections in any span of `seconds`."""
-
-    count: int
-    seconds: float
-
-    @classmethod
-    def parse(cls, text: str) -> "Capacity":
-        match = _SPELLING.fullmatch(text.replace(" ", "").lower())
-        if match and match[3] in _SECONDS and not text.lower().endswith("ms"):
-            capacity = cls(int(match[1]), int(match[2] or 1) * _SECONDS[match[3]])
-            if capacity.count and capacity.seconds:
-                return capacity
-        raise InputError(
-            f"--capacity takes a count and a time, such as 100/h, 20/15min or 500/d, not {text!r}."
-        )
+NO_CYCLE = np.empty(0)
 
 
 class Paced(NamedTuple):
-    probability: Floats
-    inspect: Bools
+    probabilities: Floats  # of every action
+    taken: Bools  # whether the event got the paced one
+
+
+class PacerState(NamedTuple):
+    """It is replaced and never altered, so putting an earlier one back undoes decisions."""
+
+    times: Floats  # of the inspections; those from `first` to `stop` still count
+    first: int
+    stop: int
+    now: float
+    demand: Floats  # of each rung
 
 
 class Pacer:
     """It reads no clock and draws nothing: times and draws come with the events."""
 
     def __init__(self, capacity: Capacity) -> None:
-        self.capacity = capacity
-        self._times = np.empty(0)  # of the inspections; those from span[0] to span[1] still count
-        self._span = np.zeros(2, np.int64)
-        self._state = np.array([-np.inf, 0.0])  # the latest time, and the demand then
-
-    def limit(
-        self, now: float, ids: Sequence[str], units: Sequence[str | None], key: bytes
-    ) -> Limit:
-        """For events that arrive together."""
-
-        def paced(drawn: DecisionBatch) -> DecisionBatch:
-            own = None
-            if any(units):
-                own = uniforms(len(ids), ids, key + b"\xffpacing")
-                own = np.where([unit is not None for unit in units], own, np.nan)
-            probability, inspect = self.pace(now, drawn.policy_probability, drawn.draws, own)
-            return replace(drawn, probabilities=probability[:, None], chosen=1 - inspect)
-
-        return paced
+        self.capacity, self.cycle = capacity, NO_CYCLE  # the knots of a `DailyCycle`
+        self.state = PacerState(np.empty(0), 0, 0, 0.0, np.zeros(3))
 
     def pace(
         self,
         times: Floats | float,
-        probability: Floats,
+        rungs: Floats,
+        action: int,
         draws: Floats,
         own_draws: Floats | None = None,
+        overrides: bool = False,
     ) -> Paced:
-        """Decide events in order. An event is inspected if its draw is below the new probability.
+        """Decide events in order, given their `Ladder.rungs`. Keep places if there are `overrides`.
 
-        Where a unit's events share a draw, earlier ones move the factor by way of that very draw,
+        Where a unit's events share a draw, earlier ones move the mixture by way of that very draw,
         which would bias estimates. Such an event needs an independent draw in `own_draws` (NaN for
-        the others), which then meets the factor while the shared draw meets the policy's `q`.
+        the others), or 1 if the policy did not pick it. That draw meets the share of the policy's
+        probability that is left, so no rung of the event may be above the first.
         """
-        count = len(probability)
-        self._make_room(count)
-        times = np.broadcast_to(times, count)
+        count = len(rungs)
         own = np.full(count, np.nan) if own_draws is None else own_draws
         if not len(draws) == len(own) == count:
             raise ValueError("Each event needs one draw.")
-        when, q, u, v = (np.array(part, np.float64) for part in (times, probability, draws, own))
-        most, window = self.capacity.count, float(self.capacity.seconds)
-        reserve = min(most / 2, max(8, math.sqrt(most)))
-        state = self._times, self._span, self._state
-        return Paced(*_pace(when, q, u, v, *state, most, window, reserve))
+        kept, first, stop, now, _ = self.state
+        if stop + count > len(kept):
+            kept = np.append(kept[first:stop], np.empty(stop - first + 2 * count))
+            first, stop = 0, stop - first
+        most, demand = self.capacity.count, self._demand(rungs.shape[1])
+        held = min(most // 2, math.ceil(math.sqrt(most))) if overrides else 0
+        events = np.full(count, times, np.float64), rungs, action, draws, own
+        limits = most, held, float(self.capacity.seconds), self.cycle
+        used, taken, first, stop, now = _pace(*events, kept, first, stop, now, demand, *limits)
+        self.state = PacerState(kept, first, stop, now, demand)
+        return Paced(used, taken)
 
-    def remember(self, times: Floats, probability: Floats, inspected: Bools) -> None:
-        """Count events that were decided elsewhere, or before a restart."""
+    def remember(self, times: Floats, asked: Floats, taken: Bools) -> None:
+        """Count events that were decided elsewhere, or before a restart. `asked` is by rung."""
         if not len(times):
             return
-        before, demand = self._state
-        now, memory = max(before, times.max()), _MEMORY * self.capacity.seconds
-        demand *= np.exp((before - now) / memory)
-        self._state[:] = now, demand + probability @ np.exp((times - now) / memory)
-        self._times = np.sort(np.append(self._counted, times[inspected]))
-        self._span[:] = 0, len(self._times)
+        now = max(self.state.now, float(times.max()))
+        clock = _demand_clocks(np.append(times, [self.state.now, now]), self.cycle)
+        left = np.exp((clock[:-1] - clock[-1]) / (_MEMORY * self.capacity.seconds))
+        demand = left[-1] * self._demand(asked.shape[1]) + left[:-1] @ asked
+        kept = np.sort(np.append(self._counted, times[taken]))
+        self.state = PacerState(kept, 0, len(kept), now, demand)
 
     def used(self, now: float) -> int:
         """The inspections in the window that ends now."""
@@ -116,59 +94,109 @@ class Pacer:
 
     @property
     def _counted(self) -> Floats:
-        return self._times[self._span[0] : self._span[1]]
+        return self.state.times[self.state.first : self.state.stop]
 
-    def _make_room(self, events: int) -> None:
-        if self._span[1] + events > len(self._times):
-            counted = self._counted
-            self._times = np.append(counted, np.empty(len(counted) + 2 * events))
-            self._span[:] = 0, len(counted)
+    def _demand(self, rungs: int) -> Floats:
+        """A copy. A new model may have another number of rungs above the override's."""
+        known = self.state.demand
+        if rungs == len(known):
+            return known.copy()
+        places = np.linspace(0, len(known) - 2, rungs - 1)
+        return np.append(np.interp(places, np.arange(len(known)), known), 0.0)
 
 
 @kernel
-def _supply(counted: Floats, now: float, most: int, window: float, reserve: float) -> float:
+def _demand_clock(time: float, cycle: Floats) -> float:
+    if not len(cycle):
+        return time
+    day, hour = divmod(time // HOUR, 24.0)
+    before, after = cycle[int(hour)], cycle[int(hour) + 1]
+    return DAY * (day + before + (after - before) * (time % HOUR) / HOUR)
+
+
+@kernel
+def _demand_clocks(times: Floats, cycle: Floats) -> Floats:
+    clocks = np.empty(len(times))
+    for i in range(len(times)):
+        clocks[i] = _demand_clock(times[i], cycle)
+    return clocks
+
+
+@kernel
+def _supply(counted: Floats, now: float, most: int, window: float, cycle: Floats) -> float:
     """Inspections a second. The k-th oldest must age out before `free + k` more can be made."""
-    free, slack = most - len(counted), window * reserve / most
+    free, start = most - len(counted), _demand_clock(now, cycle)
     if free <= 0:
         return 0.0
-    rate, k = most / (window + slack), 0
+    reserve = min(most / 2, max(8.0, math.sqrt(most)))
+    span = _demand_clock(now + window, cycle) - start
+    slack = span * reserve / most
+    rate, k = most / (span + slack), 0
     while k < len(counted):
-        rate = min(rate, (free + k) / (counted[k] + window - now + slack))
+        rate = min(rate, (free + k) / (_demand_clock(counted[k] + window, cycle) - start + slack))
         k += 1 + (free + k) // 4  # the horizons in between allow at most a quarter less
     return rate * min(1.0, 2 * free / reserve)  # the last few places go ever more slowly
 
 
 @kernel
+def _mixture(demand: Floats, top: int, supply: float) -> tuple[int, float]:
+    """The first rung from `top` down that fits the supply, and the weight of the one above it."""
+    if supply <= 0:
+        return len(demand) - 1, 0.0
+    k = top
+    while demand[k] > supply:  # the last rung asks for nothing
+        k += 1
+    return k, 0.0 if k == top else (supply - demand[k]) / (demand[k - 1] - demand[k])
+
+
+@kernel
 def _pace(
     times: Floats,
-    policy: Floats,
+    rungs: Floats,
+    action: int,
     draws: Floats,
     own_draws: Floats,
     inspections: Floats,
-    span: Ints,
-    state: Floats,
+    first: int,
+    stop: int,
+    now: float,
+    demand: Floats,
     most: int,
+    held: int,
     window: float,
-    reserve: float,
-) -> tuple[Floats, Bools]:
-    used, inspect = np.empty(len(policy)), np.zeros(len(policy), np.bool_)
-    (first, stop), (now, demand), memory = span, state, _MEMORY * window
-    for i, q in enumerate(policy):
+    cycle: Floats,
+) -> tuple[Floats, Bools, int, int, float]:
+    count, depth, width = rungs.shape
+    used, taken = np.empty((count, width)), np.zeros(count, np.bool_)
+    memory = _MEMORY * window
+    for i in range(count):
         if times[i] > now:  # a clock that steps back frees nothing
-            demand, now = demand * np.exp((now - times[i]) / memory), times[i]
+            left = math.exp((_demand_clock(now, cycle) - _demand_clock(times[i], cycle)) / memory)
+            for k in range(depth):
+                demand[k] *= left
+            now = times[i]
         while first < stop and inspections[first] < now - window:
             first += 1
-        supply = memory * _supply(inspections[first:stop], now, most, window, reserve)
-        factor = supply / demand if demand > supply else 1.0 if supply else 0.0
-        used[i] = q * factor
+
+        overridden = rungs[i, depth - 2, action] > 0
+        places = most if overridden else most - held
+        supply = memory * _supply(inspections[first:stop], now, places, window, cycle)
+        if overridden:  # a burst passes whole while it is small beside the free places
+            supply = max(supply, (most - (stop - first)) / 2)
+        k, weight = _mixture(demand, depth - 2 if overridden else 0, supply)
+        start = 0.0
+        for a in range(width):
+            used[i, a] = rungs[i, k, a] + weight * (rungs[i, max(k - 1, 0), a] - rungs[i, k, a])
+            start += used[i, a] if a < action else 0.0
+
         if np.isnan(own_draws[i]):
-            inspect[i] = draws[i] < used[i]
-            demand += q
-        else:
-            inspect[i] = draws[i] < q and own_draws[i] < factor
-            demand += draws[i] < q  # a unit that was drawn asks for all of its events
-        if inspect[i]:
+            taken[i], scale = start <= draws[i] < start + used[i, action], 1.0
+        else:  # a unit that was drawn asks for all of its events
+            scale = 1 / rungs[i, 0, action] if own_draws[i] < 1 else 0.0
+            taken[i] = own_draws[i] < scale * used[i, action]
+        for k in range(depth):
+            demand[k] += scale * rungs[i, k, action]
+        if taken[i]:
             inspections[stop] = now
             stop += 1
-    span[0], span[1], state[0], state[1] = first, stop, now, demand
-    return used, inspect
+    return used, taken, first, stop, now

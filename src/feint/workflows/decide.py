@@ -4,9 +4,9 @@ import pickle
 import secrets
 import tempfile
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,25 +14,22 @@ import numpy as np
 import polars as pl
 
 from feint.core import progress
-from feint.core.errors import InputError, warn
+from feint.core.errors import InputError, counting_among, warn
+from feint.core.types import Ints
+from feint.data.cells import as_numbers
 from feint.io.tables import blaming
 from feint.model_file.file import ModelFile
-from feint.runtime.decide import INSPECT, DecisionBatch, decide
+from feint.runtime.decide import ALLOW, decide
+from feint.runtime.event_fields import amount_column
 from feint.runtime.log import DecisionLog, LogEvents
-from feint.runtime.log_format import table_digests
-from feint.runtime.priority import Shortlist, priority_limit, rank_rows
+from feint.runtime.log_format import Layout, table_digests
 from feint.workflows.cluster import Cluster
+from feint.workflows.rationing import Drawn, rationed
 from feint.workflows.sample import Unseen
 from feint.workflows.scoring import Scored, Scorer
 
 _IDS_COMPARED = 1_000_000  # repeats are looked for in runs of this many rows, to bound memory
-
-
-@dataclass(frozen=True)
-class _Drawn:
-    batch: Scored
-    first: int  # the rows of the whole input before these
-    decided: DecisionBatch
+_UNREADABLE = bytes(16)  # what the log holds in place of such a row's hash
 
 
 def decisions(
@@ -40,13 +37,15 @@ def decisions(
     scorer: Scorer,
     data: Path,
     key: str | None = None,
-    capacity: int | None = None,
+    capacities: Mapping[int, int] | None = None,
     log_file: Path | None = None,
     cluster: Cluster | None = None,
 ) -> Generator[pl.DataFrame]:
     """Batches of `id`, `score`, `probability`, `inspect` and the appended columns, in order."""
     if log_file and not scorer.id_column:
         raise InputError("--log needs --id, since the log knows an event by its id.")
+    if not log_file and (scorer.time_column or scorer.amount_column):
+        warn("--time and --amount only go into the log, so without --log they are not kept.")
     if key is None and (scorer.id_column or scorer.unit_column) and not log_file:
         warn("FEINT_KEY is not set, so the draws are fresh and another run will decide otherwise.")
     elif key is None and scorer.unit_column:
@@ -55,31 +54,42 @@ def decisions(
         key = secrets.token_hex()  # a unit's rows may lie in several batches
 
     with ExitStack() as stack:
-        log = stack.enter_context(DecisionLog(log_file)) if log_file else None
+        log, ladder = (
+            stack.enter_context(DecisionLog(log_file)) if log_file else None,
+            scorer.ladder,
+        )
         if log:
             scorer = replace(scorer, logged=tuple(log.columns()))
         scored = stack.enter_context(closing(scorer.batches(data, cluster)))
-        drawn: Iterable[_Drawn] = _drawn(scored, key, Unseen(scorer.rule.schema), log is not None)
-        if capacity is not None or log:
+        drawn: Iterable[Drawn] = _drawn(scored, scorer, key, log is not None)
+        if capacities or log:
             # Every row is read before any is settled, so a bad cell leaves the log as it was.
             drawn = stack.enter_context(closing(_Spool(drawn)))
-        if capacity is not None:
-            drawn = _rationed(drawn, capacity, key, log)
+        if capacities:
+            drawn = rationed(drawn, capacities, ladder, key, log)
         if log:
-            log.register(saved.fingerprint, scorer.rule.schema, saved.model.histogram)
-            drawn = (_settled(one, log, saved.fingerprint) for one in drawn)
-        yield from map(_frame, drawn)
+            log.register(saved.fingerprint, scorer.rule.schema, saved.model.histogram, ladder.stops)
+        amount = amount_column(saved.model) if log else None
+        for one in drawn:
+            answers = _settled(one, log, saved.fingerprint, amount) if log else _answers(one)
+            yield _frame(one, answers, named=ladder.stops is not None)
 
 
 def _drawn(
-    batches: Iterable[Scored], key: str | None, unseen: Unseen, logged: bool
-) -> Iterator[_Drawn]:
+    batches: Iterable[Scored], scorer: Scorer, key: str | None, logged: bool
+) -> Iterator[Drawn]:
     rows, repeats, recent = 0, 0, list[pl.Series]()
+    unseen, names, unread, example = Unseen(scorer.rule.schema), scorer.ladder.names, 0, ""
     with ExitStack() as shown:
         for batch in batches:
-            yield _Drawn(batch, rows, decide(batch.probability, batch.ids, batch.units, key))
+            decided = decide(batch.probabilities, batch.ids, batch.units, key, names=names)
+            yield Drawn(batch, rows, decided)
             rows += len(batch.score)
             unseen.merge(batch.unseen)
+            if batch.problems is not None:
+                row = batch.problems.is_not_null().arg_true()[0]
+                place = f"{batch.file}, row {batch.offset + row + 1}, {batch.problems[row]}"
+                unread, example = unread + batch.problems.count(), example or place
             if batch.ids is not None and (key or logged):
                 if sum(map(len, recent)) >= _IDS_COMPARED:
                     repeats, recent = repeats + _repeats(recent), []
@@ -87,6 +97,11 @@ def _drawn(
             shown.close()  # a stream's length is unknown, so its progress is a count
             shown.enter_context(progress.task(f"Scored {rows:,} rows"))
     unseen.warn()
+    if unread:
+        warn(
+            f"{unread:,} of {rows:,} rows could not be read, so they have no score and are picked "
+            f"for inspection. The first is {example}"
+        )
     if repeats := repeats + _repeats(recent):
         count = f"{'at least ' * (rows > _IDS_COMPARED)}{repeats:,} of {rows:,}"
         warn(f"Ids repeat in {count} rows. Rows with one id share one draw.")
@@ -99,7 +114,7 @@ def _repeats(hashes: list[pl.Series]) -> int:
 class _Spool:
     """Batches kept in a private temporary file, to be read more than once."""
 
-    def __init__(self, batches: Iterable[_Drawn]) -> None:
+    def __init__(self, batches: Iterable[Drawn]) -> None:
         self._count = 0
         with ExitStack() as stack:
             self._file = stack.enter_context(tempfile.TemporaryFile())
@@ -108,68 +123,73 @@ class _Spool:
                 self._count += 1
             self.close = stack.pop_all().close
 
-    def __iter__(self) -> Iterator[_Drawn]:
+    def __iter__(self) -> Iterator[Drawn]:
         self._file.seek(0)
         for _ in progress.track(range(self._count), "Settling"):
             yield pickle.load(self._file)
 
 
-def _rationed(
-    drawn: Iterable[_Drawn], capacity: int, key: str | None, log: DecisionLog | None
-) -> Iterator[_Drawn]:
-    """With a log, an id is one event, and one that the log has already inspected takes a place."""
-    shortlist, taken = Shortlist(capacity), set[str]()
-    for one in drawn:
-        batch, open_ = one.batch, one.decided.inspect
-        if log and batch.ids is not None:
-            actions = log.actions(batch.ids.to_list())
-            taken.update(name for name, action in actions.items() if action == INSPECT)
-            open_ = open_ & ~batch.ids.is_in(list(actions)).to_numpy()
-        rows = np.flatnonzero(open_)
-        events = batch.ids.gather(rows) if log and batch.ids is not None else None
-        ranks = rank_rows(one.decided, rows, batch.ids, batch.units, key)
-        shortlist.add(one.first + rows, *ranks, events)
-
-    room = capacity - len(taken)
-    if room < 0 or (shortlist.offered and not room):
-        raise InputError(
-            f"The log has already picked {len(taken):,} of these rows, and --capacity {capacity} "
-            "leaves no room beyond them. Give only new rows, or a larger capacity."
-        )
-    places, rationed = shortlist.ration(room)
-    if (cut := rationed.cut) < 1:
-        warn(
-            f"The policy drew {shortlist.offered:,} rows for {room:,} places, so the capacity cut "
-            f"its probabilities to {cut:.1%} of themselves. That weakens it against evasion: a fit "
-            "with a smaller budget would use the same capacity better."
-        )
-    for one in drawn:
-        yield replace(one, decided=priority_limit(places, rationed, one.first)(one.decided))
+def _answers(one: Drawn) -> pl.DataFrame:
+    decided = one.decided
+    answers = {"score": one.batch.score, "probability": decided.probability}
+    names = pl.Series([*decided.names, ALLOW], dtype=pl.Enum([*decided.names, ALLOW]))
+    return pl.DataFrame(answers | {"inspect": decided.inspect, "action": names[decided.chosen]})
 
 
-def _settled(one: _Drawn, log: DecisionLog, model: str) -> _Drawn:
-    """The batch with the log's answers, which are its own for every new id."""
-    batch = one.batch
+def _settled(one: Drawn, log: DecisionLog, model: str, amount: str | None) -> pl.DataFrame:
+    """The log's answers, which are the batch's own for every new id."""
+    batch, count = one.batch, len(one.batch.score)
     assert batch.ids is not None
-    assert batch.features is not None
-    units = None if batch.units is None else batch.units.to_list()
+    readable = np.arange(count)
+    if batch.problems is not None:
+        readable = readable[batch.problems.is_null().to_numpy()]
+    scores, amounts = np.full(count, np.inf), batch.amounts  # a log cannot hold NaN
+    scores[readable] = batch.score[readable]
+    if amounts is None and amount is not None and batch.features is not None:
+        amounts = np.full(count, np.nan)
+        amounts[readable] = as_numbers(batch.features[amount], amount).to_numpy()
+        amounts[np.isinf(amounts)] = np.nan
     events = LogEvents(
-        batch.ids.to_list(), units, time.time(), partial(table_digests, batch.features)
+        batch.ids.to_list(),
+        None if batch.units is None else batch.units.to_list(),
+        time.time(),
+        partial(_digests, batch.features, readable),
+        None if batch.times is None else batch.times.tolist(),
+        None if amounts is None else amounts.tolist(),
     )
     with blaming(batch.file, batch.offset):
-        answers = log.settle(model, events, lambda new: (batch.score[new], one.decided.take(new)))
-    decided = replace(
-        one.decided,
-        probabilities=np.array([answer.probability for answer in answers])[:, None],
-        chosen=np.array([answer.action != INSPECT for answer in answers], np.int64),
-    )
-    return _Drawn(
-        replace(batch, score=np.array([answer.score for answer in answers])), one.first, decided
+        answers = log.settle(model, events, lambda new: (scores[new], one.decided.take(new)))
+    scores = np.array([answer.score for answer in answers])
+    actions = pl.Series([answer.action for answer in answers], dtype=pl.String)
+    return pl.DataFrame(
+        {
+            "score": np.where(scores == np.inf, np.nan, scores),
+            "probability": [answer.probability for answer in answers],
+            "inspect": actions != ALLOW,
+            "action": actions,
+        }
     )
 
 
-def _frame(one: _Drawn) -> pl.DataFrame:
-    batch, probability, inspect = one.batch, one.decided.probability, one.decided.inspect
-    ids = np.arange(len(inspect)) + one.first + 1 if batch.ids is None else batch.ids
-    own = {"id": ids, "score": batch.score, "probability": probability, "inspect": inspect}
-    return pl.DataFrame(own).hstack(batch.appended)
+def _digests(
+    features: pl.DataFrame | None, readable: Ints, layout: Layout, rows: list[int]
+) -> list[bytes]:
+    """Of these rows. The `features` are those of the `readable` ones."""
+    found = [_UNREADABLE] * len(rows)
+    if features is not None and len(some := np.flatnonzero(np.isin(rows, readable))):
+        places = np.searchsorted(readable, np.take(rows, some)).tolist()
+        with counting_among(some):
+            hashes = table_digests(features, layout, places)
+        for k, digest in zip(some.tolist(), hashes, strict=True):
+            found[k] = digest
+    return found
+
+
+def _frame(one: Drawn, answers: pl.DataFrame, named: bool) -> pl.DataFrame:
+    batch = one.batch
+    ids = pl.Series(np.arange(answers.height) + one.first + 1) if batch.ids is None else batch.ids
+    score, probability, inspect, action = answers
+    if batch.problems is not None:
+        score = score.fill_nan(None)
+    own = ids.alias("id"), score, probability, inspect
+    return pl.DataFrame([*own, *batch.appended, *[action] * named])

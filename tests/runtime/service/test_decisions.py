@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import closing
 from functools import partial
 
 import numpy as np
@@ -9,12 +10,13 @@ from sklearn.linear_model import LogisticRegression
 from feint import InspectionPolicy
 from feint.core.errors import CellError
 from feint.model_file.file import read_model
+from feint.runtime.capacity import Capacity
 from feint.runtime.decide import INSPECT
 from feint.runtime.log import DecisionLog, IdError
 from feint.runtime.log_format import digests, table_digests, unnamed
-from feint.runtime.pacing import Capacity
-from feint.runtime.service.decisions import DecisionService, Event, ServedModel, decide_together
-from feint.runtime.service.events import read_cells
+from feint.runtime.service.batcher import Batcher
+from feint.runtime.service.decisions import DecisionService, ServedModel
+from feint.runtime.service.events import Event, read_cells
 from games import flags, payments
 
 FEATURES = {"amount": 500, "abroad": 1, "channel": "web", "age": 1}
@@ -71,15 +73,18 @@ def test_a_bad_request_fails_alone(policies, tmp_path):
     requests = [[Event(f"{i}-{j}", None, FEATURES) for j in range(2)] for i in range(7)]
     requests[2][1] = Event("bad", None, FEATURES | {"age": "old"})
     requests[5][1] = Event("0-0", None, FEATURES | {"age": 2})
-    with DecisionLog(tmp_path / "log") as log:
-        service = DecisionService(
-            ServedModel(read_model(policies[0])), b"key", log, Capacity(1000, 60)
-        )
-        results = asyncio.run(decide_together(service, requests))
+    model, capacity = ServedModel(read_model(policies[0])), {None: Capacity(1000, 60)}
+
+    async def together(batcher):
+        return await asyncio.gather(*map(batcher.decide, requests), return_exceptions=True)
+
+    service = DecisionService(model, b"key", tmp_path / "log", capacity)
+    with closing(service), DecisionLog(tmp_path / "log") as log:
+        results = asyncio.run(together(Batcher(service)))
         assert list(map(type, results)) == [list, list, CellError, list, list, IdError, list]
         assert results[2].row == results[5].row == 1
         assert log.frame().height == 10
-        assert service.capacity_used() == log.frame()["inspect"].sum()
+        assert service.capacity_used() == {INSPECT: log.frame()["inspect"].sum()}
 
 
 @pytest.mark.slow
@@ -87,10 +92,15 @@ def test_a_bad_request_fails_alone(policies, tmp_path):
 def test_programs_that_share_a_log_share_its_cap(policies, tmp_path, unit):
     now, model = 0.0, ServedModel(read_model(policies[0]))
     service = partial(
-        DecisionService, model, b"key", capacity=Capacity(50, 3600), clock=lambda: now
+        DecisionService,
+        model,
+        b"key",
+        tmp_path / "log",
+        capacities={None: Capacity(50, 3600)},
+        clock=lambda: now,
     )
-    with DecisionLog(tmp_path / "log") as one, DecisionLog(tmp_path / "log") as other:
-        services, times = (service(one), service(other)), []
+    with closing(service()) as one, closing(service()) as other:
+        services, times = (one, other), []
         for minute in range(120):
             now = 60.0 * minute
             events = [Event(f"{minute}-{i}", unit and f"{i % 9}", FEATURES) for i in range(20)]

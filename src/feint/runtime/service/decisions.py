@@ -1,39 +1,29 @@
-"""Deciding events: the model, the capacity and the log, with nothing of HTTP.
+"""Deciding events: the model, the capacity and the log, with nothing of HTTP."""
 
-Requests that wait together are decided together, and share one write to the disk. That happens in
-the event loop, since a thread of its own spent a third of the time on handing over. Requests that
-arrive meanwhile wait in their sockets, and make the next batch.
-"""
-
-import asyncio
+import math
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from itertools import chain, islice, repeat
-from typing import Any, NamedTuple, TypeVar
+from itertools import repeat
+from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from feint.core.errors import CellError
 from feint.core.types import Floats
 from feint.model_file.file import ModelFile
-from feint.runtime.decide import DecisionBatch, decide
+from feint.runtime.capacity import Capacity
+from feint.runtime.decide import INSPECT, DecisionBatch, decide
+from feint.runtime.event_fields import amount_column
+from feint.runtime.ladder import Ladder
 from feint.runtime.log import DecisionLog, LogEvents, as_logged
-from feint.runtime.log_format import Decision, Layout, LogBusyError, LogError, digests
-from feint.runtime.pacing import Capacity, Pacer
-from feint.runtime.service.events import Encoder, EventCells, EventFeatures, read_cells
+from feint.runtime.log_format import Decision, Layout, LogGoneError, digests
+from feint.runtime.service.capacities import Capacities
+from feint.runtime.service.events import Encoder, Event, EventCells, read_cells
 from feint.scores.rule import Rule
 
 Result = TypeVar("Result")
-PATIENCE = 5.0  # seconds to wait for another writer of the log, before answering 503
-_EVENTS_AT_ONCE, _REQUESTS_AWAITED, _RETRY_SECONDS = 2_000, 256, 0.005
-
-
-class Event(NamedTuple):
-    id: str
-    unit: str | None
-    features: EventFeatures
 
 
 class ServedModel:
@@ -42,8 +32,11 @@ class ServedModel:
     def __init__(self, file: ModelFile) -> None:
         self.rule: Rule = file.model.rule
         self.histogram, self.fingerprint = file.model.histogram, file.fingerprint
-        self.encoder = Encoder(self.rule.schema)
-        self.rule.curve(self.scores(read_cells([self.encoder.example()], self.encoder.layout)))
+        self.encoder, self.ladder = Encoder(self.rule.schema), Ladder(file.model)
+        amount = amount_column(file.model)
+        self.amount = None if amount is None else self.encoder.layout.numbers.index(amount)
+        example = read_cells([self.encoder.example()], self.encoder.layout)
+        self.ladder.probabilities(self.scores(example))
 
     def scores(self, cells: EventCells) -> Floats:
         try:
@@ -63,32 +56,84 @@ class ServedModel:
 
 
 class DecisionService:
-    """One thread at a time may use it."""
-
-    _counted: int  # the last decision of the log that the pacer knows
+    """One thread at a time may use it. Once it is built, it never waits for a locked log."""
 
     def __init__(
         self,
         model: ServedModel,
         key: bytes,
-        log: DecisionLog | None = None,
-        capacity: Capacity | None = None,
+        log_file: Path | None = None,
+        capacities: Mapping[str | None, Capacity] | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
-        self.log, self.capacity, self._key, self._clock = log, capacity, key, clock
+        self.model, self.log_file, self._key, self._clock = model, log_file, key, clock
         self.on_decided: Callable[[DecisionBatch], None] = lambda batch: None
-        self.install(model)
-        self._forget_pacing()
-        self._within_capacity([], np.empty(0), clock())  # compiles, and reads the log's last window
+        self.on_new_log: Callable[[], None] = lambda: None
+        self._capacities = Capacities(capacities, model.ladder) if capacities else None
+        self._log: DecisionLog | None = None
+        self._actions: dict[str, tuple[str, ...] | None] = {}  # by fingerprint
+        self._counted = 0  # the last decision of the log that the capacities know
+        self._counted_at = -math.inf  # when that was
+        self._since = -math.inf  # decisions before this time were counted in an earlier log
+        self._note_actions(model)
+        if log_file and self._capacities:
+            self._capacities.learn_cycle(self._open(), clock())
+            self._catch_up(self._open(), clock())
+        elif log_file:
+            self._open()
+        self._within_capacity([], np.empty(0), clock())  # compiles the kernels
+
+    def close(self) -> None:
+        log, self._log = self._log, None
+        if log:
+            log.close()
+
+    def with_log(self, work: Callable[[DecisionLog], Result]) -> Result:
+        """If the log has been moved or deleted, the work is done in a new one in its place."""
+        try:
+            return work(self._open())
+        except LogGoneError:
+            self.close()
+            self._counted, self._since = 0, math.nextafter(self._counted_at, math.inf)
+            self.on_new_log()
+        return work(self._open())
+
+    def require_fitting(self, model: ServedModel) -> None:
+        """That it has the actions which the capacities name."""
+        if self._capacities:
+            self._capacities.require_actions(model.ladder)
 
     def install(self, model: ServedModel) -> None:
-        if self.log:
-            self.log.register(model.fingerprint, model.rule.schema, model.histogram)
+        if self.log_file:
+            self.with_log(lambda log: _register(log, model))
+        if self._capacities:
+            self._capacities.follow(model.ladder)
+        self._note_actions(model)
         self.model = model
+
+    def actions_of(self, fingerprint: str) -> tuple[str, ...] | None:
+        """The names of the actions of a model that has decided here, if it names any."""
+        if fingerprint not in self._actions:
+            names = tuple(self.with_log(DecisionLog.models)[fingerprint].actions)
+            self._actions[fingerprint] = None if names == (INSPECT,) else names
+        return self._actions[fingerprint]
 
     def decide(self, events: Sequence[Event]) -> list[Decision]:
         """All of the events, or after an error none."""
-        model, now, made = self.model, self._clock(), []
+        if self.log_file:
+            return self.with_log(lambda log: self._settle(log, events))
+        model = self.model
+        scores = model.scores(read_cells([one.features for one in events], model.encoder.layout))
+        batch = self._within_capacity(events, scores, self._clock())
+        self.on_decided(batch)
+        return as_logged(model.fingerprint, repeat(b""), scores, batch)
+
+    def capacity_used(self) -> dict[str, int]:
+        return self._capacities.used(self._clock()) if self._capacities else {}
+
+    def _settle(self, log: DecisionLog, events: Sequence[Event]) -> list[Decision]:
+        model, now, made, before = self.model, self._clock(), [], []
+        ids, units, _, times, amounts = map(list, zip(*events, strict=True))
 
         @cache
         def cells(layout: Layout, rows: tuple[int, ...]) -> EventCells:
@@ -98,121 +143,63 @@ class DecisionService:
             return digests(*cells(layout, tuple(rows)))
 
         def anew(rows: list[int]) -> tuple[Floats, DecisionBatch]:
-            scores = model.scores(cells(model.encoder.layout, tuple(rows)))
-            made.append(
-                self._within_capacity([events[i] for i in rows], model.rule.curve(scores), now)
-            )
+            new = cells(model.encoder.layout, tuple(rows))
+            scores = model.scores(new)
+            if model.amount is not None:  # only here, since a repeat need not have that column
+                for row, amount in zip(rows, new.numbers[:, model.amount].tolist(), strict=True):
+                    if amounts[row] is None and math.isfinite(amount):
+                        amounts[row] = amount
+            if self._capacities:
+                self._catch_up(log, now)
+                before.extend(self._capacities.state)
+            made.append(self._within_capacity([events[row] for row in rows], scores, now))
             return scores, made[0]
 
-        if self.log is None:
-            decisions = as_logged(model.fingerprint, repeat(b""), *anew(list(range(len(events)))))
-        else:
-            ids, units = [event.id for event in events], [event.unit for event in events]
-            try:
-                decisions = self.log.settle(
-                    model.fingerprint, LogEvents(ids, units, now, hashes), anew
-                )
-            except Exception:
-                if made:
-                    self._forget_pacing()  # it counts inspections that were never answered
-                raise
+        try:
+            logged = LogEvents(ids, units, now, hashes, times, amounts)
+            decisions = log.settle(model.fingerprint, logged, anew)
+        except Exception:
+            if self._capacities and before:  # or they would count what was never answered
+                self._capacities.restore(before)
+            raise
         if made:
+            self._counted += len(made[0].draws)
             self.on_decided(made[0])
         return decisions
 
-    def capacity_used(self) -> int:
-        return self._pacer.used(self._clock()) if self._pacer else 0
-
     def _within_capacity(
-        self, events: Sequence[Event], policy: Floats, now: float
+        self, events: Sequence[Event], scores: Floats, now: float
     ) -> DecisionBatch:
         ids, units = [event.id for event in events], [event.unit for event in events]
-        if self._pacer and self.log:
-            self._catch_up(self.log, self._pacer, now)
-        limit = self._pacer.limit(now, ids, units, self._key) if self._pacer else None
-        batch = decide(policy, ids, units, self._key, limit)
-        self._counted += len(events)
-        return batch
+        ladder, capacities = self.model.ladder, self._capacities
+        limit = capacities.limit(now, scores, ids, units, self._key) if capacities else None
+        return decide(ladder.probabilities(scores), ids, units, self._key, limit, ladder.names)
 
-    def _catch_up(self, log: DecisionLog, pacer: Pacer, now: float) -> None:
+    def _catch_up(self, log: DecisionLog, now: float) -> None:
         """Count what was logged before a restart, or by another program."""
         last = log.count()
-        if last != self._counted:
-            for block in log.recent(now - pacer.capacity.seconds, self._counted, last):
-                times, policy, inspected = block.T
-                pacer.remember(np.minimum(times, now), policy, inspected > 0)
-        self._counted = last
+        if self._capacities and last != self._counted:
+            history = log.history(
+                max(now - self._capacities.longest, self._since), self._counted, last
+            )
+            self._capacities.remember(history, self.model.fingerprint, now)
+        self._counted, self._counted_at = last, now
 
-    def _forget_pacing(self) -> None:
-        self._pacer = Pacer(self.capacity) if self.capacity else None
-        self._counted = 0
-
-
-async def patiently(work: Callable[..., Result], *arguments: Any) -> Result:
-    """While another program writes to the log, the loop stays free for other routes."""
-    deadline = time.monotonic() + PATIENCE
-    while True:
-        try:
-            return work(*arguments)
-        except LogBusyError:
-            if time.monotonic() > deadline:
+    def _open(self) -> DecisionLog:
+        if self._log is None:
+            assert self.log_file
+            try:
+                self._log = DecisionLog(self.log_file)
+                _register(self._log, self.model)
+            except BaseException:
+                self.close()
                 raise
-        await asyncio.sleep(_RETRY_SECONDS)
+            self._log.never_wait()
+        return self._log
+
+    def _note_actions(self, model: ServedModel) -> None:
+        self._actions[model.fingerprint] = model.ladder.names if model.ladder.stops else None
 
 
-class Batcher:
-    def __init__(self, service: DecisionService) -> None:
-        self._service = service
-        self._waiting: deque[tuple[Sequence[Event], asyncio.Future[list[Decision]]]] = deque()
-        self._draining: asyncio.Task[None] | None = None
-
-    def decide(self, events: Sequence[Event]) -> asyncio.Future[list[Decision]]:
-        answer = asyncio.get_running_loop().create_future()
-        self._waiting.append((events, answer))
-        if self._draining is None or self._draining.done():
-            self._draining = asyncio.create_task(self._drain())
-        return answer
-
-    async def _drain(self) -> None:
-        while self._waiting:
-            await self._gather()
-            requests, answers, size = [], [], 0
-            while self._waiting and size < _EVENTS_AT_ONCE:
-                events, answer = self._waiting.popleft()
-                requests.append(events)
-                answers.append(answer)
-                size += len(events)
-            results = await decide_together(self._service, requests)
-            for answer, result in zip(answers, results, strict=True):
-                if answer.cancelled():
-                    continue
-                if isinstance(result, Exception):
-                    answer.set_exception(result)
-                else:
-                    answer.set_result(result)
-
-    async def _gather(self) -> None:
-        """Until no more requests are coming in. One takes two turns of the loop to get here."""
-        seen = 0
-        while seen < len(self._waiting):
-            seen = len(self._waiting)
-            await asyncio.sleep(0)
-            await asyncio.sleep(0)
-            if seen >= _REQUESTS_AWAITED:
-                return
-
-
-async def decide_together(
-    service: DecisionService, requests: Sequence[Sequence[Event]]
-) -> list[list[Decision] | Exception]:
-    """A bad request fails alone: halving finds it."""
-    try:
-        decisions = iter(await patiently(service.decide, list(chain.from_iterable(requests))))
-    except Exception as error:
-        if len(requests) == 1 or isinstance(error, LogError):
-            return [error] * len(requests)
-    else:
-        return [list(islice(decisions, len(events))) for events in requests]
-    half = len(requests) // 2
-    first = await decide_together(service, requests[:half])
-    return first + await decide_together(service, requests[half:])
+def _register(log: DecisionLog, model: ServedModel) -> None:
+    log.register(model.fingerprint, model.rule.schema, model.histogram, model.ladder.stops)

@@ -3,10 +3,13 @@
 import logging
 import math
 import time
+from collections.abc import Sequence
+from functools import cache
 
+import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
 
-from feint.runtime.decide import ALLOW, INSPECT, DecisionBatch
+from feint.runtime.decide import ALLOW, DecisionBatch
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
 _QUIET_SECONDS = 60
@@ -22,37 +25,51 @@ class Metrics:
         def counter(name: str, text: str, *labels: str) -> Counter:
             return Counter(f"feint_{name}", text, labels, registry=registry)
 
-        def gauge(name: str, text: str) -> Gauge:
-            return Gauge(f"feint_{name}", text, registry=registry)
+        def gauge(name: str, text: str, *labels: str) -> Gauge:
+            return Gauge(f"feint_{name}", text, labels, registry=registry)
 
-        self.model = Info("feint_model", "The model that is serving.", registry=registry)
+        self._model = Info("feint_model", "The model that is serving.", registry=registry)
         self.latency = Histogram(
             "feint_decide_seconds", "Time to answer events.", buckets=_SECONDS, registry=registry
         )
         self.refusals = counter("refusals", "Requests answered with an error.", "status")
         self.verdicts = counter("verdicts", "Verdicts recorded.")
+        self.outcomes = counter("outcomes", "Late outcomes recorded.")
         self.reloads = counter("reloads", "Attempts to load the model file again.", "result")
-        self.capacity_used = gauge("capacity_used", "Inspections in the capacity's last window.")
+        self.new_logs = counter("new_logs", "Times that the log was moved or deleted.")
+        self._capacity_used = gauge("capacity_used", "Inspections in the capacity's last window.")
+        self._action_capacity_used = gauge(
+            "action_capacity_used", "Each action's count in its capacity's last window.", "action"
+        )
         decisions = counter("decisions", "New decisions, without repeats.", "action")
-        self._allowed, self._inspected = decisions.labels(ALLOW), decisions.labels(INSPECT)
+        self._decisions = cache(decisions.labels)
         self._wanted = counter("policy_probability", "The sum of probabilities before pacing.")
         self._used = counter("probability", "The sum of the probabilities really used.")
-        self._paced = counter("paced_decisions", "Decisions whose probability pacing lowered.")
+        self._paced = counter("paced_decisions", "Decisions whose probabilities pacing changed.")
         self._warned: dict[str, float] = {}
 
+    def show(self, fingerprint: str, actions: Sequence[str], capacity_used: dict[str, int]) -> None:
+        """Bring the gauges up to date, and list the actions that nothing has met yet."""
+        self._model.info({"fingerprint": fingerprint})
+        for name in ALLOW, *actions:
+            self._decisions(name)
+        self._capacity_used.set(sum(capacity_used.values()))
+        self._action_capacity_used.clear()
+        for name, used in capacity_used.items():
+            self._action_capacity_used.labels(name).set(used)
+
     def count(self, batch: DecisionBatch) -> None:
-        inspected = int(batch.inspect.sum())
-        wanted, used = batch.policy_probability.sum(), batch.probability.sum()
-        self._inspected.inc(inspected)
-        self._allowed.inc(len(batch.inspect) - inspected)
-        self._wanted.inc(wanted)
-        self._used.inc(used)
-        if used < wanted:
-            self._paced.inc((batch.probability < batch.policy_probability).sum())
+        counts = np.bincount(batch.chosen).tolist()
+        for name, count in zip((*batch.names, ALLOW), counts, strict=False):
+            self._decisions(name).inc(count)
+        wanted, used = batch.policy_probabilities, batch.probabilities
+        self._wanted.inc(float(wanted.sum()))
+        self._used.inc(float(used.sum()))
+        if (changed := used != wanted).any():
+            self._paced.inc(int(changed.any(axis=1).sum()))
             self.warn(
-                "Pacing has weakened the policy: probabilities are at %.0f%% of its own, so its "
-                "guarantee does not hold. Raise --capacity, or fit with a smaller --budget.",
-                math.floor(100 * used / wanted),
+                "Pacing has weakened the policy: a capacity is below what it asks for, so its "
+                "guarantee does not hold. Raise --capacity, or fit with a smaller budget."
             )
 
     def warn(self, template: str, *values: object) -> None:

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -11,14 +12,18 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from feint.core.errors import CellError
 from feint.model_file.file import ModelFile
-from feint.runtime.decide import INSPECT
-from feint.runtime.log import IdError
-from feint.runtime.log_format import LogError
+from feint.runtime.decide import ALLOW, INSPECT
+from feint.runtime.log import DecisionLog, IdError
+from feint.runtime.log_format import Decision, LogError
 from feint.runtime.service import messages
 from feint.runtime.service.access import objection
-from feint.runtime.service.decisions import Batcher, DecisionService, Event, ServedModel, patiently
+from feint.runtime.service.batcher import Batcher, patiently
+from feint.runtime.service.decisions import DecisionService, ServedModel
+from feint.runtime.service.fields import read_events, read_id, read_times
 from feint.runtime.service.messages import RefusalError, answer, bad_item, describe, read_body
 from feint.runtime.service.metrics import Metrics, logger
+
+_TENDING_SECONDS = 1.0
 
 
 class HttpService:
@@ -28,14 +33,13 @@ class HttpService:
         self._service, self._load, self._token = service, load, token
         self._batcher, self._metrics, self._reloading = Batcher(service), Metrics(), asyncio.Lock()
         self._log_failed = False
-        service.on_decided = self._metrics.count
-        if service.log:
-            service.log.never_wait()
+        service.on_decided, service.on_new_log = self._metrics.count, self._note_new_log
 
     def app(self) -> ASGIApp:
         app = FastAPI(docs_url=None, redoc_url=None, openapi_url=None, lifespan=self._lifespan)
         app.post("/v1/decide", response_model=messages.Decisions)(self.decide)
         app.post("/v1/verdicts", response_model=messages.Recorded)(self.verdicts)
+        app.post("/v1/outcomes", response_model=messages.RecordedOutcomes)(self.outcomes)
         app.post("/v1/reload", response_model=messages.Status)(self.reload)
         app.get("/healthz", response_model=messages.Status)(self.health)
         app.get("/metrics", response_class=Response)(self.metrics)
@@ -60,30 +64,14 @@ class HttpService:
         """Decide which events to inspect. A repeated id gets its logged answer."""
         self._admit(request)
         start, sent = time.perf_counter(), (await read_body(request, messages.Events)).events
-        events = [
-            Event(
-                str(event.id), None if event.unit in (None, "") else str(event.unit), event.features
-            )
-            for event in sent
-        ]
-        try:
+        with _naming("Event", sent):
+            schema = self._service.model.rule.schema
+            if any(event.message for event in sent):  # a large one takes seconds to parse
+                events = await asyncio.to_thread(read_events, sent, schema)
+            else:
+                events = read_events(sent, schema)
             made = await self._batcher.decide(events) if events else []
-        except CellError as error:
-            status = 409 if isinstance(error, IdError) else 422
-            id, field = sent[error.row].id, str(error.column)
-            raise bad_item(status, "Event", id, field, error.problem) from None
-        decisions = [
-            {
-                "id": event.id,
-                "score": decision.score,
-                "probability": decision.probability,
-                "inspect": decision.action == INSPECT,
-                "policy_probability": decision.policy_probability,
-                "paced": decision.probability < decision.policy_probability,
-                "model": decision.model,
-            }
-            for event, decision in zip(sent, made, strict=True)
-        ]
+        decisions = [self._told(event.id, one) for event, one in zip(sent, made, strict=True)]
         self._metrics.latency.observe(time.perf_counter() - start)
         return answer({"model": self._service.model.fingerprint, "decisions": decisions})
 
@@ -91,15 +79,29 @@ class HttpService:
         """Record what reviewers found. An id's latest verdict counts."""
         self._admit(request)
         sent = (await read_body(request, messages.Verdicts)).verdicts
-        if self._service.log is None:
-            raise RefusalError(409, "Verdicts are kept in the log. Start the service with --log.")
-        ids, labels = [str(verdict.id) for verdict in sent], [verdict.malicious for verdict in sent]
-        try:
-            await patiently(self._service.log.add_verdicts, ids, labels, time.time())
-        except IdError as error:
-            raise bad_item(409, "Verdict", sent[error.row].id, "id", error.problem) from None
+        self._require_log("Verdicts")
+        with _naming("Verdict", sent):
+            ids = [read_id(row, verdict.id) for row, verdict in enumerate(sent)]
+            labels, now = [verdict.malicious for verdict in sent], time.time()
+            await patiently(self._service.with_log, lambda log: log.add_verdicts(ids, labels, now))
         self._metrics.verdicts.inc(len(sent))
         return answer({"recorded": len(sent)})
+
+    async def outcomes(self, request: Request) -> Response:
+        """Record what became known later, such as chargebacks. An unknown id is only counted."""
+        self._admit(request)
+        sent = (await read_body(request, messages.Outcomes)).outcomes
+        self._require_log("Outcomes")
+        with _naming("Outcome", sent):
+            ids = [read_id(row, outcome.id) for row, outcome in enumerate(sent)]
+            given = read_times([outcome.time for outcome in sent])
+        labels, now = [outcome.malicious for outcome in sent], time.time()
+        times = [now if known is None else known for known in given]
+        unknown = await patiently(
+            self._service.with_log, lambda log: log.add_outcomes(ids, labels, times)
+        )
+        self._metrics.outcomes.inc(len(sent))
+        return answer({"recorded": len(sent), "unknown": unknown})
 
     async def reload(self, request: Request) -> Response:
         """Read the model file again. If it is bad, the old model goes on serving."""
@@ -107,6 +109,7 @@ class HttpService:
         async with self._reloading:
             try:
                 model = await asyncio.to_thread(lambda: ServedModel(self._load()))
+                self._service.require_fitting(model)
             except Exception as error:  # a user's own model may raise anything
                 detail = f"The model {self._service.model.fingerprint} is still serving. {error}"
                 self._metrics.reloads.labels("refused").inc()
@@ -119,21 +122,54 @@ class HttpService:
 
     async def health(self) -> Response:
         """Whether the service can decide. It needs no token."""
-        if self._log_failed and self._service.log:
-            await patiently(self._service.log.require_writable)
+        if self._service.log_file:
+            check = (
+                DecisionLog.require_writable if self._log_failed else DecisionLog.require_in_place
+            )
+            await patiently(self._service.with_log, check)
             self._log_failed = False
         return answer({"status": "ok", "model": self._service.model.fingerprint})
 
     async def metrics(self, request: Request) -> Response:
         """Counts and times, in Prometheus's format."""
         self._admit(request)
-        self._metrics.model.info({"fingerprint": self._service.model.fingerprint})
-        self._metrics.capacity_used.set(self._service.capacity_used())
+        model = self._service.model
+        self._metrics.show(model.fingerprint, model.ladder.names, self._service.capacity_used())
         return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     async def openapi(self, request: Request) -> Response:
         self._admit(request)
         return answer(describe(request.app, self._service.model.encoder, self._token is not None))
+
+    def _told(self, id: str | float, decision: Decision) -> dict[str, Any]:
+        lowered = decision.probability != decision.policy_probability
+        told: dict[str, Any] = {
+            "id": id,
+            "score": decision.score,
+            "probability": decision.probability,
+            "inspect": decision.action != ALLOW,
+            "policy_probability": decision.policy_probability,
+            "paced": lowered
+            or decision.action_probabilities != decision.policy_action_probabilities,
+            "model": decision.model,
+        }
+        names = self._service.actions_of(decision.model)
+        if names or self._service.model.ladder.stops:
+            each = dict(zip(names or (INSPECT,), decision.by_action, strict=True))
+            told |= {"action": decision.action, "action_probabilities": each}
+        return told
+
+    def _require_log(self, items: str) -> None:
+        if self._service.log_file is None:
+            raise RefusalError(409, f"{items} are kept in the log. Start the service with --log.")
+
+    def _note_new_log(self) -> None:
+        self._metrics.new_logs.inc()
+        logger.warning(
+            "The log %s was moved, deleted or replaced. Decisions go on in the file of that name, "
+            "which may not know the earlier ids.",
+            self._service.log_file,
+        )
 
     def _admit(self, request: Request) -> None:
         if refused := objection(request.scope["headers"], self._token):
@@ -149,6 +185,26 @@ class HttpService:
 
     @asynccontextmanager
     async def _lifespan(self, app: FastAPI) -> AsyncIterator[None]:
+        tending = asyncio.create_task(self._tend_log())
         yield
-        if self._service.log:
-            self._service.log.close()  # here, as Uvicorn ends the process by the signal it caught
+        tending.cancel()
+        self._service.close()  # here, as Uvicorn ends the process by the signal it caught
+
+    async def _tend_log(self) -> None:
+        """So that a log which is moved holds every answer, even if no request comes after."""
+        while self._service.log_file:
+            await asyncio.sleep(_TENDING_SECONDS)
+            try:
+                self._service.with_log(DecisionLog.tend)
+            except LogError as error:
+                self._metrics.warn("%s", str(error))
+
+
+@contextmanager
+def _naming(noun: str, sent: Sequence[Any]) -> Iterator[None]:
+    """Turn a bad cell into a refusal that names its item's id."""
+    try:
+        yield
+    except CellError as error:
+        status, id = 409 if isinstance(error, IdError) else 422, sent[error.row].id
+        raise bad_item(status, noun, id, str(error.column), error.problem) from None
