@@ -1,7 +1,7 @@
 """Small seeded games, and their solution by enumeration. Only feint's public names are used."""
 
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from itertools import compress, product
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,7 @@ from scipy.optimize import linprog
 import feint
 
 TIE = 1e-6
+PORTS = ["port_22", "port_80", "port_443"]
 
 
 def slow_after(count, cases):
@@ -98,25 +99,105 @@ def decay(threat, cost):
     return np.exp(-scaled) if threat.decay == "exponential" else 1 / (1 + scaled)
 
 
-def change_costs(threat, rows, others):
-    """The cost from each of `rows` to each of `others`; infinite where the threat forbids it."""
+def change_costs(threat, rows, others, fit=None, one_hot=()):
+    """The cost from each of `rows` to each of `others`; infinite where the threat forbids it.
+
+    Moves copy from the rows `fit`. `one_hot` has the names of each group's columns.
+    """
+    moves = [(move.cost, *_outcome_of(move, others, fit)) for move in threat.moves]
+    for group in one_hot:
+        if not any(name in names for _, names, _ in moves for name in group):
+            price = max(threat.costs.get(name, 1.0) for name in group if _is_open(threat, name))
+            moves.append((price, set(group), True))
+    tied = {name for _, names, _ in moves for name in names}
     cost, changes = np.zeros((2, len(rows), len(others)))
+    changed = {}
     for name in rows:
         old, new = rows[name].to_numpy()[:, None], others[name].to_numpy()[None, :]
-        gap_old, gap_new = pd.isna(old), pd.isna(new)
-        changed = (old != new) & ~(gap_old & gap_new)
-        allowed = name not in threat.immutable and (
-            threat.mutable is None or name in threat.mutable
-        )
+        changed[name] = (old != new) & ~(pd.isna(old) & pd.isna(new))
+        allowed, price = _is_open(threat, name), threat.costs.get(name, 1.0)
         if name in threat.increase_only:
             allowed = allowed & (new > old)
         if name in threat.decrease_only:
             allowed = allowed & (new < old)
-        cost += np.where(changed, np.where(allowed, threat.costs.get(name, 1.0), np.inf), 0)
-        changes += changed
-    if threat.max_changes is not None:
-        cost[changes > threat.max_changes] = np.inf
-    return cost
+        if name in threat.per_unit:
+            price = threat.costs.get(name, 0.0) + threat.per_unit[name] * abs(new - old)
+            allowed = allowed & ~np.isnan(price)
+        cost += np.where(changed[name], np.where(allowed, 0 if name in tied else price, np.inf), 0)
+        changes += changed[name] & (name not in tied)
+
+    least = np.full(cost.shape, np.inf)
+    for made in product([False, True], repeat=len(moves)):
+        made = list(compress(moves, made))
+        named = [name for _, names, _ in made for name in names]
+        possible = np.full(cost.shape, len(named) == len(set(named)))
+        for _, _, is_outcome in made:
+            possible &= is_outcome
+        for name in tied.difference(named):
+            possible &= ~changed[name]
+        if threat.max_changes is not None:
+            possible &= changes + len(made) <= threat.max_changes
+        least[possible] = np.minimum(least[possible], sum(price for price, _, _ in made))
+    for group in one_hot:
+        least[:, others[list(group)].sum(axis=1) != 1] = np.inf
+    return cost + least
+
+
+def _is_open(threat, name):
+    return name not in threat.immutable and (threat.mutable is None or name in threat.mutable)
+
+
+def _outcome_of(move, others, fit):
+    """The move's columns, and whether it can lead to each of `others`."""
+
+    def cells(table, names):
+        plain = table[list(names)].astype(object)
+        return list(map(tuple, plain.where(plain.notna(), None).to_numpy()))
+
+    possible = np.array([own == tuple(move.set.values()) for own in cells(others, move.set)])
+    if move.columns:
+        seen = set(cells(fit, move.columns))
+        possible &= [own in seen for own in cells(others, move.columns)]
+    return {*move.set, *move.columns}, possible
+
+
+def linked_table(rng, rows=90):
+    """With a one-hot group, and whole numbers whose range is small enough to enumerate."""
+    X, y = mixed_table(rng, rows)
+    X["size"] = X["size"].replace({1.5: 1.0, 7.0: 3.0})
+    port = rng.choice(3, rows, p=[0.2, 0.3, 0.5])
+    port = np.where(y & (rng.random(rows) < 0.5), 0, port)
+    return X.drop(columns="word_a").assign(**{n: 1 * (port == k) for k, n in enumerate(PORTS)}), y
+
+
+def linked_space(X):
+    space = every_row(X, {"size": range(-2, 4), "count": range(1, 6)})
+    return space[space[PORTS].sum(axis=1) == 1].reset_index(drop=True)
+
+
+def linked_threat(rng, X):
+    """With moves that overlap, distances, and the rules of `random_threat`."""
+    threat = random_threat(rng, X)
+    free = [name for name in X if _is_open(threat, name) and name not in PORTS]
+    distant = [name for name in ("size", "count") if name in free and rng.random() < 0.5]
+    named = [name for name in free if name not in distant]
+    moves = []
+    for k in range(rng.integers(4) if named else 0):
+        own = rng.permutation(named)[: rng.integers(1, 4)].tolist()
+        cut, row = rng.integers(len(own) + 1), X.iloc[rng.integers(len(X))]
+        if all(_is_open(threat, name) for name in PORTS) and rng.random() < 0.2:
+            own += PORTS
+        values = {name: None if pd.isna(row[name]) else row[name] for name in own[:cut]}
+        cost = rng.choice([0.0, 0.5, 1.0, 1.7])
+        moves.append(feint.Move(f"move {k}", cost=cost, set=values, columns=own[cut:]))
+    return replace(
+        threat,
+        moves=moves,
+        per_unit={name: rng.choice([0.2, 0.37, 1.0]) for name in distant},
+        costs={name: cost for name, cost in threat.costs.items() if rng.random() < 0.6},
+        **{} if threat.mutable is None else {"mutable": [*threat.mutable, PORTS[0]]},
+        immutable=[name for name in threat.immutable if name != PORTS[0]],
+    )
 
 
 def every_row(X, extra=None):
@@ -138,8 +219,8 @@ class Enumerated:
     least_caught: np.ndarray
 
 
-def enumerate_attacks(inspect, threat, rows, space):
-    cost, q = change_costs(threat, rows, space), inspect(space)
+def enumerate_attacks(inspect, threat, rows, space, **linked):
+    cost, q = change_costs(threat, rows, space, **linked), inspect(space)
     payoff = np.where(np.isfinite(cost), decay(threat, cost) * (1 - q), -1)
     tied = payoff >= payoff.max(axis=1, keepdims=True) - TIE
     cheapest = np.where(tied, cost, np.inf).argmin(axis=1)
@@ -157,7 +238,7 @@ def full_lp(basis, threat, X, y, space, **terms):
 
 
 def full_regret_lp(
-    basis, threats, best, X, y, space, *, budget, weight, V, G, floor=0.0, traffic=None, sure=None
+    basis, threats, best, X, y, space, *, budget, weight, V, G, floor=0.0, traffic=None, sure=None, one_hot=()
 ):
     """The least z with each threat's 1 − utility ≤ best + z, and q = 1 on the rows `sure`."""
     attacks = y == 1
@@ -177,7 +258,7 @@ def full_regret_lp(
     if sure is not None:
         at_most(-1, -basis(sure))
     for threat, payoff, least in zip(threats, payoffs, best, strict=True):
-        cost, adaptive = change_costs(threat, X[attacks], space), threat.adaptive_share
+        cost, adaptive = change_costs(threat, X[attacks], space, X, one_hot), threat.adaptive_share
         i, k = np.nonzero(np.isfinite(cost))
         kept = decay(threat, cost[i, k])
         at_most(-kept, -kept[:, None] * evaded[k], -payoff[i])

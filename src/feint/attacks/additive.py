@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from feint.attacks import knapsack
+from feint.attacks.alternatives import Alternatives, Distances, FreePadding, MoveSets
 from feint.attacks.evasions import COST_ROUNDING, TIE, Evasions, Points
 from feint.core.errors import warn
 from feint.core.kernels import kernel, map_row_chunks
@@ -23,24 +24,51 @@ _FINEST_GRID = 1 / 64  # of the median cost
 Result = TypeVar("Result")
 
 
+class _Items(NamedTuple):
+    """The changes worth combining, row after row. The first five are as `knapsack.pareto` has."""
+
+    ends: Ints
+    cost: Floats
+    gain: Floats
+    counted: Ints
+    instead: Bools
+    source: Ints  # the place of its `Alternatives`, or −1 for one column at its fixed cost
+    which: Ints  # that alternative, or that column
+
+
 class AdditiveAttacker:
-    """Exact, unless costs are so finely graded that it must round them in its own favour."""
+    """Exact, unless costs are so finely graded that it must round them in its own favour.
+
+    Nor is it for a distance along a user's smooth term, where it tries a grid.
+    """
 
     def __init__(self, score: AdditiveScore, moves: Moves, n_jobs: int | None = None) -> None:
         self._score, self._moves, self._n_jobs = score, moves, n_jobs
-        self._limit = moves.most_changes
-        self.slack = 0.0
+        self._limit, self._unlimited = moves.most_changes, moves.threat.max_changes is None
+        self.slack = self._rounded_to = 0.0
         self._grid = 2.0 ** np.floor(np.log2(_FINEST_GRID * (moves.median_cost or 1.0)))
-        self._charge(moves.cost)
-        self._lowest_term = np.where(moves.mutable, score.lowest_terms, np.inf)
+        fixed = moves.alone & (moves.per_unit == 0)
+        self._lowest_term = np.where(fixed, score.lowest_terms, np.inf)
         zeros = np.zeros(len(moves.cost))
         self._zero_gain = self._gains(np.arange(len(zeros), dtype=np.int32), zeros, zeros.copy())
+
+        distances = [Distances(score, moves, j) for j in np.flatnonzero(moves.per_unit).tolist()]
+        self._on_a_grid = not all(own.exact for own in distances)
+        self._others: list[Alternatives] = [*distances, *MoveSets.all_of(score, moves)]
+        free = moves.words & (moves.cost_from_zero == 0) & (self._zero_gain > 0)
+        if free.any() and self._unlimited:
+            self._others.append(FreePadding(np.flatnonzero(free), self._zero_gain))
+            self._zero_gain[free] = 0.0
+
         gaining = np.flatnonzero(self._zero_gain > 0).astype(np.int32)
         self._zero_order = gaining[np.argsort(-self._zero_gain[gaining], kind="stable")]
+        self._true_cost = np.append(moves.cost, moves.cost_from_zero)
+        self._true_cost[~np.append(fixed, self._zero_gain > 0)] = np.inf
+        self._charge(self._true_cost)
 
     @property
     def exact(self) -> bool:
-        return not self.slack
+        return not (self.slack or self._on_a_grid)
 
     def frontiers(self, rows: Rows, reach: Floats) -> Points:
         """Each row's lowest score within every cost up to its `reach`."""
@@ -48,12 +76,10 @@ class AdditiveAttacker:
         reach = reach * COST_ROUNDING
 
         def search(first: int, stop: int) -> Points:
-            scores, ends, columns, gains = self._shortlist(rows, reach, first, stop)
+            scores, items = self._items(rows, reach, first, stop)
             if self.equal_costs:
-                return Points(*knapsack.prefixes(ends, self._cheapest, gains, scores))
-            ends, costs, drops, _ = self._pareto(
-                ends, self._cost[columns], gains, reach[first:stop]
-            )
+                return Points(*knapsack.prefixes(items.ends, self._cheapest, items.gain, scores))
+            ends, costs, drops, _ = self._pareto(items, reach[first:stop])
             counts = np.diff(ends)
             return Points(counts, costs, scores.repeat(counts) - drops)
 
@@ -61,32 +87,45 @@ class AdditiveAttacker:
 
     def lowest(self, rows: Rows) -> Floats:
         """A bound under every evasion's score: that of making every change that gains."""
-        drop = self._zero_gain.sum()
 
         def bound(first: int, stop: int) -> Floats:
             indptr, columns, values = chunk(rows, first, stop)
-            terms = self._score.terms(columns, values)
+            terms, drop = self._score.terms(columns, values), self._zero_gain.sum()
             terms -= self._gains(columns, values, terms.copy())
             terms += self._zero_gain.take(columns)
             scores = self._score.total(indptr, terms)
+            if self._others:
+                cells = rows[first:stop].tocsc()
+                drop += sum(own.offers(cells).gain.max(axis=1, initial=0) for own in self._others)
             return scores - drop - 1e-9 * (1 + np.abs(scores) + drop)
 
         return np.concatenate(self._run(bound, rows))
 
     def evade(self, rows: Rows, cost: Floats, under: Floats | None = None) -> Edits:
-        """The changes that take each row to its lowest score within its `cost`."""
+        """The changes that take each row to its lowest score within its `cost`.
+
+        Free padding goes only so far as takes the row `under` that score.
+        """
         reach = cost * COST_ROUNDING
 
-        def search(first: int, stop: int) -> tuple[Ints, Ints, Floats]:
-            _, ends, columns, gains = self._shortlist(rows, reach, first, stop)
-            row, column = np.arange(first, stop).repeat(np.diff(ends)), columns.astype(np.int64)
+        def search(first: int, stop: int) -> tuple[Ints, Edits]:
+            scores, items = self._items(rows, reach, first, stop)
+            row, chosen = np.arange(stop - first).repeat(np.diff(items.ends)), items.gain > 0
             if not self.equal_costs:
-                chosen = self._pareto(ends, self._cost[column], gains, reach[first:stop])[3]
-                row, column = row[chosen], column[chosen]
-            values = rows[row, column] if len(row) else np.empty(0)
-            return row, column, values
+                chosen = self._pareto(items, reach[first:stop])[3]
+            row, source, which = row[chosen], items.source[chosen], items.which[chosen]
+            own, columns = row[source < 0], which[source < 0].astype(np.int64)
+            values = rows[first + own, columns] if len(own) else np.empty(0)
+            parts = [(np.arange(stop - first), self._edits(own, columns, values))]
+            scores -= np.bincount(row, items.gain[chosen], stop - first)
+            spare = np.zeros(len(scores)) if under is None else under[first:stop] - scores
+            for k in np.unique(source[source >= 0]).tolist():
+                own = row[source == k]
+                cells = rows[first + own].tocsc()
+                parts.append((own, self._others[k].edits(cells, which[source == k], spare[own])))
+            return np.arange(first, stop), Edits.joined(parts)
 
-        return self._edits(*map(np.concatenate, zip(*self._run(search, rows), strict=True)))
+        return Edits.joined(self._run(search, rows))
 
     def evasions(self, rows: Rows, curve: Curve) -> Evasions:
         """With `equal_costs`, what `Frontiers` would answer to this curve, in one pass."""
@@ -119,16 +158,16 @@ class AdditiveAttacker:
     def _edits(self, row: Ints, column: Ints, values: Floats) -> Edits:
         return Edits(row, column, self._score.levels.typical[self._best_levels(column, values)])
 
-    def _pareto(
-        self, ends: Ints, costs: Floats, gains: Floats, reach: Floats
-    ) -> tuple[Ints, Floats, Floats, Bools]:
+    def _pareto(self, items: _Items, reach: Floats) -> tuple[Ints, Floats, Floats, Bools]:
         most_sets = _MOST_SETS_ROUNDED if self.slack else _MOST_SETS
-        return knapsack.pareto(ends, costs, gains, reach, self._limit, most_sets)
+        limit = len(items.gain) * self._limit if self._unlimited else self._limit
+        return knapsack.pareto(*items[:5], reach, limit, most_sets)
 
     def _charge(self, cost: Floats) -> None:
-        self._cost, costs = cost, cost[self._moves.mutable]
+        self._cost, costs = cost, cost[np.isfinite(cost)]
         self._cheapest = float(costs.min(initial=np.inf))
-        self.equal_costs = 0 < self._cheapest < np.inf and bool((costs == self._cheapest).all())
+        equal = 0 < self._cheapest < np.inf and bool((costs == self._cheapest).all())
+        self.equal_costs = equal and not self._others
 
     def _run(self, search: Callable[[int, int], Result], rows: Rows) -> list[Result]:
         while True:
@@ -139,24 +178,26 @@ class AdditiveAttacker:
 
     def _round_costs_down(self) -> None:
         """On a grid, few totals are possible. Each call takes a coarser one."""
-        true = self._moves.cost
+        true, self._rounded_to = self._true_cost, self._grid
         self._charge(np.floor(true / self._grid) * self._grid)
-        self._grid *= 2
-        # If each cost shrinks by at most a share ε, no payoff grows by more than ε.
-        priced = self._moves.mutable & (true > 0)
+        # If each cost shrinks by at most a share ε, no payoff grows by more than ε. If their sum
+        # shrinks by at most c, none grows by more than δ · c.
+        priced = np.isfinite(true) & (true > 0)
         self.slack = float((1 - self._cost[priced] / true[priced]).max(initial=0.0))
+        self.slack = min(self.slack + self._moves.decay.delta * self._grid * len(self._others), 1)
+        self._grid *= 2
         if self.slack:
             warn(
                 "The costs are too finely graded for an exact search, so they were rounded down, "
                 "in the attacker's favour. For exact results, use multiples of 0.25 or the like."
             )
 
-    def _shortlist(
-        self, rows: Rows, reach: Floats, first: int, stop: int
-    ) -> tuple[Floats, Ints, Ints, Floats]:
+    def _items(self, rows: Rows, reach: Floats, first: int, stop: int) -> tuple[Floats, _Items]:
+        """The scores of a run of rows, and their changes."""
         indptr, columns, values = chunk(rows, first, stop)
         terms = self._score.terms(columns, values)
-        return self._score.total(indptr, terms), *knapsack.shortlist(
+        scores = self._score.total(indptr, terms)
+        ends, change, gain = knapsack.shortlist(
             indptr,
             columns,
             self._gains(columns, values, terms),
@@ -167,6 +208,31 @@ class AdditiveAttacker:
             reach[first:stop],
             self._limit,
         )
+        ones = np.ones(len(gain), np.int64)
+        items = _Items(ends, self._cost[change], gain, ones, ones < 0, -ones, change % rows.shape[1])
+        if self._others:
+            items = self._with_others(items, rows[first:stop].tocsc(), reach[first:stop])
+        return scores, items
+
+    def _with_others(self, items: _Items, cells: Rows, reach: Floats) -> _Items:
+        parts = [(np.arange(len(reach)).repeat(np.diff(items.ends)), *items[1:])]
+        for k, alternatives in enumerate(self._others):
+            cost, gain, counted = alternatives.offers(cells)
+            if self._rounded_to:
+                cost = np.floor(cost / self._rounded_to) * self._rounded_to
+            useful = (gain > 0) & (cost <= reach[:, None])
+            if (counted == 1).all():  # then one that costs more must also gain more
+                order = np.argsort(cost, axis=1, kind="stable")
+                best = np.maximum.accumulate(np.take_along_axis(gain, order, axis=1), axis=1)
+                rises = np.diff(best, axis=1, prepend=0) > 0
+                np.put_along_axis(useful, order, rises & np.take_along_axis(useful, order, 1), 1)
+            row, which = np.nonzero(useful)
+            instead, source = np.diff(row, prepend=-1) == 0, np.full(len(row), k)
+            parts.append((row, cost[useful], gain[useful], counted[which], instead, source, which))
+        row, *merged = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(row, kind="stable")
+        ends = np.searchsorted(row[order], np.arange(len(reach) + 1))
+        return _Items(ends, *(part[order] for part in merged))
 
     def _gains(self, columns: Ints, values: Floats, terms: Floats) -> Floats:
         """How far the best change to each cell lowers the score, written over `terms`."""

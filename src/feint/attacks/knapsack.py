@@ -2,7 +2,7 @@
 
 Each column of a row offers one change, with a gain (the drop in the score) and a cost. Choosing
 among them is a 0/1 knapsack: `shortlist` finds the few changes that can matter, and `pareto`
-combines them.
+combines them, with any others of which some exclude each other.
 """
 
 from typing import Any
@@ -57,12 +57,13 @@ def shortlist(
     """Each row's useful changes by falling gain, in CSR form.
 
     `gains` belong to the stored cells. A cell that is not stored gains `zero_gain` of its column,
-    and `zero_order` sorts the columns where that is positive.
+    and `zero_order` sorts the columns where that is positive. Change j is to a stored cell of
+    column j, and change `width + j` to a zero, which may have another `cost`.
 
     A best evasion that makes some change might as well make every change that gains no less and
     costs no more. So a change is useless once those exceed the row's `reach`, or the `limit`.
     """
-    rows, width = len(indptr) - 1, len(cost)
+    rows, width = len(indptr) - 1, len(zero_gain)
     ends = np.zeros(rows + 1, np.int64)
     out_column, out_gain = np.empty(8 * rows, np.int32), np.empty(8 * rows)
     heap_column, heap_gain = np.empty(width + 1, np.int32), np.empty(width + 1)
@@ -77,7 +78,7 @@ def shortlist(
         bar, zeros, found = 0.0, len(zero_order), 0
         for k in range(len(zero_order)):
             j = zero_order[k]
-            if stored_in[j] != i and cost[j] == cheapest:
+            if stored_in[j] != i and cost[width + j] == cheapest:
                 found += 1
                 if found >= limit or (found + 1) * cheapest > reach[i]:
                     bar, zeros = zero_gain[j], k + 1
@@ -101,6 +102,7 @@ def shortlist(
                 k += 1
                 if stored_in[j] == i:
                     continue
+                j += width
             else:
                 j, gain = heap_column[0], heap_gain[0]
                 heap -= 1
@@ -140,11 +142,19 @@ def prefixes(indptr: Ints, cost: float, gain: Floats, score: Floats) -> tuple[In
 
 @kernel
 def pareto(
-    indptr: Ints, cost: Floats, gain: Floats, reach: Floats, limit: int, most_sets: int
+    indptr: Ints,
+    cost: Floats,
+    gain: Floats,
+    counted: Ints,
+    instead: Bools,
+    reach: Floats,
+    limit: int,
+    most_sets: int,
 ) -> tuple[Ints, Floats, Floats, Bools]:
     """Each row's undominated (cost, drop) pairs in CSR form, and the changes of its last pair.
 
-    A row's first pair is (0, 0): the row as it stands.
+    A row's first pair is (0, 0): the row as it stands. Each change counts as `counted` towards
+    the `limit`. One marked `instead` is an alternative to the one before, and to its alternatives.
     """
     rows = len(indptr) - 1
     ends, chosen = np.zeros(rows + 1, np.int64), np.zeros(len(gain), np.bool_)
@@ -152,7 +162,9 @@ def pareto(
     size = 0
     for i in range(rows):
         own = slice(indptr[i], indptr[i + 1])
-        sets, change, parent = _undominated_sets(cost[own], gain[own], reach[i], limit, most_sets)
+        sets, change, parent = _undominated_sets(
+            cost[own], gain[own], counted[own], instead[own], reach[i], limit, most_sets
+        )
         needed = size + 1 + len(sets)
         if needed > len(costs):
             costs, drops = _with_room(costs, needed), _with_room(drops, needed)
@@ -171,26 +183,29 @@ def pareto(
 
 @kernel
 def _undominated_sets(
-    cost: Floats, gain: Floats, reach: float, limit: int, most_sets: int
+    cost: Floats, gain: Floats, counted: Ints, instead: Bools, reach: float, limit: int, most_sets: int
 ) -> tuple[list[tuple[float, float, int, int]], list[int], list[int]]:
     """Sets of changes as (cost, drop, count, node), by rising cost (Nemhauser and Ullmann).
 
     Node n is the set `parent[n]` with `change[n]` added, and node 0 is the empty set.
     """
-    counts = int(limit < len(gain))  # only a limit that can bind makes the count matter
+    counts = int(limit < counted.sum())  # only a limit that can bind makes the count matter
     sets, change, parent = [(0.0, 0.0, 0, 0)], [0], [0]
     best = np.empty(limit + 1 if counts else 1)  # the largest drop yet, within each count
+    bases = sets
     for item in range(len(gain)):
-        merged = sets[:0]
+        if not instead[item]:
+            bases = sets
+        merged, size = sets[:0], counts * counted[item]
         best[:] = -1.0
         plain = extended = 0
-        while plain < len(sets) or extended < len(sets):
+        while plain < len(sets) or extended < len(bases):
             is_new = False
-            if extended < len(sets):
-                base = sets[extended]
-                entry = (base[0] + cost[item], base[1] + gain[item], base[2] + counts, base[3])
+            if extended < len(bases):
+                base = bases[extended]
+                entry = (base[0] + cost[item], base[1] + gain[item], base[2] + size, base[3])
                 if entry[0] > reach or entry[2] > limit:
-                    extended += 1
+                    extended = len(bases) if entry[0] > reach else extended + 1
                     continue
                 is_new = plain == len(sets) or (
                     entry[0] < sets[plain][0]

@@ -45,9 +45,9 @@ class Goals(NamedTuple):
 
 
 class Proofs:
-    def __init__(self, moves: Moves, lowest: Floats, most_cost: float = math.inf) -> None:
+    def __init__(self, moves: Moves, lowest: Floats, most_cost: float) -> None:
         """No evasion of a row scores under its `lowest`, or costs more than `most_cost`."""
-        self._most_cost = min(most_cost, moves.most_cost) if math.isinf(most_cost) else most_cost
+        self._most_cost = most_cost
         self._moves, self._count = moves, len(lowest)
         self._seconds = moves.threat.time_limit
         count = len(lowest)

@@ -66,6 +66,7 @@ class Edits:
             return self._of_texts(X, schema)
         if not inputs.is_frame(X):
             return self._of_array(X, schema)
+        X = inputs.flat(X, schema.inputs or ())
         names = inputs.column_names(X)
         by_name = names is not None and schema.names is not None
         place = inputs.positions(names or (), schema.inputs or ()) if by_name else range(X.shape[1])
@@ -152,7 +153,10 @@ def _edit_pandas(cells: Any, rows: Ints, values: NDArray[Any]) -> Any:
     if cells.dtype.kind not in "biuf":
         return wide.astype(cells.dtype)
     if values.dtype == object:
-        return wide
+        if cells.dtype.kind not in "iu" or None in values:
+            return wide
+        wide.iloc[rows] = np.array([int(digits) for digits in values], object)  # too long for floats
+        return wide.astype(cells.dtype)
     plain = getattr(cells.dtype, "numpy_dtype", getattr(cells.dtype, "subtype", cells.dtype))
     nullable = hasattr(cells.dtype, "numpy_dtype")
     if _holding(plain, values[~np.isnan(values)] if nullable else values) == plain:

@@ -11,7 +11,8 @@ import scipy.sparse as sp
 from feint.core.errors import InputError, suggestion, warn
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.cells import UNSEEN, as_categories, codes
-from feint.data.decimals import decimals_of
+from feint.data.decimals import FINE, decimals_of
+from feint.data.edits import Edits
 from feint.data.observed import Observed, OneHot, distinct_rows, row_keys
 from feint.data.one_hot import one_hot_groups
 from feint.data.schema import Kind, Schema, Selector
@@ -34,9 +35,26 @@ class JointMove:
         """Whether each row has one of the outcomes."""
         return np.array([key in self._keys for key in row_keys(rows[:, self.columns])], bool)
 
+    def edits(self, rows: Rows, which: Ints, outcome: Ints) -> Edits:
+        """The changes that give row `which[k]` the `outcome[k]`, as those of a row k."""
+        old, new = rows[:, self.columns].tocsr()[which], self.outcomes[outcome]
+        row, place = (old != new).nonzero()
+        if not len(row):
+            return Edits.joined([])
+        values = new[row, place]
+        changed = ~(np.isnan(values) & np.isnan(old[row, place]))
+        return Edits(row.astype(np.int64), self.columns[place], values).take(changed)
+
     @cached_property
     def _keys(self) -> set[bytes]:
         return set(row_keys(self.outcomes))
+
+
+def overlaps(joint: Sequence[JointMove]) -> Bools:
+    """Whether each two moves share a column. Each does with itself."""
+    named = [set(move.columns.tolist()) for move in joint]
+    shared = [not one.isdisjoint(other) for one in named for other in named]
+    return np.array(shared, bool).reshape(len(joint), len(joint))
 
 
 def selector_of(schema: Schema) -> Selector:
@@ -47,7 +65,7 @@ def with_observed(schema: Schema, rows: Rows, threats: Sequence[Threat] = ()) ->
     """The schema, with what attackers need to know of the fit's rows."""
     decimals = np.zeros(schema.input_width, np.int32)
     if len(numbers := np.flatnonzero(schema.kinds == Kind.NUMBER)):
-        decimals[numbers] = decimals_of(schema, rows, numbers)
+        decimals[numbers] = decimals_of(schema, rows, numbers, FINE)
     observed = Observed(one_hot_groups(schema, rows), decimals)
     grouped = replace(schema, observed=observed)
     copied = {named_columns(move, grouped)[1] for threat in threats for move in threat.moves}
@@ -72,7 +90,7 @@ def named_columns(move: Move, schema: Schema) -> tuple[dict[int, float], tuple[i
         for j in find(key)
     }
     copied = {j for key in move.columns for j in find(key)}
-    for group in getattr(schema, "observed", Observed()).one_hot:
+    for group in schema.observed.one_hot:
         if copied.intersection(group.columns):
             copied.update(group.columns)
     for j in sorted(copied.intersection(values)):
@@ -84,7 +102,7 @@ def resolve_move(move: Move, schema: Schema, at_hand: Rows | None) -> JointMove 
     """None if the model left out all its columns."""
     values, copied = named_columns(move, schema)
     parts = [(copied, _combinations(move, copied, schema, at_hand))] if copied else []
-    for group in getattr(schema, "observed", Observed()).one_hot:
+    for group in schema.observed.one_hot:
         if fixed := {k: values.pop(j) for k, j in enumerate(group.columns) if j in values}:
             categories = _categories(group)
             agree = (categories[:, list(fixed)].toarray() == list(fixed.values())).all(axis=1)
@@ -115,7 +133,7 @@ def _categories(group: OneHot) -> Rows:
 
 
 def _combinations(move: Move, copied: tuple[int, ...], schema: Schema, rows: Rows | None) -> Rows:
-    observed = getattr(schema, "observed", Observed())
+    observed = schema.observed
     if copied in observed.combinations:
         return observed.combinations[copied]
     for columns, kept in observed.combinations.items():

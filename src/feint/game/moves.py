@@ -9,8 +9,8 @@ import numpy as np
 
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats, Ints, Rows
+from feint.data.decimals import FINE, decimals_parting
 from feint.data.edits import Edits
-from feint.data.observed import Observed
 from feint.data.schema import Kind, Schema, Selector
 from feint.game.decay import Decay
 from feint.game.joint import JointMove, change_of_category, resolve_move, selector_of
@@ -105,6 +105,12 @@ class Moves:
         """Each column's and move's cost, without any distance, and that of adding each word."""
         joint = [move.cost for move in self.joint]
         return np.concatenate([self.cost[self.alone], joint, self.cost_from_zero[self.words]])
+
+    @cached_property
+    def decimals(self) -> Ints:
+        """Of the values that a distance leads to, so that a count stays whole."""
+        decimals = self.schema.observed.decimals
+        return decimals_parting(self.schema, FINE) if decimals is None else decimals
 
     @property
     def most_changes(self) -> int:
@@ -250,7 +256,7 @@ def _joint_moves(
                 raise InputError(f"{said}, which is the amount. That can only be lowered or split.")
             raise InputError(f"{said}, which is locked. {_unlock(threat)}")
     named = {j for move in joint for j in move.columns.tolist()}
-    for group in getattr(schema, "observed", Observed()).one_hot:
+    for group in schema.observed.one_hot:
         free = [j for j in group.columns if not barred[j]]
         if free and named.isdisjoint(group.columns):
             joint.append(change_of_category(group, float(cost[free].max())))

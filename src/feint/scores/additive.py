@@ -69,6 +69,12 @@ class AdditiveScore:
             if len(zeros := np.flatnonzero(rows[:, [j]].toarray() == 0)):
                 raise CellError(int(zeros[0]), self.schema.name(j), UNKNOWN_VALUE)
 
+    def takes(self, columns: Ints, values: Floats) -> Bools:
+        """Whether each of these cells can be scored."""
+        if self.scorable is not None:
+            return self.scorable[self.levels.of(columns, values)]
+        return ~np.isnan(values) | (self.polynomial is None)
+
     def terms(self, columns: Ints, values: Floats) -> Floats:
         """How far each cell raises the score above that of a zero in its place."""
         terms = self._over_zero(columns, values)
@@ -103,6 +109,15 @@ class AdditiveScore:
     @cached_property
     def _of_zeros(self) -> float:
         return self.intercept + float(self.weights[self.levels.of_zero].sum())
+
+
+def with_suspect_blanks(levels: Levels, weights: Floats) -> Floats:
+    """A blank that the fit never saw takes its column's highest weight, so that none pays."""
+    seen = np.where(levels.reachable, weights, -np.inf)
+    unseen, weights = ~levels.schema.missing, weights.copy()
+    highest = np.maximum.reduceat(seen, levels.start[:-1])
+    weights[levels.of_missing[unseen]] = np.nan_to_num(highest[unseen], neginf=0.0)
+    return weights
 
 
 def refuse_missing(rows: Rows, schema: Schema) -> None:

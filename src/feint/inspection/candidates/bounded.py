@@ -14,12 +14,13 @@ from scipy.special import expit
 
 from feint.attacks.measure import AttackedScores
 from feint.core.types import Bools, Floats, Ints
-from feint.data.levels import Levels, quantile_levels
+from feint.data.levels import quantile_levels
 from feint.game.game import Game, LossWeights
 from feint.game.moves import Moves
 from feint.inspection.candidates import choice
+from feint.inspection.candidates.box import box_for as box_for
 from feint.inspection.candidates.choice import Candidate, Contender, Learner
-from feint.inspection.candidates.logistic import Box, LevelRegression, RegressionSolution, build_box
+from feint.inspection.candidates.logistic import LevelRegression, RegressionSolution
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.folds import usable_folds
 from feint.scores.additive import AdditiveScore
@@ -96,13 +97,6 @@ def _likely_width(game: Game) -> float:
     if not 0 < height < 1:
         return _WIDTHS[0]
     return float(np.clip(_SPAN / -math.log1p(-height), _WIDTHS[0], _WIDEST_UNTRIED))
-
-
-def box_for(levels: Levels, moves: Moves, width: float) -> Box:
-    bound = np.full(len(moves.cost), np.inf)
-    if math.isfinite(width):
-        bound = -width * moves.decay.log(moves.cost)
-    return build_box(levels, bound, moves.direction)
 
 
 def emphasis(weights: LossWeights) -> Floats:

@@ -1,0 +1,53 @@
+"""Every attacker under moves, distances and one-hot groups, against enumeration."""
+
+import numpy as np
+import pytest
+
+import feint
+from games import (
+    PORTS,
+    TIE,
+    change_costs,
+    decay,
+    enumerate_attacks,
+    linked_space,
+    linked_table,
+    linked_threat,
+    slow_after,
+)
+
+
+def assert_allowed(policy, threat, X, found):
+    """The evasions are ones that the threat allows, at the cost and the payoff that they claim."""
+    cost = change_costs(threat, X, found.X, X, [PORTS]).diagonal()
+    np.testing.assert_allclose(found.cost, cost, atol=1e-9)
+    assert np.isfinite(cost).all()
+    escaped = 1 - policy.inspection_probability(found.X)
+    np.testing.assert_allclose(decay(threat, cost) * escaped, found.payoff, atol=1e-12)
+
+
+def assert_best(policy, threat, X, exact=True):
+    """Returns whether any row moves."""
+    inspect, space = policy.inspection_probability, linked_space(X)
+    expected = enumerate_attacks(inspect, threat, X, space, fit=X, one_hot=[PORTS])
+    found = feint.best_response(policy, X, threat=threat)
+    assert_allowed(policy, threat, X, found)
+    assert found.exact or not exact
+    if found.exact:
+        np.testing.assert_allclose(found.payoff, expected.payoff, atol=TIE)
+        np.testing.assert_allclose(found.cost, expected.cost, atol=1e-9)
+    return found.cost.any()
+
+
+def weakly_fitted(X, y, model=None, **settings):
+    """To a weaker attacker, so that the real one has work to do."""
+    threat = feint.Threat(delta=3.0)
+    return feint.InspectionPolicy(model, budget=0.3, threat=threat, **settings).fit(X, y)
+
+
+@pytest.mark.parametrize("seed", slow_after(2, range(12)))
+def test_the_default_scores_attacker_equals_enumeration(seed):
+    rng = np.random.default_rng(seed)
+    X, y = linked_table(rng)
+    policy = weakly_fitted(X, y)
+    assert sum(assert_best(policy, linked_threat(rng, X), X) for _ in range(6))
