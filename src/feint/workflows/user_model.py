@@ -23,10 +23,16 @@ from feint.scores.estimators import require_classifier
 from feint.scores.models import pipeline_parts
 from feint.scores.rule import ScoreFunction, needs_model
 from feint.scores.trees.boosters import read_booster
+from feint.scores.trees.file_kinds import library_of
 from feint.workflows.labels import meaning_of
 from feint.workflows.sample import feature_names
 
 _IN_CODE = re.compile(r"[\w.]+:[\w.]+")
+
+
+def is_user_model(path: Path) -> bool:
+    """Whether the file is one of LightGBM's, XGBoost's or CatBoost's, by its first bytes."""
+    return path.is_file() and library_of(path) is not None
 
 
 def open_model(name: str) -> Any:
