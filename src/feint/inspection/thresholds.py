@@ -1,7 +1,6 @@
 """The usual ladder of thresholds: the strongest action takes the top scores, and so on down."""
 
 from collections.abc import Callable
-from functools import cache
 
 import numpy as np
 
@@ -100,11 +99,7 @@ def evenly(game: Game, attacked: AttackedScores | None = None) -> Curve:
 
 def top_scores_catch(game: Game, scored: Scored) -> Callable[[Floats], float]:
     """From the actions' limits to the share of value that the ladder stops, if nobody adapts."""
-    bands = _Bands(game, scored)
-
-    @cache
-    def caught(*limits: float) -> float:
-        most = np.array(limits)
-        return bands.caught(bands.split(bands.tuned(most, bands.static_loss, most)))
-
-    return lambda limits: caught(*limits)
+    bands, budget = _Bands(game, scored), game.budget
+    most = np.array([part.share for part in budget.parts] if budget.actions else [1.0])
+    worthwhile = bands.tuned(most, bands.static_loss, most)
+    return lambda limits: bands.caught(bands.split(np.minimum(worthwhile, limits)))

@@ -1,0 +1,38 @@
+"""A fit with three actions beside a fit with one, over feint's own score and over a user's."""
+
+from functools import partial
+
+import polars as pl
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.harness import report, side_by_side
+from experiments.data import data_file
+from feint import Action, InspectionPolicy, Threat
+
+ACTIONS = [
+    Action("block", false_alarm_cost=5.0, false_alarm_share=0.1),
+    Action("review", budget=0.01),
+    Action("challenge", budget=0.1, stops=0.6, false_alarm_cost=0.2),
+]
+
+
+def run() -> list[bool]:
+    accounts = pl.read_csv(data_file("social-honeypot.csv.gz"))
+    payments = pl.read_parquet(data_file("payments.parquet")).drop("id", "time", "customer")
+    tables = {
+        "accounts": (accounts, "spam", Threat(mutable=["Len*", "Num*Tweets", "Tweet*"])),
+        "payments": (payments, "fraud", Threat(mutable=["amount"])),
+    }
+    met = []
+    for name, (table, label, threat) in tables.items():
+        X, y = table.drop(label), table[label]
+        regression = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
+        for score, model in ("own score", None), ("frozen model", FrozenEstimator(regression)):
+            three = InspectionPolicy(model, actions=ACTIONS, threat=threat)
+            one = InspectionPolicy(model, budget=0.1, threat=threat)
+            times = side_by_side(partial(three.fit, X, y), partial(one.fit, X, y), repeats=3)
+            met.append(report(f"{name}, {score}: three actions / one", *times, "s", 2))
+    return met
