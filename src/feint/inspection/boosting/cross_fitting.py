@@ -1,24 +1,25 @@
 """The boosted scores of one game's rows, each fitted once however many candidates ask for it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
 import numpy as np
 
 from feint.core.progress import track
 from feint.core.types import Bools, Floats, Ints
+from feint.data.decimals import decimals_of
 from feint.data.schema import Kind
 from feint.game.game import Game
 from feint.inspection.boosting.bins import Bins
 from feint.inspection.boosting.trees import BinnedTable, Tuning, boost
 from feint.inspection.folds import usable_folds
-from feint.scores.trees.compiling import _decimals
 from feint.scores.boosted import BoostedScore
 from feint.scores.tree_sums import weighted_sum
 
 MOST_COLUMNS = 300
 _FOLDS = 4
+_HIGH = 1 - np.geomspace(0.005, 0.5, 16)  # the quantiles at which budgets cut
 _DEFAULT = Tuning()
 
 
@@ -40,11 +41,21 @@ class BoostedFit:
 
     @cached_property
     def final(self) -> BoostedScore:
-        """The mean of the folds' models, which costs no more fits and is steadier than one."""
+        """The mean of the folds' models, which costs no more fits and is steadier than one.
+
+        A mean spreads less than its parts. So it is stretched until its high scores are as common
+        as theirs, and a cut that was chosen on cross-fitted scores then spends the same on it.
+        """
+        game = self.game
         if self.folds is None:
-            return self._boost(np.ones(self.game.rows.shape[0], bool), 0)
-        count = len(self.models)
-        return BoostedScore.of(weighted_sum(self.models, [1 / count] * count))
+            return self._boost(np.ones(game.rows.shape[0], bool), 0)
+        each = self._each
+        wanted = _high_quantiles(each.ravel(), np.tile(game.counts, len(each)))
+        found = _high_quantiles(each.mean(axis=0), game.counts)
+        stretch = np.clip(wanted.std() / found.std(), 1, 2) if found.std() > 1e-9 else 1.0
+        mean = weighted_sum(self.models, [stretch / len(each)] * len(each))
+        shift = float(wanted.mean() - stretch * found.mean())
+        return BoostedScore.of(replace(mean, intercept=mean.intercept + shift))
 
     def learn(self, rows: Bools | None) -> BoostedScore:
         """As a `Learner`: on the rows outside one fold, or with None on all."""
@@ -60,10 +71,12 @@ class BoostedFit:
         game = self.game
         if self.folds is None:
             return self.final(game.rows, game.n_jobs)
-        scores = np.empty(len(self.folds))
-        for fold, model in enumerate(self.models):
-            scores[self.folds == fold] = model(game.rows[self.folds == fold], game.n_jobs)
-        return scores
+        return self._each[self.folds, np.arange(len(self.folds))]
+
+    @cached_property
+    def _each(self) -> Floats:
+        """Each fold's model's scores of all rows."""
+        return np.stack([model(self.game.rows, self.game.n_jobs) for model in self.models])
 
     def _boost(self, rows: Bools, fold: int) -> BoostedScore:
         return boost(self.table(), rows, self.tuning, self.game.seed + fold)
@@ -119,6 +132,10 @@ class Boosting:
         return np.sort(chosen[np.argsort(-strength, kind="stable")[:MOST_COLUMNS]])
 
 
+def _high_quantiles(scores: Floats, weight: Floats) -> Floats:
+    return np.quantile(scores, _HIGH, method="inverted_cdf", weights=weight)
+
+
 def _table(
     game: Game, known: dict[int, Bins], columns: Ints, monotone: Ints, weight: Floats
 ) -> BinnedTable:
@@ -128,7 +145,7 @@ def _table(
         known[j] = Bins.of(game.schema, j, cells[:, [c]].toarray().ravel(), game.counts)
     bins, decimals = (
         [known[j] for j in columns.tolist()],
-        _decimals(game.schema, game.rows, columns),
+        decimals_of(game.schema, game.rows, columns),
     )
     return BinnedTable(
         game.schema, columns, bins, decimals, monotone, game.weights.malicious, weight

@@ -13,6 +13,7 @@ from feint.inspection.boosting.bins import Bins
 from feint.scores.boosted import BoostedScore
 
 _VALIDATION = "X_val", "y_val", "sample_weight_val"
+_FEW_LEAVES, _ROWS_PER_LEAF = 8, 32  # of the rarer class, on average
 _PATIENCE = 8  # trees in a row that may fail to lower the loss of the other rows
 
 
@@ -45,10 +46,11 @@ def boost(table: BinnedTable, rows: Bools, tuning: Tuning, seed: int) -> Boosted
     X[:, np.isnan(X).all(axis=0)] = 0.0
     others = dict(zip(_VALIDATION, _examples(table, inputs, ~rows), strict=True))
     stopping = len(np.unique(others["y_val"])) == 2
+    rarer = np.bincount(y, weight).min()
     model = HistGradientBoostingClassifier(
         max_iter=tuning.trees,
         learning_rate=tuning.rate,
-        max_leaf_nodes=tuning.leaves,
+        max_leaf_nodes=min(tuning.leaves, max(_FEW_LEAVES, int(rarer / _ROWS_PER_LEAF))),
         min_samples_leaf=1,  # it would count rows and not their weights
         l2_regularization=tuning.penalty,
         max_features=tuning.column_share,
