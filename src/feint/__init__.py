@@ -10,11 +10,12 @@ if TYPE_CHECKING:
     from feint.api.audit import audit
     from feint.api.classifier import DeletionRobustClassifier
     from feint.api.load import load
+    from feint.api.mail import read_mail
     from feint.api.measure import best_response, evaluate
     from feint.api.policy import InspectionPolicy
     from feint.core.errors import FeintWarning, InputError
     from feint.game.actions import Action
-    from feint.game.threat import Threat
+    from feint.game.threat import Move, Threat
     from feint.inspection.parity.basis import ParityBasis
 
 __version__ = "0.1.0"
@@ -24,12 +25,14 @@ __all__ = [
     "FeintWarning",
     "InputError",
     "InspectionPolicy",
+    "Move",
     "ParityBasis",
     "Threat",
     "audit",
     "best_response",
     "evaluate",
     "load",
+    "read_mail",
 ]
 
 _HOMES = {
@@ -38,12 +41,14 @@ _HOMES = {
     "FeintWarning": "core.errors",
     "InputError": "core.errors",
     "InspectionPolicy": "api.policy",
+    "Move": "game.threat",
     "ParityBasis": "inspection.parity.basis",
     "Threat": "game.threat",
     "audit": "api.audit",
     "best_response": "api.measure",
     "evaluate": "api.measure",
     "load": "api.load",
+    "read_mail": "api.mail",
 }
 
 
