@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.frozen import FrozenEstimator
 
 import feint
 from games import (
@@ -15,6 +16,7 @@ from games import (
     linked_threat,
     slow_after,
 )
+from tree_models import MODELS
 
 
 def assert_allowed(policy, threat, X, found):
@@ -50,4 +52,17 @@ def test_the_default_scores_attacker_equals_enumeration(seed):
     rng = np.random.default_rng(seed)
     X, y = linked_table(rng)
     policy = weakly_fitted(X, y)
+    assert sum(assert_best(policy, linked_threat(rng, X), X) for _ in range(6))
+
+
+def with_codes(X):
+    return X.assign(kind=X["kind"].astype("category").cat.codes)
+
+
+@pytest.mark.parametrize("seed", slow_after(2, range(16)))
+def test_the_attacker_of_trees_equals_enumeration(seed):
+    rng = np.random.default_rng(seed)
+    X, y = linked_table(rng)
+    X, model = with_codes(X), MODELS[["lightgbm", "forest"][seed % 2]]()
+    policy = weakly_fitted(X, y, FrozenEstimator(model.fit(X, y)), columns={"kind": "category"})
     assert sum(assert_best(policy, linked_threat(rng, X), X) for _ in range(6))

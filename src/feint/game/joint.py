@@ -37,7 +37,7 @@ class JointMove:
 
     def edits(self, rows: Rows, which: Ints, outcome: Ints) -> Edits:
         """The changes that give row `which[k]` the `outcome[k]`, as those of a row k."""
-        old, new = rows[:, self.columns].tocsr()[which], self.outcomes[outcome]
+        old, new = rows[which][:, self.columns].tocsr(), self.outcomes[outcome]
         row, place = (old != new).nonzero()
         if not len(row):
             return Edits.joined([])

@@ -9,13 +9,14 @@ from feint.attacks.evasions import COST_ROUNDING, Points
 from feint.attacks.proofs import Proof
 from feint.attacks.trees import beam, bounding
 from feint.attacks.trees.beam import Routes
-from feint.attacks.trees.choices import Choices
+from feint.attacks.trees.choices import Choices, Starts
 from feint.core.kernels import kernel, map_row_chunks
 from feint.core.types import Floats, Ints, Rows
 from feint.game.moves import Moves
 from feint.scores.trees.score import Forest, TreeScore
 
 WIDTH = 16
+_MANY_FREE, _NARROW = 16, 2  # free changes make evasions long, so past so many the beam is narrow
 _FREE_WALKS = 4  # of all the nodes, which even the least effort allows
 _EFFORT_PER_ROW = 4096  # in cells of a table, to size the chunks
 
@@ -32,43 +33,47 @@ class TreeAttacker:
         self, score: TreeScore, moves: Moves, n_jobs: int | None = None, width: int = WIDTH
     ) -> None:
         self._score, self._n_jobs, self._width = score, n_jobs, width
-        self._choices, self._routes = Choices(score, moves), Routes.of(score)
-        self._tags = np.random.default_rng(0).integers(1 << 48, size=len(score.top))
+        if np.count_nonzero((moves.words & (moves.cost_from_zero == 0))[score.columns]) > _MANY_FREE:
+            self._width = min(width, _NARROW)
+        self._choices = Choices(score, moves)
+        self._routes = Routes.of(self._choices.forest, self._choices.prices)
+        self._tags = np.random.default_rng(0).integers(1 << 48, size=len(self._choices.prices.slot))
 
     def frontiers(self, rows: Rows, reach: Floats) -> Points:
         """The lowest score found for each row within every cost up to its `reach`."""
         self._score.require_scorable(rows)
-        forest, prices = self._score.forest, self._choices.prices
+        forest, prices, reach = self._choices.forest, self._choices.prices, reach * COST_ROUNDING
 
-        def search(own: slice, levels: Ints, low: Ints, high: Ints) -> Points:
-            within = reach[own] * COST_ROUNDING
+        def search(first: int, stop: int) -> Points:
+            starts = self._choices.starts(rows, first, stop, reach[first:stop])
             points, changes = beam.search(
-                levels, low, high, within, forest, self._routes, prices, self._tags, self._width
+                starts, reach[first:stop], forest, self._routes, prices, self._tags, self._width
             )
             row, cost, score, size = np.reshape(points, (-1, 4)).T
-            point = np.arange(len(row)).repeat(size.astype(int))
-            return self._points(levels, row.astype(int), cost, score, point, np.array(changes, int))
+            changed = np.arange(len(row)).repeat(size.astype(int)), np.array(changes, int)
+            return self._points(rows, first, starts, row.astype(int), cost, score, *changed)
 
         return Points.join(self._run(search, rows, _EFFORT_PER_ROW))
 
     def prove(self, rows: Rows, max_cost: Floats, target: Floats, effort: int) -> Proof:
         """Look for scores under `target` within `max_cost`, for about `effort` steps a row."""
-        forest, prices, unit = self._score.forest, self._choices.prices, self._score.unit
+        forest, prices, unit = self._choices.forest, self._choices.prices, self._score.unit
         standing = np.rint(self._score(rows, self._n_jobs) / unit)
         under = np.clip(np.ceil(target / unit), -bounding.NEVER, standing).astype(np.int64)
         effort += _FREE_WALKS * (len(forest.nodes) + len(prices.slot))
 
-        def search(own: slice, levels: Ints, low: Ints, high: Ints) -> Proof:
+        def search(first: int, stop: int) -> Proof:
+            own, count = slice(first, stop), stop - first
             within, memory = max_cost[own] * COST_ROUNDING, bounding.scratch(forest, prices)
+            starts = self._choices.starts(rows, first, stop, within)
             found, lowest, floor, steps = bounding.search(
-                levels, low, high, within, under[own], effort, forest, prices, memory
+                starts, within, under[own], effort, forest, prices, memory
             )
-            row, slot = np.nonzero(found != levels)
-            count = len(levels)
-            cost = np.bincount(count + row, prices.cost[slot], 2 * count).astype(np.float64)
+            row, slot = np.nonzero(found != starts.levels)
+            new, both = found[row, slot], np.tile(np.arange(count), 2)
+            cost = np.bincount(count + row, self._choices.cost_of(starts, row, new), 2 * count)
             score = np.append(standing[own], np.where(lowest < under[own], lowest, standing[own]))
-            both = np.tile(np.arange(count), 2)
-            points = self._points(levels, both, cost, score, count + row, found[row, slot])
+            points = self._points(rows, first, starts, both, 1.0 * cost, score, count + row, new)
             return Proof(points, np.multiply(floor, unit), steps)
 
         points, floors, steps = zip(*self._run(search, rows, effort // 64), strict=True)
@@ -76,27 +81,30 @@ class TreeAttacker:
 
     def lowest(self, rows: Rows) -> Floats:
         """A bound under every evasion's score: the least leaf in reach, summed over the trees."""
-        forest = self._score.forest
-        sums = self._run(
-            lambda _, __, low, high: _least_leaves(low, high, forest), rows, _EFFORT_PER_ROW
-        )
-        return np.concatenate(sums) * self._score.unit
+
+        def bound(first: int, stop: int) -> Ints:
+            low, high = self._choices.bounds(self._score.levels(rows, first, stop))
+            return _least_leaves(low, high, self._score.forest)
+
+        return np.concatenate(self._run(bound, rows, _EFFORT_PER_ROW)) * self._score.unit
 
     def _points(
-        self, levels: Ints, row: Ints, cost: Floats, score: Floats, point: Ints, new: Ints
+        self,
+        rows: Rows,
+        first: int,
+        starts: Starts,
+        row: Ints,
+        cost: Floats,
+        score: Floats,
+        point: Ints,
+        new: Ints,
     ) -> Points:
         """Frontiers from a kernel's evasions, where each `point` takes one `new` level."""
-        old = levels[row[point], self._choices.prices.slot[new]]
-        edits = self._choices.edits(point, old, new)
+        old = starts.levels[row[point], self._choices.prices.slot[new]]
+        edits = self._choices.edits(point, old, new, rows, first + row[point])
         return Points(row[:0], cost, score * self._score.unit, edits).undominated(row)
 
-    def _run(
-        self, search: Callable[[slice, Ints, Ints, Ints], Result], rows: Rows, effort: int
-    ) -> list[Result]:
-        def work(first: int, stop: int) -> Result:
-            levels = self._score.levels(rows, first, stop)
-            return search(slice(first, stop), levels, *self._choices.ranges(levels))
-
+    def _run(self, work: Callable[[int, int], Result], rows: Rows, effort: int) -> list[Result]:
         effort = min(effort, 1 << 20) + len(self._score.columns)
         return map_row_chunks(work, np.arange(rows.shape[0] + 1) * effort, self._n_jobs)
 

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feint.attacks.trees.choices import Prices
+from feint.attacks.trees.choices import Prices, Starts
 from feint.core.kernels import kernel
 from feint.core.types import Floats, Ints
-from feint.scores.trees.score import Forest, TreeScore
+from feint.scores.trees.score import Forest
 
 _SMALL_TREE = 512  # nodes; up to here, a pass over all of them is quicker than detours
+_FINITE = 1e300
 _PATIENCE = 3  # layers without a new point
 
 
@@ -25,20 +26,22 @@ class Routes(NamedTuple):
     lone_edges: Ints
 
     @classmethod
-    def of(cls, score: TreeScore) -> "Routes":
-        slot, nodes = score.slot, score.forest.nodes
+    def of(cls, forest: Forest, prices: Prices) -> "Routes":
+        trees, nodes = forest.trees, forest.nodes
+        slot = np.where(nodes[:, 1] > 0, nodes[:, 0].astype(np.int64), -1)
         inner = np.flatnonzero(slot >= 0)
         by_slot = inner[np.argsort(slot[inner], kind="stable")]
-        slot_start = np.searchsorted(slot[by_slot], np.arange(len(score.columns) + 1))
-        upward = inner[::-1] if len(slot) <= _SMALL_TREE * score.trees else inner[:0]
+        slot_start = np.searchsorted(slot[by_slot], np.arange(len(prices.by_distance) + 1))
+        unshared = len(slot) == trees + 2 * len(inner)  # as children are, unless there are moves
+        upward = inner[::-1] if unshared and len(slot) <= _SMALL_TREE * trees else inner[:0]
         lone = np.zeros(len(slot), bool)
         lone[upward] = nodes[upward, 3] > 0
         node = above = upward
-        while (deep := above >= score.trees).any():
-            node, above = node[deep], inner[(above[deep] - score.trees) // 2]
+        while (deep := above >= trees).any():
+            node, above = node[deep], inner[(above[deep] - trees) // 2]
             shared = slot[node] == slot[above]
             lone[node[shared]] = lone[above[shared]] = False
-        lone_edges = np.minimum(nodes[:, 2:], len(score.top)) * lone[:, None]
+        lone_edges = np.minimum(nodes[:, 2:], len(prices.slot)) * lone[:, None]
         upward = upward[np.maximum(slot[nodes[upward, 1]], slot[nodes[upward, 1] + 1]) >= 0]
         by_slot = np.column_stack([by_slot, nodes[by_slot, 1:]])
         return cls(*(part.astype(np.uint32) for part in (by_slot, slot_start, upward, lone_edges)))
@@ -46,9 +49,7 @@ class Routes(NamedTuple):
 
 @kernel
 def search(
-    levels: Ints,
-    low: Ints,
-    high: Ints,
+    starts: Starts,
     reach: Floats,
     forest: Forest,
     routes: Routes,
@@ -62,9 +63,11 @@ def search(
     changes: those that fewer than `width` others beat at no more cost. `tags` are random numbers
     for the levels, whose sums tell evasions apart.
     """
-    cost, slot, _, closed, most_changes = prices
-    reluctance = prices.reluctance.copy()
-    slots, room = len(cost), 4 * width
+    levels, low, high, costs, extras = starts
+    slot, _, closed, varying, by_distance, rival_start, rivals, most_changes = prices
+    reluctance, extra = prices.reluctance.copy(), np.zeros(len(slot))
+    slots, room = len(by_distance), 4 * width
+    allowed, rises = np.empty(slots), np.empty(len(slot), np.int64)
     most_changes = min(most_changes, slots)
     points, changes = [(0, 0.0, 0, 0) for _ in range(0)], [0 for _ in range(0)]
     steps, state = np.zeros(len(slot) + 1, np.int64), np.empty(slots, np.int32)
@@ -76,13 +79,15 @@ def search(
     layer = np.empty((2, room, most_changes + 1), np.int64)
     spent, scores = np.empty(room), np.empty(room, np.int64)
     kept_tags = np.empty(room, np.int64)
-    next_parent, next_level = np.empty((2, room * slots), np.int64)
-    next_tag, next_cost = np.empty(room * slots, np.int64), np.empty(room * slots)
+    next_parent, next_level, next_tag = np.empty((3, room * (slots + len(varying))), np.int64)
+    next_cost, offered = np.empty(len(next_tag)), np.empty(len(slot), np.int64)
     queue = [(0, 0) for _ in range(0)]  # the score and index of each evasion of the next layer
 
     for i in range(len(levels)):
         origin, first_point, size, idle = levels[i], len(points), 1, 0
-        spent[0] = 0.0
+        spent[0], cost = 0.0, costs[i]
+        for k in range(len(varying)):
+            extra[varying[k]] = extras[i, k]
         for level in range(len(slot)):
             reluctance[level] = prices.reluctance[level]
         for level in origin:
@@ -96,6 +101,7 @@ def search(
                 grows = polishes = False
                 for c in range(slots):
                     state[c] = bottom[c] = top[c] = origin[c]
+                    allowed[c] = min(max(reach[i] - spent[b] - cost[c], 0.0), _FINITE)
                     if depth < most_changes and spent[b] + cost[c] <= reach[i]:
                         bottom[c], top[c] = low[i, c], high[i, c]
                         grows |= bottom[c] < top[c]
@@ -103,6 +109,9 @@ def search(
                     c = slot[level]
                     state[c], bottom[c], top[c] = level, low[i, c], high[i, c]
                     polishes |= depth > 1 and top[c] - bottom[c] > 1
+                    allowed[c] = extra[level]
+                    for rival in rivals[rival_start[c] : rival_start[c + 1]]:
+                        bottom[rival] = top[rival] = origin[rival]
                 # A later change can make another level best for an earlier one.
                 sweeping = grows or polishes or depth == 0
                 while sweeping:
@@ -119,16 +128,17 @@ def search(
                         runs,
                         stack,
                     )
-                    _best_levels(
-                        origin, state, bottom, top, reluctance, steps, best_level, best_step
-                    )
+                    ranges, open_ = (origin, state, bottom, top), (reluctance, extra, allowed)
+                    _best_levels(*ranges, *open_, steps, rises, best_level, best_step)
                     sweeping, place, gain = False, 0, 0
                     for d in range(depth):
                         if best_step[slot[beam[b, d]]] < gain:
                             sweeping, place, gain = True, d, best_step[slot[beam[b, d]]]
                     if sweeping:
                         c = slot[beam[b, place]]
+                        spent[b] += extra[best_level[c]] - extra[state[c]]
                         state[c] = beam[b, place] = best_level[c]
+                        allowed[c] = extra[state[c]]
 
                 beaten = False
                 for point in range(first_point, len(points)):
@@ -142,13 +152,20 @@ def search(
                     if not beaten:
                         changes.append(level)
                 for c in range(slots if grows else 0):
-                    score, price = scores[b] + best_step[c], spent[b] + cost[c]
-                    if score > bar and price >= bar_cost:
+                    if scores[b] + best_step[c] > bar and spent[b] + cost[c] >= bar_cost:
                         continue
-                    if state[c] == origin[c] and best_level[c] >= 0:
-                        next_parent[count], next_level[count] = b, best_level[c]
-                        next_cost[count], next_tag[count] = price, tag + tags[best_level[c]]
-                        queue.append((score, count))
+                    if state[c] != origin[c] or best_level[c] < 0:
+                        continue
+                    offered[0], offers = best_level[c], 1
+                    if by_distance[c]:
+                        ends = origin[c], bottom[c], top[c]
+                        offers = _on_the_way(*ends, extra, allowed[c], rises, offered)
+                    for k in range(offers):
+                        level = offered[k]
+                        price = spent[b] + cost[c] + extra[level]
+                        next_parent[count], next_level[count] = b, level
+                        next_cost[count], next_tag[count] = price, tag + tags[level]
+                        queue.append((scores[b] + rises[level] - rises[origin[c]], count))
                         count, cheapest = count + 1, min(cheapest, price)
                 if b == 0 and size > 1 and count >= width:
                     # One parent's children are distinct, so the best of them beat most others.
@@ -179,6 +196,22 @@ def search(
                     spent[size], scores[size] = next_cost[k], score
                     size += 1
     return points, changes
+
+
+@kernel
+def _on_the_way(
+    origin: int, bottom: int, top: int, extra: Floats, allowed: float, rises: Ints, offered: Ints
+) -> int:
+    """Add to the best level, in `offered`, each that beats all nearer ones. Returns their count."""
+    count = 1
+    for step, end in (1, top + 1), (-1, bottom - 1):
+        least = rises[origin]
+        for level in range(origin + step, end, step):
+            if rises[level] < least and extra[level] <= allowed and level != offered[0]:
+                offered[count], count, least = level, count + 1, rises[level]
+            elif level == offered[0]:
+                break
+    return count
 
 
 @kernel
@@ -293,20 +326,27 @@ def _best_levels(
     bottom: Ints,
     top: Ints,
     reluctance: Ints,
+    extra: Floats,
+    allowed: Floats,
     steps: Ints,
+    rises: Ints,
     best_level: Ints,
     best_step: Ints,
 ) -> None:
-    """Each slot's best other level than the row's own, or −1, and its effect. Clears `steps`."""
+    """Each slot's best other level than the row's own, or −1, and its effect.
+
+    Its `extra` price must be `allowed`. `rises` becomes the sums of `steps`, which are cleared.
+    """
     for c in range(len(origin)):
         chosen, least, nearest, rise, at_state = -1, 0, 0, 0, 0
         for level in range(bottom[c], top[c] + 1):
             at = np.uint32(level)
             rise += steps[at]
+            rises[at] = rise
             at_state = rise if level == state[c] else at_state
             if (chosen < 0 or rise <= least) and reluctance[at] >= 0 and level != origin[c]:
                 distance = reluctance[at] + abs(level - origin[c])
-                if chosen < 0 or rise < least or distance < nearest:
+                if (chosen < 0 or rise < least or distance < nearest) and extra[at] <= allowed[c]:
                     chosen, least, nearest = level, rise, distance
         best_level[c], best_step[c] = chosen, least - at_state
     for level in range(len(steps)):

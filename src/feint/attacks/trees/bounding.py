@@ -7,14 +7,15 @@ that is an additive score which no evasion beats, and a knapsack bounds that. Wh
 left, the shares are the signed effects themselves, and the bound is attained.
 
 The search takes the slot with the greatest share, tries each of its levels that could still beat
-the best score, and then leaves the slot as it is.
+the best score, and then leaves the slot as it is. The bound charges a slot only its cheapest
+change, and lets rivals change together, both of which can only lower it.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from feint.attacks.trees.choices import Prices
+from feint.attacks.trees.choices import Prices, Starts
 from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints
 from feint.scores.trees.score import Forest
@@ -36,7 +37,7 @@ class Scratch(NamedTuple):
 
 
 def scratch(forest: Forest, prices: Prices) -> Scratch:
-    levels, slots = len(prices.slot) + 1, len(prices.cost)
+    levels, slots = len(prices.slot) + 1, len(prices.by_distance)
     deepest = len(forest.edges) + len(forest.nodes) + 1
     return Scratch(
         np.zeros(levels, np.int64),
@@ -54,9 +55,7 @@ def scratch(forest: Forest, prices: Prices) -> Scratch:
 
 @kernel
 def search(
-    levels: Ints,
-    low: Ints,
-    high: Ints,
+    starts: Starts,
     max_cost: Floats,
     target: Ints,
     most_steps: int,
@@ -68,24 +67,28 @@ def search(
 
     Also a score that no evasion within `max_cost` gets under, and the steps taken in all.
     """
-    cost, _, _, closed, most_changes = prices
-    reluctance = prices.reluctance.copy()
-    slots, total, all_steps = len(cost), memory.total, 0
+    levels, low, high, costs, extras = starts
+    _, _, closed, varying, by_distance, rival_start, rivals, most_changes = prices
+    reluctance, extra = prices.reluctance.copy(), np.zeros(len(closed))
+    slots, total, all_steps = len(by_distance), memory.total, 0
     found, lowest, floors = levels.copy(), target.copy(), np.full(len(levels), -NEVER)
     state, bottom, top = np.empty((3, slots), np.int32)
     gain, taken = np.zeros(slots, np.int64), np.zeros(slots, np.bool_)
     bound_of = np.empty(len(reluctance), np.int64)  # the child that takes each level
     branch, bound_without = np.empty((2, slots + 1), np.int64)  # at each depth
     left_over, fixed_at = np.empty(slots + 1), np.empty(slots, np.int64)
-    cheapest = np.inf
-    for c in range(slots):
-        cheapest = min(cheapest, cost[c])
 
     for i in range(len(levels)):
         origin, depth, steps, fresh = levels[i], 0, 0, True
         for level in range(len(reluctance)):
             reluctance[level] = prices.reluctance[level]
+        for k in range(len(varying)):
+            extra[varying[k]] = extras[i, k]
+            if extras[i, k] == np.inf:
+                reluctance[varying[k]] = -1
+        cost, cheapest = costs[i], np.inf
         for c in range(slots):
+            cheapest = min(cheapest, cost[c])
             state[c], bottom[c], top[c], fixed_at[c] = origin[c], low[i, c], high[i, c], -1
             if closed[origin[c]] >= 0:
                 reluctance[closed[origin[c]]] = -1
@@ -98,6 +101,10 @@ def search(
                     left = int(means / cheapest)
                 if depth == 0 and left <= 1:  # a few sweeps settle it
                     allowance = NEVER
+                for c in range(slots if len(varying) else 0):
+                    if by_distance[c] and fixed_at[c] < 0:
+                        ends = origin[c], low[i, c], high[i, c]
+                        bottom[c], top[c] = _within(*ends, extra, means - cost[c])
                 score, most_gain, steps = _share_out(
                     state, bottom, top, means, left, steps, allowance, forest, cost, memory
                 )
@@ -123,7 +130,9 @@ def search(
                     gain[j] = 0
                     bound_without[depth] = score - _knapsack(gain, cost, means, left, taken)
                     rest = score - _knapsack(gain, cost, means - cost[j], left - 1, taken)
-                    _children(origin[j], bottom[j], top[j], rest, reluctance, memory, bound_of)
+                    bound_of[low[i, j] : high[i, j] + 1] = NEVER
+                    ends = origin[j], bottom[j], top[j]
+                    _children(*ends, rest, reluctance, memory, bound_of)
                     branch[depth], fixed_at[j] = j, depth
             if not finished:
                 j = branch[depth]
@@ -133,8 +142,11 @@ def search(
                         chosen = level
                 if bound_of[chosen] < lowest[i]:
                     state[j], bound_of[chosen] = chosen, NEVER
-                    left_over[depth + 1] = left_over[depth] - cost[j]
+                    left_over[depth + 1] = max(left_over[depth] - cost[j] - extra[chosen], 0.0)
                     depth += 1
+                    for c in rivals[rival_start[j] : rival_start[j + 1]]:
+                        if fixed_at[c] < 0:
+                            bottom[c], top[c], fixed_at[c] = origin[c], origin[c], depth
                 else:
                     state[j], finished = origin[j], bound_without[depth] >= lowest[i]
                 bottom[j] = top[j] = state[j]
@@ -150,13 +162,32 @@ def search(
 
 
 @kernel
+def _within(origin: int, low: int, high: int, extra: Floats, means: float) -> tuple[int, int]:
+    """The range of the origin and the levels whose extra price is within the means."""
+    while low < origin and not extra[low] <= means:
+        low += 1
+    while high > origin and not extra[high] <= means:
+        high -= 1
+    return low, high
+
+
+@kernel
 def _children(
-    origin: int, first: int, last: int, rest: int, reluctance: Ints, memory: Scratch, bounds: Ints
+    origin: int,
+    first: int,
+    last: int,
+    rest: int,
+    reluctance: Ints,
+    memory: Scratch,
+    bounds: Ints,
 ) -> None:
-    """Bound one level of each run that no split parts, but for the run that the row is in."""
+    """Bound one level of each run that no split parts, but for the run that the row is in.
+
+    A run lies to one side of the origin, so its nearest level is also its cheapest.
+    """
     chosen, nearest, own = -1, NEVER, False
     for level in range(first, last + 1):
-        bounds[level], own = NEVER, own or level == origin
+        own = own or level == origin
         if reluctance[level] >= 0 and reluctance[level] + abs(level - origin) < nearest:
             chosen, nearest = level, reluctance[level] + abs(level - origin)
         if level == last or memory.parted[level + 1]:
