@@ -9,11 +9,17 @@ import numpy as np
 
 from feint.attacks.measure import AttackedScores
 from feint.core.progress import track
+from feint.core.types import Ints
 from feint.data.levels import quantile_levels
 from feint.game.game import Game
+from feint.inspection.boosting.cross_fitting import MOST_COLUMNS, Boosting
+from feint.inspection.boosting.rivals import Rival, best_rival
+from feint.inspection.candidates.gate import gate_columns
 from feint.inspection.candidates.logistic import LevelRegression, build_box
 from feint.inspection.folds import cross_fitted_scores, usable_folds
-from feint.inspection.steps import Gaps, choose_thresholds, mass_reaching
+from feint.inspection.steps import Gaps, RowScores, Scored, choose_thresholds, mass_reaching
+from feint.inspection.thresholds import evenly, threshold_ladder
+from feint.scores.gated import GatedScore
 from feint.scores.rule import Curve, Score, StepRule
 
 _PENALTIES = (0.05, 0.5, 5.0, 50.0)  # scikit-learn's C = 10, 1, 0.1 and 0.01
@@ -27,9 +33,10 @@ def at_random(game: Game, attacked: AttackedScores | None = None) -> Curve:
     return Curve(np.empty(0), np.array([game.budget.share]))
 
 
-def top_scores(game: Game, attacked: AttackedScores) -> Curve:
+def top_scores(game: Game, attacked: Scored, break_even: float | None = None) -> Curve:
     """Proposition 2.2: from the top, while a row is worth it. Tied rows share what is left."""
-    gaps, break_even = Gaps(attacked), game.weights.break_even_log_odds
+    gaps = Gaps(attacked)
+    break_even = game.weights.break_even_log_odds if break_even is None else break_even
     spend = np.stack([mass_reaching(gaps.thresholds, *rows) for rows in attacked.budgeted])
     too_dear = np.flatnonzero((spend > game.budget.share).any(axis=0))
     rises = np.zeros(spend.shape[1])
@@ -84,17 +91,62 @@ BASELINES: dict[str, Baseline] = {
 
 
 def fit_baselines(
-    game: Game, own: tuple[Score, AttackedScores] | None = None
+    game: Game, own: tuple[Score, AttackedScores] | None = None, boosting: Boosting | None = None
 ) -> dict[str, StepRule]:
-    """Each baseline over the policy's `own` score, or else over a regression tuned for it."""
+    """The usual curves over the user's `own` score or a tuned regression.
+
+    `boosting` adds the boosted baselines, and spares the fits that it already holds.
+    With actions, the ladder of thresholds stands in for the top scores and the constant rate.
+    """
+    if own is not None and isinstance(gated := own[0], GatedScore):
+        own = gated.inner, AttackedScores.of(gated.inner, game)  # the gate is feint's doing
     score_for: Callable[[Baseline], tuple[Score, AttackedScores]]
-    score_for = _tuned_regression(game) if own is None else lambda _: own
-    rules = {}
-    for name, baseline in BASELINES.items():
-        # Random inspection makes no use of its score, so none is tuned for it.
-        score, attacked = score_for(top_scores if baseline is at_random else baseline)
-        rules[name] = StepRule(score, baseline(game, attacked))
+    tuned = cache(lambda: _tuned_regression(game))
+    score_for = (lambda baseline: tuned()(baseline)) if own is None else lambda _: own
+
+    def rule(baseline: Baseline) -> StepRule:
+        score, attacked = score_for(baseline)
+        return StepRule(score, baseline(game, attacked))
+
+    every_column = own is None or not game.budget.actions
+    rules = boosted_baselines(game, boosting, every_column) if boosting else {}
+    if not game.budget.actions:
+        rules = {"top_scores": rule(top_scores), "constant_rate": rule(constant_rate), **rules}
+    elif "thresholds" not in rules:
+        rules = {"thresholds": rule(threshold_ladder), **rules}
+    # Random inspection makes no use of its score, so none is tuned for it.
+    flat = evenly(game) if game.budget.actions else at_random(game)
+    return {**rules, "at_random": StepRule(next(iter(rules.values())).score, flat)}
+
+
+def boosted_baselines(
+    game: Game, boosting: Boosting | None = None, every_column: bool = True
+) -> dict[str, StepRule]:
+    """Over boosted trees of every column, and of the locked ones alone, which nobody can evade.
+
+    Each is left out where its columns are too many for trees, as the words of a text are.
+    """
+    names = "boosted_top_scores", "locked_top_scores"
+    if game.budget.actions:
+        names = "thresholds", "locked_thresholds"
+    boosting, rules, locked = boosting or Boosting(game), {}, gate_columns(game)
+    if boosting.folds is None:
+        return {}
+    if every_column and game.schema.width <= MOST_COLUMNS:
+        rules[names[0]] = _over(best_rival(game, boosting, None), game, boosting.folds)
+    if 0 < locked.sum() <= MOST_COLUMNS and not game.moves.locked.all():
+        rules[names[1]] = _over(best_rival(game, boosting, locked), game, boosting.folds)
     return rules
+
+
+def _over(rival: Rival, game: Game, folds: Ints) -> StepRule:
+    crossed = () if game.traffic is not None else ((rival.scores, game.weights.traffic),)
+    budgeted = game.budgeted(rival.final), *crossed
+    if not game.budget.actions:
+        scored = RowScores(rival.scores, budgeted)
+        return StepRule(rival.final, top_scores(game, scored, rival.break_even))
+    attacked = replace(cross_fitted_scores(game, folds, rival.models), budgeted=budgeted)
+    return StepRule(rival.final, threshold_ladder(game, attacked))
 
 
 def _tuned_regression(game: Game) -> Callable[..., tuple[Score, AttackedScores]]:

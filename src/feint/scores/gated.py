@@ -56,3 +56,8 @@ class GatedScore:
         scores, inside = np.minimum(outside, self.ceiling), locked >= self.cut
         scores[inside] = self.entry + (locked[inside] - self.cut)
         return scores
+
+
+def gate_entry(score: Score) -> float:
+    """The lowest score inside the gate. It is infinite for a score without one."""
+    return score.entry if isinstance(score, GatedScore) else math.inf

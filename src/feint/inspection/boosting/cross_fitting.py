@@ -18,7 +18,6 @@ from feint.scores.boosted import BoostedScore
 from feint.scores.tree_sums import weighted_sum
 
 MOST_COLUMNS = 300
-_FOLDS = 4
 _HIGH = 1 - np.geomspace(0.005, 0.5, 16)  # the quantiles at which budgets cut
 _DEFAULT = Tuning()
 
@@ -85,14 +84,14 @@ class BoostedFit:
 class Boosting:
     """It reads the game's rows, weights and seed, so it serves every threat and budget."""
 
-    def __init__(self, game: Game) -> None:
-        self._game = game
+    def __init__(self, game: Game, fold_count: int = 4) -> None:
+        self._game, self._fold_count = game, fold_count
         self._bins: dict[int, Bins] = {}
         self._fits: dict[tuple[bytes, bytes, bytes | None, Tuning], BoostedFit] = {}
 
     @cached_property
     def folds(self) -> Ints | None:
-        return usable_folds(self._game, _FOLDS)
+        return usable_folds(self._game, self._fold_count)
 
     def fit(
         self,

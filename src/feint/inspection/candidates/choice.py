@@ -14,7 +14,7 @@ from feint.game.game import Game
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.folds import cross_fitted_scores, identities
 from feint.inspection.score_choice import ScoreChoice as ScoreChoice
-from feint.scores.gated import GatedScore
+from feint.scores.gated import gate_entry
 from feint.scores.rule import Score
 
 _MISLED = 0.02  # of the attacks' value; cross-fitted scores must shape a clearly better curve
@@ -30,6 +30,8 @@ class Candidate(NamedTuple):
     score: Score
     attacked: Callable[[Game], AttackedScores]
     choice: ScoreChoice | None = None
+    models: Sequence[Score] = ()  # one for each fold, if they shape the curve
+    ungated: "Candidate | None" = None  # a user's model, without the gate that was put around it
 
 
 class Contender(NamedTuple):
@@ -88,15 +90,14 @@ def trained_on_all(game: Game, folds: Ints, chosen: CrossFit) -> Candidate:
 
 def cross_fitted(score: Score, folds: Ints, models: Sequence[Score]) -> Candidate:
     """Cross-fitted scores shape the curve, and the budget holds on the final score's as well."""
-    gated = isinstance(score, GatedScore) and math.isfinite(score.cut)
-    steps = (score.entry,) if isinstance(score, GatedScore) and gated else ()
+    steps = (entry,) if math.isfinite(entry := gate_entry(score)) else ()
 
     def attacked(game: Game) -> AttackedScores:
         crossed = cross_fitted_scores(game, folds, models)
         others = crossed.budgeted if game.traffic is None else ()
         return replace(crossed, budgeted=(game.budgeted(score), *others), steps=steps)
 
-    return Candidate(score, attacked)
+    return Candidate(score, attacked, models=models)
 
 
 def has_few_attacks(game: Game) -> bool:

@@ -1,10 +1,66 @@
 """feint's own score: the best of several candidates, by cross-fitted loss."""
 
+import numpy as np
+
+from feint.core.types import Bools
+from feint.data.schema import Kind
 from feint.game.game import Game
-from feint.inspection.boosting.cross_fitting import Boosting
-from feint.inspection.candidates.bounded import train_bounded_score
-from feint.inspection.candidates.choice import Candidate, ScoreChoice
+from feint.inspection.boosting.cross_fitting import MOST_COLUMNS, Boosting
+from feint.inspection.candidates.bounded import bounded_contender, train_bounded_score
+from feint.inspection.candidates.choice import Candidate, Contender
+from feint.inspection.candidates.gate import Gate, gate_columns, has_gate, steadied, valued
+from feint.inspection.candidates.step import step_contender
+from feint.inspection.candidates.terms import terms_contender
+from feint.inspection.score_choice import ScoreChoice
+
+_LEAST_ATTACKS = 100  # with fewer, trees learn little, and the choice would be noise
 
 
 def train_score(game: Game, boosting: Boosting) -> Candidate:
-    return train_bounded_score(game)._replace(choice=ScoreChoice("additive", {}))
+    if skipped := _why_not_boost(game, boosting):
+        return train_bounded_score(game)._replace(choice=ScoreChoice("additive", {}, skipped))
+    assert boosting.folds is not None
+    contenders = [bounded_contender(game, boosting.folds), *_boosted_contenders(game, boosting)]
+    best = min(contenders, key=lambda contender: contender.loss)
+    losses: dict[str, float] = {}
+    for name, loss, _ in contenders:
+        losses[name] = min(loss, losses.get(name, loss))
+    return best.finish()._replace(choice=ScoreChoice(best.name, losses))
+
+
+def _why_not_boost(game: Game, boosting: Boosting) -> str | None:
+    if game.budget.static is None:  # which only the trees may be able to keep
+        if game.counts @ game.weights.malicious < _LEAST_ATTACKS:
+            return f"there are fewer than {_LEAST_ATTACKS} attacks to learn from"
+        if not (_step_columns(game) or has_gate(game)):
+            return "the columns are too many, or free to change, and none is locked"
+    return None if boosting.folds is not None else "the rows cannot be divided into folds"
+
+
+def _boosted_contenders(game: Game, boosting: Boosting) -> list[Contender]:
+    weight = valued(game)
+    gate = Gate(game, boosting.fit(gate_columns(game), weight=weight)) if has_gate(game) else None
+    fits = [boosting.fit(columns, weight=weight) for columns in _step_columns(game)]
+    weights = game.weights
+    if fits and np.allclose(weight, game.counts):  # so that the trees give probabilities
+        weights = steadied(game, fits[0].scores)
+    if game.budget.static is not None and boosting.fit() not in fits:
+        fits.append(boosting.fit())
+    contenders = [step_contender(game, trees, gate, weights) for trees in fits]
+    if gate is not None and (terms := terms_contender(game, gate, weights)):
+        contenders.append(terms)
+    return contenders
+
+
+def _step_columns(game: Game) -> list[Bools]:
+    """The cheapest change sets the step's height. So trees are also tried without cheap columns."""
+    moves, columns = game.moves, game.schema.kinds != Kind.TEXT
+    sets = [columns]
+    if moves.threat.adaptive_share and moves.most_changes:
+        priced = moves.cheapest[moves.mutable & (moves.cheapest > 0)]
+        sets = [columns & (moves.cheapest > 0)]
+        if len(priced) and np.median(priced) >= 2 * priced.min():
+            sets.append(columns & (moves.cheapest >= np.median(priced)))
+        if not (len(priced) or has_gate(game)):
+            return []
+    return [own for own in sets if 0 < own.sum() <= MOST_COLUMNS]

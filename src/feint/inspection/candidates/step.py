@@ -1,0 +1,114 @@
+"""The step: boosted trees of all columns, inspected no more than the cheapest change would cost.
+
+With `c` the cost of that change, `q = 1 − decay(c)` above a cut on any score leaves nothing to gain
+by evading. So the score is free to be the best that can be learnt, and no attacker is searched.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from feint.attacks.boosted import cheapest_change
+from feint.attacks.measure import AttackedScores
+from feint.attacks.worst_case import WorstCaseFrontiers
+from feint.core.types import Floats
+from feint.game.game import Game, LossWeights
+from feint.inspection.boosting.cross_fitting import BoostedFit
+from feint.inspection.candidates.choice import Candidate, Contender, cross_fitted
+from feint.inspection.candidates.gate import Gate
+from feint.inspection.curve_solver import CurveSolver
+from feint.scores.gated import GatedScore, gate_entry
+from feint.scores.rule import Score
+
+_GATE_SHARES = np.append(np.linspace(0, 0.9, 10), [0.95, 0.98, 1.0])  # of the most
+_NEARLY_ALL = 0.75
+
+
+def step_contender(
+    game: Game, trees: BoostedFit, gate: Gate | None, weights: LossWeights
+) -> Contender:
+    """The gate's share of the budget is chosen by the `weights`, which may be steadied."""
+    step = _Step(game, trees, gate)
+    if gate is None:
+        return step.contender(math.inf)
+    shares = [max(_GATE_SHARES * gate.most, key=lambda s: step.gain(gate.cut(s), weights))]
+    if shares[0] >= _NEARLY_ALL * gate.most:
+        shares.append(min(2 * gate.most, 0.5 + gate.most / 2))  # the LP may then part tied rows
+    budget = game.budget
+    if budget.actions or budget.static is not None or game.moves.threat.adaptive_share < 1:
+        shares += [shares[0] / 2, 0.0]  # the best curve is then no plain step
+    cuts = dict.fromkeys(map(gate.cut, shares))
+    return min(map(step.contender, cuts), key=lambda contender: contender.loss)
+
+
+class _Step:
+    def __init__(self, game: Game, trees: BoostedFit, gate: Gate | None) -> None:
+        self._game, self._trees, self._gate = game, trees, gate
+        self._order = np.argsort(-trees.scores, kind="stable")
+        cheapest = cheapest_change(game.moves, trees.final.columns)
+        self._height = 1.0
+        if math.isfinite(cheapest):
+            self._height -= float(game.moves.decay(np.array(cheapest)))
+
+    def gain(self, cut: float, weights: LossWeights) -> float:
+        """What the gate at this cut and the step beside it stop, less their false alarms."""
+        worth, (inside, spend) = weights.value - weights.alarms, self._outside(cut)
+        gains = np.append(0, self._height * np.cumsum((worth * ~inside)[self._order]))
+        spend = np.append(0, spend)
+        most = max(gains[spend <= self._left(cut)].max(), np.interp(self._left(cut), spend, gains))
+        return float(worth @ inside + most)
+
+    def contender(self, cut: float) -> Contender:
+        game, trees, folds = self._game, self._trees, self._trees.folds
+        assert folds is not None
+        models: Sequence[Score] = trees.models
+        final: Score = trees.final
+        scores = trees.scores
+        if self._gate is not None:
+            models, final = self._gate.around(models, final, scores, cut)
+            if isinstance(final, GatedScore):
+                scores = final.combined(self._gate.locked.scores, scores)
+        attacking, searched = game.weights.attacking, cross_fitted(final, folds, models)
+        crossed = () if game.traffic is not None else ((scores, game.weights.traffic),)
+        budgeted = game.budgeted(final), *crossed
+        bounded = AttackedScores(
+            scores,
+            WorstCaseFrontiers(models, folds[attacking], game.rows[attacking], game.moves),
+            budgeted,
+            steps=self._steps(final, budgeted),
+        )
+        solver = CurveSolver(game, bounded)
+        loss = solver.rough_loss(game.budget.share)
+        plain = game.moves.threat.adaptive_share == 1 and game.budget.static is None
+
+        def attacked(against: Game) -> AttackedScores:
+            if plain and against.moves is game.moves and against.budget.override is None:
+                return bounded
+            return replace(searched.attacked(against), steps=bounded.steps)
+
+        name = "boosted step" if math.isinf(cut) else "gated step"
+        evadable = self._height < 1 and game.moves.threat.adaptive_share
+        return Contender(name if evadable else "boosted", loss, lambda: Candidate(final, attacked))
+
+    def _left(self, cut: float) -> float:
+        budget = self._game.spendable(self._game.budget.share)
+        return max(budget - (self._gate.spend(cut) if self._gate else 0.0), 0.0)
+
+    def _outside(self, cut: float) -> tuple[Floats, Floats]:
+        """The rows inside the gate, and what the step spends down to each row."""
+        assert self._gate is not None
+        inside = self._gate.locked.scores >= cut
+        return inside, self._height * np.cumsum((self._game.weights.traffic * ~inside)[self._order])
+
+    def _steps(self, final: Score, budgeted: Sequence[tuple[Floats, Floats]]) -> tuple[float, ...]:
+        """The gate's entry, and the scores around which a step of full height spends the budget."""
+        entry = gate_entry(final)
+        steps = [entry] if math.isfinite(entry) else []
+        for scores, shares in budgeted:
+            order = np.argsort(-scores, kind="stable")
+            spend = np.cumsum((shares * np.where(scores >= entry, 1, self._height))[order])
+            last = np.searchsorted(spend, self._game.spendable(self._game.budget.share))
+            steps += scores[order[max(last - 1, 0) : last + 1]].tolist()
+        return tuple(steps)
