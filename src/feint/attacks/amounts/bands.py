@@ -5,14 +5,19 @@ columns serves the whole band. An additive score has a single band. Trees have o
 of their cuts. Of any other score nothing is known, so some sizes are tried, each as a band.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from feint.attacks.evasions import spans
+from feint.attacks.frontiers import Attacker
+from feint.attacks.proofs import Prover
 from feint.core.types import Floats, Ints
 from feint.game.moves import Moves
 from feint.scores.additive import AdditiveScore
+from feint.scores.boosted import tree_cuts
+from feint.scores.gated import GatedScore
 from feint.scores.rule import Score
 from feint.scores.trees.score import TreeScore
 
@@ -47,21 +52,29 @@ class Bands(NamedTuple):
     complete: bool  # whether they hold every positive size up to the amount
 
 
-def bands_of(score: Score, moves: Moves, amounts: Floats) -> Bands:
+def bands_of(score: Score, attacker: Attacker, moves: Moves, amounts: Floats) -> Bands:
     """A row whose amount is 0 has one band, of that size alone."""
-    column = moves.amount
+    column, inner, cuts = moves.amount, score, np.empty(0)
     assert column is not None
-    if (term := _term_of(score, column)) is not None:
-        return Bands(np.arange(len(amounts)), np.zeros(len(amounts)), amounts, term, True)
-    if isinstance(score, TreeScore) or hasattr(score, "cuts"):
-        return _between(_cuts_of(score, column), amounts)
-    return _tried(moves, amounts)
+    # A proof is about fixed thresholds, so it cannot allow for a term.
+    summed = not isinstance(attacker, Prover)
+    if isinstance(score, GatedScore):
+        inner, cuts = score.inner, score.locked.cuts(column)
+        summed &= math.isinf(score.cut) and math.isinf(score.ceiling)
+    complete = True
+    if isinstance(inner, TreeScore):
+        cuts, term = np.append(cuts, tree_cuts(inner, column)), _NO_TERM
+    elif isinstance(inner, AdditiveScore) and column not in getattr(inner, "curves", ()):
+        term = _term_of(inner, column)
+        if not summed:
+            complete = not (term.slope or term.curvature)
+            cuts, term = np.append(cuts, term.top), _NO_TERM
+    else:
+        complete = False
+    return _between(cuts, term, amounts) if complete else _tried(moves, amounts)
 
 
-def _term_of(score: Score, column: int) -> Term | None:
-    """The column's term, if the score is its sum with a function of the other columns."""
-    if not isinstance(score, AdditiveScore) or column in getattr(score, "curves", ()):
-        return None
+def _term_of(score: AdditiveScore, column: int) -> Term:
     levels = score.levels
     own = slice(levels.start[column], levels.of_missing[column])
     top, constant = levels.top[own], score.weights[own]
@@ -76,19 +89,13 @@ def _term_of(score: Score, column: int) -> Term | None:
     return Term(tops, constant[np.searchsorted(top, tops)], slope, curvature)
 
 
-def _cuts_of(score: Score, column: int) -> Floats:
-    if not isinstance(score, TreeScore):
-        return np.asarray(score.cuts(column))  # type: ignore[attr-defined]
-    return score.top[np.repeat(score.columns, np.diff(score.start)) == column]
-
-
-def _between(cuts: Floats, amounts: Floats) -> Bands:
+def _between(cuts: Floats, term: Term, amounts: Floats) -> Bands:
     ends = np.concatenate([[0.0], np.unique(cuts[(cuts > 0) & np.isfinite(cuts)]), [np.inf]])
     counts = np.searchsorted(ends[1:], amounts) + 1
     row = np.arange(len(amounts)).repeat(counts)
     band = counts[row] - 1 - spans(np.zeros_like(counts), counts)
     most = np.minimum(ends[band + 1], amounts[row])
-    return Bands(row, np.minimum(np.nextafter(ends[band], np.inf), most), most, _NO_TERM, True)
+    return Bands(row, np.minimum(np.nextafter(ends[band], np.inf), most), most, term, True)
 
 
 def _tried(moves: Moves, amounts: Floats) -> Bands:

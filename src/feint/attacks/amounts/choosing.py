@@ -173,7 +173,7 @@ def _try(
         if size < least or kept * (1 - heights[0]) < best - TIE:
             break
         part, step = np.searchsorted(top, size), len(heights)
-        while step and size > 0:
+        while step and size >= least and size > 0:
             share = size / whole
             if share * kept * (1 - heights[0]) < best - TIE:
                 break

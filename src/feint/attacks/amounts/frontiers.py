@@ -34,7 +34,8 @@ class AmountFrontiers(Frontiers):
         assert moves.amount is not None
         self._column, amounts = moves.amount, amounts_of(rows, moves.amount)
         members = [np.flatnonzero(owner == index) for index in range(len(scores))]
-        found = [bands_of(s, moves, amounts[own]) for s, own in zip(scores, members, strict=True)]
+        sides = zip(scores, attackers, members, strict=True)
+        found = [bands_of(score, attacker, moves, amounts[own]) for score, attacker, own in sides]
         row = np.concatenate([own[bands.row] for own, bands in zip(members, found, strict=True)])
         order, terms = np.argsort(row, kind="stable"), [bands.term for bands in found]
         self._row, self._complete = row[order], all(bands.complete for bands in found)

@@ -1,0 +1,1 @@
+"""The default score against an attacker who lowers or splits an amount."""

@@ -1,0 +1,186 @@
+"""The capped score, `u = log amount − log cap`, where the cap is a function of the other columns.
+
+Under `q = 1 − cap / amount` every payment above the cap earns just the cap, so sending less gains
+nothing. `−log cap` is a multiple of boosted trees of the locked columns, plus a term for each
+column, bounded as in the bounded score. It is trained on that policy's own loss. As there, this
+only finds a good score: the guarantee comes from the LP and the exact attacker.
+"""
+
+import math
+from dataclasses import replace
+from functools import cache, cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from feint.attacks.measure import AttackedScores
+from feint.core.types import Bools, Floats, Ints
+from feint.data.levels import quantile_levels
+from feint.data.schema import Kind
+from feint.game.game import Game
+from feint.inspection.boosting.cross_fitting import BoostedFit, Boosting
+from feint.inspection.candidates import choice
+from feint.inspection.candidates.bounded import box_is_proven
+from feint.inspection.candidates.box import box_for
+from feint.inspection.candidates.caps.loss import CapLoss
+from feint.inspection.candidates.caps.stairs import Stairs
+from feint.inspection.candidates.choice import Candidate, CrossFit
+from feint.inspection.candidates.logistic import LevelRegression
+from feint.inspection.curve_solver import CurveSolver
+from feint.inspection.score_choice import ScoreChoice
+from feint.scores.gated import GatedScore
+from feint.scores.rule import Score
+
+_PENALTY, _STEPS = 2.0, 15  # of each of the two descents on the terms
+_WIDER = 2.5  # than the box in which no change pays
+_FIRST_LEAN, _MOST_LEAN = 0.5, 8.0
+_LEAST_LEAN = 0.02  # under this, the trees are left out
+_SLIVER = 1e-4  # of the traffic
+_BENIGN_KEPT = 8000  # of the highest scores, and as many of the rest
+_CLEAR_MARGIN = 0.003  # of the attacks' value; a later recipe must win by more than noise
+# Values of u at which the curve may step. A step of height h wastes about h / 2 of an inspection.
+_STEPS_OF_CURVE = tuple(np.append(np.arange(-0.3, 1, 0.05), np.geomspace(1, 8, 25)).tolist())
+
+
+class _Recipe(NamedTuple):
+    width: float  # of the box
+    adaptive: float  # the share of attackers that it is trained to expect to adapt
+    expected_loss: bool = False  # whether its trees see the amount too, and have a lean of 1
+
+
+def train_capped_score(game: Game, boosting: Boosting) -> Candidate:
+    trainer, recipes = _Trainer(game, boosting), _recipes(game)
+    # False alarms, or actions that do not always stop, may leave the curve less than the budget.
+    spend = min(game.budget.share, 4 * game.weights.live_rate)
+    if (folds := boosting.folds) is None:
+        score = trainer.learn(recipes[0], spend, None)
+        return _stepped(Candidate(score, partial(AttackedScores.of, score)))
+
+    def tried(spend: float, recipes: list[_Recipe], best: CrossFit | None) -> CrossFit:
+        for recipe in recipes:
+            learners = [partial(trainer.learn, recipe, spend)]
+            best = choice.choose(game, folds, learners, best, _CLEAR_MARGIN)
+        assert best is not None
+        return best
+
+    best = tried(spend, recipes[:1], None)
+    curve = CurveSolver(game, best.attacked).rough_curve()
+    spent = float(game.weights.traffic @ curve(best.attacked.scores))
+    guessed = 0.75 < spent / spend < 1.33
+    best = tried(spend if guessed else spent, recipes[guessed:], best)
+    return _stepped(choice.cross_fitted(best.learn(None), folds, best.models))
+
+
+def expected_loss_trees(boosting: Boosting, columns: Bools | None = None) -> BoostedFit:
+    """Trees whose score is near `log p`, so that `log amount` more ranks by expected loss."""
+    return _with_labels(boosting.fit(columns), 0.0, 0.25)
+
+
+def _with_labels(fit: BoostedFit, benign: float, malicious: float) -> BoostedFit:
+    labels = benign + (malicious - benign) * fit.game.weights.malicious
+    return replace(fit, table=cache(lambda: fit.table()._replace(labels=labels)))
+
+
+def _recipes(game: Game) -> list[_Recipe]:
+    moves, adaptive = game.moves, game.moves.threat.adaptive_share
+    recipes, changing = [_Recipe(1.0, adaptive)], bool(moves.mutable.any())
+    if changing:
+        recipes.append(_Recipe(_WIDER, adaptive))
+    if changing and not box_is_proven(moves):
+        recipes.append(_Recipe(math.inf, adaptive))
+    if adaptive < 1 or game.budget.static is not None:
+        recipes += [_Recipe(_WIDER, adaptive / 4), _Recipe(math.inf, 0.0, expected_loss=True)]
+    return recipes
+
+
+def _stepped(candidate: Candidate) -> Candidate:
+    """A cap needs a smooth curve, and so more steps than the scores alone would be given."""
+
+    def attacked(game: Game) -> AttackedScores:
+        return replace(candidate.attacked(game), steps=_STEPS_OF_CURVE)
+
+    return Candidate(candidate.score, attacked, ScoreChoice("capped", {}))
+
+
+class _Trainer:
+    def __init__(self, game: Game, boosting: Boosting) -> None:
+        column, counts, weights = game.moves.amount, game.counts, game.weights
+        assert column is not None
+        self._game, self._boosting = game, boosting
+        self._stairs = Stairs(game.schema, column, weights.attack_value, counts)
+        self._logs = self._stairs(weights.attack_value)
+        self._levels = self._stairs.flattened(quantile_levels(game.schema, game.rows, counts))
+        risk = 0.0 if self._risk is None else _FIRST_LEAN * self._risk.scores
+        self._kept, factor = _thinned(game, self._logs + risk)
+        self._weights = replace(weights, weight=counts * factor).take(self._kept)
+        self._regression = LevelRegression(
+            self._levels, game.rows[self._kept], self._weights.malicious, self._weights.weight
+        )
+
+    @cached_property
+    def _risk(self) -> BoostedFit | None:
+        """Trees of the locked columns, whose score levels off below the usual risk.
+
+        So does the best cap: where attacks are rare, it only has to clear the benign amounts.
+        """
+        game = self._game
+        locked = game.moves.locked & (game.schema.kinds != Kind.TEXT)
+        if self._boosting.folds is None or not locked.any():
+            return None
+        rate = game.weights.sample_rate
+        return _with_labels(self._boosting.fit(locked), rate / (1 + rate), 1.0)
+
+    @cached_property
+    def _expected_loss(self) -> BoostedFit:
+        return expected_loss_trees(self._boosting, ~self._game.moves.mutable)
+
+    def learn(self, recipe: _Recipe, spend: float, rows: Bools | None) -> Score:
+        game, fit = self._game, self._expected_loss if recipe.expected_loss else self._risk
+        own = np.ones(len(self._weights.weight), bool) if rows is None else rows[self._kept]
+        if not self._weights.value[own].any():  # the one attack that is worth anything is held out
+            own = np.ones_like(own)
+        spend = min(max(spend, _SLIVER), 1 - _SLIVER)
+        loss = CapLoss(self._weights.take(own), game.moves, recipe.adaptive, spend)
+        logs = self._logs[self._kept][own]
+        risk = np.zeros(len(logs)) if fit is None else fit.scores[self._kept][own]
+
+        def best_lean(terms: Floats) -> float:
+            if fit is None or recipe.expected_loss:
+                return 1.0
+            found = minimize_scalar(
+                lambda lean: loss(logs + math.exp(lean) * risk + terms)[0],
+                bounds=(math.log(_LEAST_LEAN / 2), math.log(_MOST_LEAN)),
+                options={"xatol": 0.05},
+            )
+            return math.exp(found.x) if math.exp(found.x) > _LEAST_LEAN else 0.0
+
+        def with_offset(offset: Floats, terms: Floats) -> tuple[float, Floats]:
+            return loss(offset + terms)
+
+        box = box_for(self._levels, game.moves, recipe.width)
+        theta, terms = np.zeros(len(box.lower)), np.zeros(len(logs))
+        for _ in range(2):
+            lean = best_lean(terms)
+            descent = partial(with_offset, logs + lean * risk), box, own, _PENALTY
+            score, theta, terms = self._regression.minimize(*descent, np.append(theta, 0), _STEPS)
+
+        trees = None if fit is None or not lean else fit.learn(rows)
+        if trees is not None and rows is None:
+            risk = trees(game.rows[self._kept], game.n_jobs)
+        shift = loss.shift(logs + lean * risk + terms)
+        inner = self._stairs.added_to(replace(score, intercept=score.intercept + shift))
+        return inner if trees is None else GatedScore(trees, inner, lean)
+
+
+def _thinned(game: Game, scores: Floats) -> tuple[Bools, Floats]:
+    """All attacks, the benign rows that score highest and a sample of the rest, and their weights."""
+    benign: Ints = np.flatnonzero(~game.weights.attacking)
+    rest = benign[np.argsort(-scores[benign], kind="stable")][_BENIGN_KEPT:]
+    size = max(_BENIGN_KEPT, round(200 / game.budget.share))
+    factor = np.ones(len(scores))
+    if len(rest) > size:
+        drawn = np.random.default_rng(game.seed).choice(rest, size, replace=False)
+        factor[rest] = 0.0
+        factor[drawn] = game.counts[rest].sum() / game.counts[drawn].sum()
+    return factor > 0, factor
