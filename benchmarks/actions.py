@@ -28,7 +28,7 @@ def run() -> list[bool]:
     }
     met = []
     for name, (table, label, threat) in tables.items():
-        X, y = table.drop(label), table[label]
+        X, y = table.drop(label).fill_nan(0).fill_null(0), table[label]
         regression = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
         for score, model in ("own score", None), ("frozen model", FrozenEstimator(regression)):
             three = InspectionPolicy(model, actions=ACTIONS, threat=threat)

@@ -61,7 +61,9 @@ def test_a_policy_without_actions_inspects_or_allows():
     plain = feint.InspectionPolicy(MODEL).fit(X, Y)
     assert set(plain.act(X)) == {"inspect", "allow"}
     assert plain.action_prices_ == {"inspect": plain.budget_price_}
-    np.testing.assert_array_equal(plain.action_probabilities(X).T, [plain.inspection_probability(X)])
+    np.testing.assert_array_equal(
+        plain.action_probabilities(X).T, [plain.inspection_probability(X)]
+    )
 
 
 def test_a_file_keeps_the_actions_and_their_ladders(policy, tmp_path):

@@ -45,7 +45,10 @@ class SmallGame:
         self.main = next((k for k, a in enumerate(self.actions) if a.budget), 0)
         self.stops = np.array([action.stops for action in self.actions])
         self.costs = np.array(
-            [(1 - self.y) * (a.false_alarm_cost + a.false_alarm_share * self.V) for a in self.actions]
+            [
+                (1 - self.y) * (a.false_alarm_cost + a.false_alarm_share * self.V)
+                for a in self.actions
+            ]
         )
         self.total = self.V @ self.y + self.costs.max(axis=0).sum()
 
@@ -105,7 +108,9 @@ def test_actions_equal_the_fully_written_lp(seed):
     assert game.loss(p) == pytest.approx(expected, abs=1e-6)
     assert policy.certificate_.lower - 1e-9 <= expected <= policy.certificate_.upper + 1e-9
     assert policy.certificate_.upper - policy.certificate_.lower < 1e-6
-    assert 1 - policy.score(game.X, game.y, attack_value=game.V) == pytest.approx(expected, abs=2e-6)
+    assert 1 - policy.score(game.X, game.y, attack_value=game.V) == pytest.approx(
+        expected, abs=2e-6
+    )
     spent = policy.action_probabilities(game.X if traffic is None else traffic).mean(axis=0)
     assert (spent <= [(action.budget or 1) + 1e-12 for action in game.actions]).all()
     assert p.min() >= 0
@@ -227,7 +232,9 @@ def test_the_dearest_action_takes_no_stray_band_of_low_scores():
 
 def test_the_spendable_budget_of_one_action_among_several_holds_for_every_band_at_once():
     rows, budget, rng = 600, 0.1, np.random.default_rng(0)
-    banded, rising = (Budget(budget, confidence=0.9, banded=b).spendable(rows) for b in (True, False))
+    banded, rising = (
+        Budget(budget, confidence=0.9, banded=b).spendable(rows) for b in (True, False)
+    )
     draws = np.sort(rng.random((500, rows)), axis=1)
 
     def overspent(spendable):

@@ -42,7 +42,7 @@ class PolicySettings:
     actions: Sequence[Action] | None = None  # the sum of their budgets then replaces `budget`
     margin: float | None = None
     max_static_loss: float | None = None
-    gate: bool = False
+    gate: bool | None = False  # None takes none, but measures what one would gain
 
     def __post_init__(self) -> None:
         if not isinstance(self.basis, str | ParityBasis) or not (
@@ -53,7 +53,7 @@ class PolicySettings:
             )
         if self.parity:
             self._refuse_on_parities()
-        if not isinstance(self.gate, bool | np.bool_):
+        if not isinstance(self.gate, bool | np.bool_ | None):
             raise InputError(f"gate must be True or False, not {self.gate!r}.")
         if not isinstance(self.columns, Mapping | None):
             raise InputError("columns must map a column to its kind, as in {'zip': 'category'}.")
@@ -81,7 +81,7 @@ class PolicySettings:
             "max_static_loss": (
                 None if static is None else number_in("The largest static loss", static, 0, 1, "[)")
             ),
-            "gate": bool(self.gate),
+            "gate": None if self.gate is None else bool(self.gate),
         }
         for name, value in plain.items():
             object.__setattr__(self, name, value)
