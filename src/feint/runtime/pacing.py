@@ -70,7 +70,7 @@ class Pacer:
             kept = np.append(kept[first:stop], np.empty(stop - first + 2 * count))
             first, stop = 0, stop - first
         most, demand = self.capacity.count, self._demand(rungs.shape[1])
-        held = min(most // 2, math.ceil(math.sqrt(most))) if overrides else 0
+        held = min(most // 2, math.ceil(math.sqrt(most) / 3)) if overrides else 0
         events = np.full(count, times, np.float64), rungs, action, draws, own
         limits = most, held, float(self.capacity.seconds), self.cycle
         used, taken, first, stop, now = _pace(*events, kept, first, stop, now, demand, *limits)
