@@ -75,6 +75,18 @@ def mixed_table(rng, rows=60):
     return X, y.astype(int)
 
 
+class Formula:
+    def __init__(self, decision_function):
+        self.decision_function = decision_function
+
+
+def tangle(width, seed):
+    """A small random network, in which no column's effect is the same in any two rows."""
+    random = np.random.default_rng(seed)
+    inner, outer = random.normal(size=(width, 12)), random.normal(size=12)
+    return Formula(lambda X: np.tanh((np.asarray(X) - 0.5) @ inner / 2) @ outer)
+
+
 def random_threat(rng, X):
     names = list(X.columns)
     ordered = [name for name in names if name != "kind"]

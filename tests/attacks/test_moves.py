@@ -1,11 +1,15 @@
 """Every attacker under moves, distances and one-hot groups, against enumeration."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.frozen import FrozenEstimator
 
 import feint
 from games import (
+    Formula,
+    tangle,
     PORTS,
     TIE,
     change_costs,
@@ -66,3 +70,42 @@ def test_the_attacker_of_trees_equals_enumeration(seed):
     X, model = with_codes(X), MODELS[["lightgbm", "forest"][seed % 2]]()
     policy = weakly_fitted(X, y, FrozenEstimator(model.fit(X, y)), columns={"kind": "category"})
     assert sum(assert_best(policy, linked_threat(rng, X), X) for _ in range(6))
+
+
+def opaque_policy(X, y, kind):
+    inner = tangle(X.shape[1], 0).decision_function
+    model = Formula(lambda table: inner(np.nan_to_num(np.asarray(table, float), nan=-3)))
+    return weakly_fitted(X, y, model, columns=dict.fromkeys(["kind", "size", "count"], kind))
+
+
+@pytest.mark.parametrize("seed", slow_after(1, range(6)))
+def test_any_model_is_attacked_exactly_where_every_evasion_can_be_tried(seed):
+    rng = np.random.default_rng(seed)
+    X, y = linked_table(rng, 45)
+    X = with_codes(X).assign(size=rng.permutation(np.arange(45) % 6 - 2.0), count=np.arange(45) % 5 + 1)
+    policy, threats = opaque_policy(X, y, "category"), [linked_threat(rng, X) for _ in range(3)]
+    plain = {"per_unit": {}, "increase_only": [], "decrease_only": [PORTS[1]]}
+    assert sum(assert_best(policy, replace(threat, **plain), X) for threat in threats)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(4))
+def test_a_search_of_any_model_makes_only_allowed_evasions(seed, monkeypatch):
+    monkeypatch.setattr("feint.attacks.opaque.attacker.MOST_EVASIONS", 20)
+    rng = np.random.default_rng(seed)
+    X, y = linked_table(rng, 45)
+    policy = opaque_policy(X := with_codes(X), y, "number")
+    assert sum(assert_best(policy, linked_threat(rng, X), X, exact=False) for _ in range(4))
+
+
+@pytest.mark.parametrize("seed", slow_after(1, range(6)))
+def test_parities_change_a_one_hot_group_as_one_category(seed):
+    rng = np.random.default_rng(seed)
+    X, y = linked_table(rng)
+    policy = weakly_fitted(X, y, basis=feint.ParityBasis(size=12))
+    costs = {name: rng.choice([0.5, 1.0, 2.0]) for name in X}
+    assert assert_best(policy, feint.Threat(delta=0.05, costs=costs), X)
+    assert_best(policy, feint.Threat(delta=0.05, immutable=PORTS[:1]), X, exact=False)
+    for threat in {"per_unit": {"count": 1}}, {"moves": [feint.Move("reset", set={"count": 1})]}:
+        with pytest.raises(feint.InputError, match=r"parity basis cannot face (per_unit|.*'reset')"):
+            feint.best_response(policy, X, threat=feint.Threat(**threat))

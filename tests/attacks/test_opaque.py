@@ -9,19 +9,7 @@ from sklearn.neural_network import MLPClassifier
 import feint
 from feint.api.policy import fitted_policy
 from feint.attacks.choice import attacker_for
-from games import enumerate_attacks, every_row, flags
-
-
-class Formula:
-    def __init__(self, decision_function):
-        self.decision_function = decision_function
-
-
-def tangle(width, seed):
-    """A small random network, in which no column's effect is the same in any two rows."""
-    random = np.random.default_rng(seed)
-    inner, outer = random.normal(size=(width, 12)), random.normal(size=12)
-    return Formula(lambda X: np.tanh((np.asarray(X) - 0.5) @ inner / 2) @ outer)
+from games import Formula, enumerate_attacks, every_row, flags, tangle
 
 
 def lowest_found(model, X, rows, threat, reach):

@@ -31,9 +31,9 @@ class JointMove:
     outcomes: Rows
     one_hot: bool = False  # whether it is a one-hot group's change of category
 
-    def leads_to(self, rows: Rows) -> Bools:
-        """Whether each row has one of the outcomes."""
-        return np.array([key in self._keys for key in row_keys(rows[:, self.columns])], bool)
+    def outcome_of(self, rows: Rows) -> Ints:
+        """Which of the outcomes each row has, or −1."""
+        return np.array([self._places.get(key, -1) for key in row_keys(rows[:, self.columns])], int)
 
     def edits(self, rows: Rows, which: Ints, outcome: Ints) -> Edits:
         """The changes that give row `which[k]` the `outcome[k]`, as those of a row k."""
@@ -46,8 +46,8 @@ class JointMove:
         return Edits(row.astype(np.int64), self.columns[place], values).take(changed)
 
     @cached_property
-    def _keys(self) -> set[bytes]:
-        return set(row_keys(self.outcomes))
+    def _places(self) -> dict[bytes, int]:
+        return {key: place for place, key in enumerate(row_keys(self.outcomes))}
 
 
 def overlaps(joint: Sequence[JointMove]) -> Bools:

@@ -31,7 +31,7 @@ def price(moves: Moves, rows: Rows, edits: Edits) -> Priced:
         cells = np.flatnonzero(tied)[np.argsort(edits.row[tied], kind="stable")]
         moved, firsts = np.unique(edits.row[cells], return_index=True)
         sent = edits.of_rows(rows)[moved]
-        fitting = np.column_stack([own.leads_to(sent) for own in moves.joint])
+        fitting = np.column_stack([own.outcome_of(sent) >= 0 for own in moves.joint])
         cover = _Cover(moves.joint)
         for i, fits, own in zip(moved, fitting, np.split(cells, firsts[1:]), strict=True):
             columns, options = edits.column[own].tolist(), tuple(np.flatnonzero(fits).tolist())

@@ -56,7 +56,7 @@ def approximate_with_lengths(rows: ParityRows, epsilon: float) -> tuple[Found, I
             f"ApproxEvasion needs more than {_MOST_SETS:,} sets of changes for one row. Raise "
             f"epsilon, or give the columns fewer distinct costs. {_INSTEAD}"
         )
-    return found, longest
+    return rows.settled(found), longest
 
 
 def groups(problem: ParityProblem) -> Ints:
@@ -90,7 +90,7 @@ def _evade(
             for at, c in enumerate(order):
                 level = own[problem.place[c]]
                 for parent in listed[:length]:  # Algorithm 5
-                    cost = sets.cost[parent] + problem.cost[c]
+                    cost = sets.cost[parent] + problem.price[level]
                     if sets.size[parent] == k or _decay(problem, cost) <= found.payoff[i]:
                         continue
                     for o in range(problem.options[level, 0], problem.options[level, 1]):

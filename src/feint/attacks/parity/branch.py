@@ -39,9 +39,15 @@ def parity_evasions(rule: ParityRule, rows: Rows, moves: Moves, n_jobs: int | No
     sent, least, complete = break_ties(facing, best, deadline - time.monotonic(), n_jobs)
 
     def edits() -> Edits:
-        row, place = np.nonzero((sent.sent != cells)[which])
-        level = parities.own_levels[sent.sent[which[row], place]]
-        return Edits(row, parities.columns[place], parities.levels.typical[level])
+        changed, width = (sent.sent != facing.cells)[which], len(parities.columns)
+        row, place = np.nonzero(changed[:, :width] & moves.alone[parities.columns])
+        value = parities.levels.typical[parities.own_levels[sent.sent[which[row], place]]]
+        parts = [(np.arange(len(which)), Edits(row, parities.columns[place], value))]
+        for column, group in enumerate(facing.groups, width):
+            row = np.flatnonzero(changed[:, column])
+            outcome = group.outcome[sent.sent[which[row], column] - group.first]
+            parts.append((row, group.move.edits(rows, row, outcome)))
+        return Edits.joined(parts)
 
     probability, least = np.clip([sent.probability, least], 0, 1)[:, which]
     exact = best.exact and complete
@@ -55,14 +61,14 @@ def branch_and_bound(
     deadline = time.monotonic() + time_limit
     found = greedy(rows)
     _search(rows, found, np.empty(0), found.ceiling > found.payoff, deadline, n_jobs)
-    return found
+    return rows.settled(found)
 
 
 def tighten(rows: ParityRows, found: Found) -> Found:
     """Lower another attacker's ceilings to the bound at the root, without a search."""
     chosen = np.flatnonzero(found.ceiling > found.payoff)
     _explore(rows.problem, rows.cells, rows.on, rows.probability, found, np.empty(0), chosen, 0)
-    return found
+    return rows.settled(found)
 
 
 def break_ties(
@@ -72,7 +78,7 @@ def break_ties(
     deadline = time.monotonic() + time_limit
     cheapest, least = deepcopy(best), best.probability.copy()
     complete = _search(rows, cheapest, least, np.ones(len(least), bool), deadline, n_jobs)
-    return cheapest, least, complete
+    return rows.settled(cheapest), least, complete
 
 
 def _search(
@@ -164,7 +170,7 @@ def _explore(
                 column[frame], option[frame] = column[frame] + 1, -1
                 continue
             q[frame + 1] = q[frame] - _toggle(problem, on, option[frame])
-            cost[frame + 1] = cost[frame] + problem.cost[column[frame]]
+            cost[frame + 1] = cost[frame] + problem.price[own[problem.place[column[frame]]]]
             column[frame + 1], option[frame + 1] = column[frame] + 1, -1
             frame, arrived = frame + 1, True
         if not ties:
@@ -213,9 +219,9 @@ def _bound(
                 gain += problem.weight[j] * (on[j] - (not on[j]) * for_good)
             credit = max(credit, gain)
         if credit > 0:
-            credits[0, count], credits[1, count] = credit, problem.cost[c]
+            credits[0, count], credits[1, count] = credit, problem.price[level]
             count = count + 1
-            cheapest = min(cheapest, problem.cost[c])
+            cheapest = min(cheapest, problem.price[level])
             largest = max(largest, credit)
     room = 0.0
     for j in range(len(on)):
@@ -259,13 +265,13 @@ def greedy(rows: ParityRows) -> Found:
     found = rows.unmoved()
     _descend(rows.problem, rows.on, found)
     np.maximum(found.ceiling, found.payoff, out=found.ceiling)
-    return found
+    return rows.settled(found)
 
 
 @kernel
 def _descend(problem: ParityProblem, start: Bools, found: Found) -> None:
     weight, options, ends, toggles = problem.weight, problem.options, problem.ends, problem.toggles
-    place, price, sent = problem.place, problem.cost, found.sent
+    place, price, sent = problem.place, problem.price, found.sent
     saving = np.empty(len(weight))  # what toggling each parity takes off q
     changed = np.empty(len(place), np.bool_)
     path = np.empty((len(place), 2), np.int64)
@@ -286,14 +292,14 @@ def _descend(problem: ParityProblem, start: Bools, found: Found) -> None:
                     fall = 0.0
                     for t in range(ends[o], ends[o + 1]):
                         fall += saving[toggles[t]]
-                    if fall > ROUNDING and fall > rate * (price[c] + ROUNDING):
-                        column, option, gain, rate = c, o, fall, fall / (price[c] + ROUNDING)
+                    if fall > ROUNDING and fall > rate * (price[level] + ROUNDING):
+                        column, option, gain, rate = c, o, fall, fall / (price[level] + ROUNDING)
             if column < 0:
                 break
             for t in range(ends[option], ends[option + 1]):
                 saving[toggles[t]] *= -1
             changed[column], path[step, 0], path[step, 1] = True, column, option
-            q, cost = q - gain, cost + price[column]
+            q, cost = q - gain, cost + price[sent[i, place[column]]]
             decay = _decay(problem, cost)
             if decay * (1 - q) > found.payoff[i] + ROUNDING:
                 found.cost[i], found.probability[i], found.payoff[i] = cost, q, decay * (1 - q)
