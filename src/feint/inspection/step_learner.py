@@ -16,6 +16,7 @@ from feint.inspection.boosting.cross_fitting import Boosting
 from feint.inspection.candidates.choice import Candidate
 from feint.inspection.candidates.default import train_score
 from feint.inspection.candidates.user_estimator import break_even_score
+from feint.inspection.candidates.user_gate import user_candidate
 from feint.inspection.curve_solver import CurveSolver, Loss, StepSolver, thresholds_for
 from feint.inspection.fitted import StaticResult
 from feint.inspection.preparation import Prepared
@@ -60,7 +61,7 @@ class StepLearner:
             if model is None:
                 found = [train_score(game, self._boosting) for game in self._games]
             else:
-                found = [model.candidate(self._games[0])]
+                found = [user_candidate(model, self._games[0], settings.gate)]
             self._options = [_Option(c, list(map(c.attacked, self._games))) for c in found]
         self._break_even = None
         if prepared.labels is None:
@@ -153,7 +154,9 @@ class StepLearner:
         """By the user's model or else by boosted trees, on rows that they did not see."""
         game = self._stated[0]
         if self._prepared.model is not None:
-            return top_scores_catch(game, self._options[0].attacked[0])
+            (candidate, attacked), planned = self._options[0], self._games[0]
+            ungated = candidate.ungated
+            return top_scores_catch(game, ungated.attacked(planned) if ungated else attacked[0])
         fit = self._boosting.fit()
         budgeted = game.budgeted(fit.final if fit.folds is None else fit.models[0], fit.scores)
         return top_scores_catch(game, RowScores(fit.scores, (budgeted,)))
