@@ -10,6 +10,9 @@ from feint.core.errors import CellError, InputError, listed, number_in
 from feint.core.types import Floats
 from feint.data.inputs import missing_objects
 
+_LARGEST = 1e150  # so that sums and products stay finite
+_LEAST_SHARE = 1e-13  # a smaller share of a sum is lost in its rounding
+
 
 def as_labels(y: Any, count: int) -> NDArray[Any]:
     if y is None:
@@ -84,7 +87,18 @@ def per_row(name: str, values: Any, count: int) -> Floats:
         row = int(bad.argmax())
         found = "a missing value" if np.isnan(numbers[row]) else f"{numbers[row]:g}"
         raise CellError(row, name, f"expected a finite number of at least 0, not {found}.")
+    if (large := numbers > _LARGEST).any():
+        row = int(large.argmax())
+        raise CellError(row, name, f"{numbers[row]:g} is over the limit of {_LARGEST:g}.")
     return numbers
+
+
+def require_benign_weight(name: str, weight: Floats, malicious: Floats) -> None:
+    """The benign rows' share is what the attacks leave, which rounding can make 0."""
+    if 0 < weight @ (1 - malicious) < _LEAST_SHARE * weight.sum():
+        row = int((weight * malicious).argmax())
+        problem = f"beside weights such as {weight[row]:g}, the benign rows count for nothing."
+        raise CellError(row, name, f"{problem} Check the weights.")
 
 
 def as_weights(sample_weight: Any, count: int) -> Floats:

@@ -15,7 +15,7 @@ from feint.data.inputs import positions
 from feint.data.numbers import MOSTLY
 from feint.data.schema import INFINITE, Kind, Schema
 from feint.data.table_options import TableOptions
-from feint.data.targets import per_row
+from feint.data.targets import per_row, require_benign_weight
 from feint.game.game import Game
 from feint.game.threat import Threat
 from feint.inspection.fitted import FittedPolicy
@@ -82,8 +82,11 @@ def row_values(table: Table, options: TableOptions, labels: Floats) -> RowValues
             cells[refunds] = 0.0
         return per_row(name, cells, len(cells))
 
+    weight = numbers(options.weight, ~np.isnan(labels), money=False)
+    if weight is not None:
+        require_benign_weight(str(options.weight), weight, np.nan_to_num(labels))
     return RowValues(
-        numbers(options.weight, ~np.isnan(labels), money=False),
+        weight,
         numbers(options.attack_value, labels == 1),
         numbers(options.false_alarm_cost, labels == 0),
     )

@@ -11,12 +11,14 @@ from feint.core.types import Floats, Rows
 from feint.data.schema import Kind, Schema
 
 _ENOUGH_ROWS = 50  # fewer can look like anything by chance
+_FEWEST_OF_A_CLASS = 20
 _GIVEAWAY_AUC, _REVERSED_AUC = 0.995, 0.4
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|uuid|no|number|key)$|[a-z](Id|ID|Number)$")
 _FAR_MORE = 3
 
 
 def warn_of_columns(schema: Schema, rows: Rows, labels: Floats) -> None:
+    _warn_of_rare_class(labels)
     labelled = ~np.isnan(labels)
     if labelled.sum() < _ENOUGH_ROWS:
         return
@@ -56,6 +58,15 @@ def warn_of_reversal(scores: Floats, labels: Floats) -> None:
             "The model gives the benign rows the higher scores. Check that its class 1 is the "
             "malicious one, and that it was trained on these columns in this order."
         )
+
+
+def _warn_of_rare_class(labels: Floats) -> None:
+    for label, meaning in (1, "malicious"), (0, "benign"):
+        if (count := int((labels == label).sum())) < _FEWEST_OF_A_CLASS:
+            warn(
+                f"Only {count} of the rows {'is' if count == 1 else 'are'} {meaning}. A model learns little from so few "
+                f"{'attacks' if label else 'rows'}, and its held-out figures are mostly chance."
+            )
 
 
 def _looks_like_text(labels: Sequence[str], count: int) -> bool:
