@@ -14,7 +14,7 @@ FORMATS = [
     *sorted((SOURCE / "model_file").glob("*.py")),
     SOURCE / "runtime" / "log_format.py",
     SOURCE / "runtime" / "log.py",
-    SOURCE / "evaluation" / "figures.py",
+    *sorted((SOURCE / "evaluation").glob("*figures.py")),
     SOURCE / "report" / "documents.py",
     SOURCE / "cli" / "estimate.py",
 ]

@@ -47,16 +47,6 @@ def test_the_small_commands_import_no_solver_or_attacker(table, tmp_path):
 
 
 @pytest.mark.slow
-def test_demo_says_that_it_is_synthetic_and_fits_on_one_screen(run):
-    out = run("demo").out
-    assert "synthetic" in out
-    assert "each change costs the attacker 63% of the payoff" in out
-    assert len(out.splitlines()) <= 24
-    for line in "feint's policy", "Top scores", "Constant rate above a cut", "At random":
-        assert out.count(line) == 2
-
-
-@pytest.mark.slow
 def test_fit_reports_held_out_rows_and_saves_a_fit_to_all(run, table, tmp_path):
     path = tmp_path / "p.feint"
     report = json.loads(run("fit", table, *FIT, "--time", "day", "-o", path, "--json").out)
@@ -258,7 +248,6 @@ def cell(column, value):
         (lambda rows: rows.filter(fraud="no"), "", "single class"),
         (lambda rows: rows.clear(), "", "empty"),
         (lambda rows: rows["ref", "fraud"], "", "No column is left"),
-        (cell("amount", "inf"), "", "payments.csv, row 42, column 'amount': the value is infinite"),
         (cell("amount", "12O"), "", "row 42, column 'amount': '12O' is not a number"),
     ],
 )

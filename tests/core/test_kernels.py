@@ -10,10 +10,14 @@ PROGRAM = """
 from feint.core.kernels import kernel
 
 @kernel
-def doubled(x):
-    return 2 * x
+def added(x, y):
+    return x + y
 
-print(doubled(21), len(doubled.stats.cache_hits))
+@kernel
+def doubled(x):
+    return added(x, x)
+
+print(doubled(21), len(doubled.compiled().stats.cache_hits))
 """
 
 

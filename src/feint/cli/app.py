@@ -7,8 +7,9 @@ import typer
 from feint import __version__
 from feint.cli.audit import audit
 from feint.cli.decide import decide
+from feint.cli.demo import demo
 from feint.cli.estimate import estimate
-from feint.cli.fit import demo, fit
+from feint.cli.fit import fit
 from feint.cli.harden import harden
 from feint.cli.serve import serve
 from feint.cli.threat import threat

@@ -1,17 +1,16 @@
-"""`feint fit`, and `feint demo`, which runs it on a synthetic table."""
+"""`feint fit`."""
 
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+
+import typer
 
 from feint.cli import options as shared
 from feint.cli import terminal
 from feint.cli.options import STAKES, THREAT, option
 from feint.core.errors import InputError, number_in
-
-if TYPE_CHECKING:
-    from feint.evaluation.comparison import FitResult
 
 Budget = Annotated[
     str | None, option("--budget", "SHARE", "The share of rows to inspect: 0.05 or 5%.")
@@ -46,7 +45,27 @@ Override = Annotated[
     float | None,
     option("--override", "SCORE", "Inspect every row that scores this or more.", STAKES),
 ]
-_NOTICE = "This table of mail is synthetic: it shows what feint does, not how well on real data."
+Actions = Annotated[
+    Path | None,
+    option("--actions", "FILE", "In place of --budget: a TOML file of actions, each with its own."),
+]
+Margin = Annotated[
+    str | None,
+    option("--margin", "SHARE", "Plan for a delta that is lower by this. Default: 10%.", THREAT),
+]
+MaxStaticLoss = Annotated[
+    str | None,
+    option(
+        "--max-static-loss",
+        "SHARE",
+        "While nobody adapts, trail the top scores by at most this.",
+        STAKES,
+    ),
+]
+Gate = Annotated[
+    bool,
+    typer.Option("--gate", help="With --model: always inspect what locked columns give away."),
+]
 
 
 def fit(
@@ -54,12 +73,16 @@ def fit(
     label: shared.Label,
     budget: Budget = None,
     target_stopped: Target = None,
+    actions: Actions = None,
     output: Output = None,
     user_model: shared.UserModel = None,
+    gate: Gate = False,
     basis: Basis = "score",
     delta: shared.Delta = None,
     threat: shared.ThreatFile = None,
     adaptive_share: AdaptiveShare = None,
+    amount: shared.Amount = None,
+    margin: Margin = None,
     positive: shared.Positive = None,
     negative: shared.Negative = None,
     unlabelled: shared.Unlabelled = None,
@@ -76,6 +99,7 @@ def fit(
     floor: Floor = "0",
     budget_confidence: Confidence = None,
     override: Override = None,
+    max_static_loss: MaxStaticLoss = None,
     seed: shared.Seed = 0,
     encoding: shared.Encoding = None,
     separator: shared.Separator = None,
@@ -86,6 +110,7 @@ def fit(
     """Fit an inspection policy to a labelled table, and judge it on held-out rows."""
     with terminal.working() as notes:
         from feint.data.table_options import TableOptions
+        from feint.game.actions import read_actions
         from feint.game.threat import Threat
         from feint.inspection.settings import PolicySettings
         from feint.io.options import FileOptions
@@ -95,28 +120,43 @@ def fit(
         from feint.workflows.threats import ThreatOptions
         from feint.workflows.user_model import names_used, open_model, require_reusable
 
-        terminal.require_output(output, data, threat, Path(user_model) if user_model else None)
+        terminal.require_output(
+            output, data, threat, actions, Path(user_model) if user_model else None
+        )
         if user_model is not None and basis == "parity":
             raise InputError("Parities take no score from a model. Leave out --model or --basis.")
-        if (budget is None) == (target_stopped is None):
-            raise InputError("Give either --budget, as in --budget 5%, or --target-stopped.")
-        target = _share_if_given("--target-stopped", target_stopped)
+        if actions is not None and (budget, target_stopped) != (None, None):
+            raise InputError(
+                f"Each action has its own budget in {actions}. Leave out "
+                f"{'--target-stopped' if budget is None else '--budget'}."
+            )
+        if actions is None and (budget is None) == (target_stopped is None):
+            raise InputError(
+                "Give either --budget, as in --budget 5%, or --target-stopped, or --actions."
+            )
+        target = shared.share_if_given("--target-stopped", target_stopped)
         if target is not None:
             number_in("--target-stopped", target, 0, 1, "(]")
-        adaptive = _share_if_given("--adaptive-share", adaptive_share)
+        adaptive = shared.share_if_given("--adaptive-share", adaptive_share)
         value, value_column = shared.number_or_column(attack_value, 1.0)
         alarm, alarm_column = shared.number_or_column(false_alarm_cost, 0.0)
         settings = PolicySettings(
             budget=1.0 if budget is None else shared.share("--budget", budget),
-            threat=ThreatOptions(threat, shared.deltas(delta), adaptive).threats((Threat(),)),
+            threat=ThreatOptions(threat, shared.deltas(delta), adaptive, amount).threats(
+                (Threat(),)
+            ),
             basis=basis,
             attack_value=value,
             false_alarm_cost=alarm,
-            base_rate=_share_if_given("--base-rate", base_rate),
+            base_rate=shared.share_if_given("--base-rate", base_rate),
             floor=shared.share("--floor", floor),
-            budget_confidence=_share_if_given("--budget-confidence", budget_confidence),
+            budget_confidence=shared.share_if_given("--budget-confidence", budget_confidence),
             override=override,
             random_state=seed,
+            actions=None if actions is None else read_actions(actions),
+            margin=shared.share_if_given("--margin", margin),
+            max_static_loss=shared.share_if_given("--max-static-loss", max_static_loss),
+            gate=gate,
         )
         options = TableOptions.of(
             label=label,
@@ -141,46 +181,10 @@ def fit(
         if output:
             require_reusable(estimator, result.fitted.rule.score)
             write_model(output, saved)
-    _show(result, label, output, notes, as_json, target)
-
-
-def _show(
-    result: "FitResult",
-    label: str,
-    output: Path | None,
-    notes: list[str],
-    as_json: bool,
-    target: float | None = None,
-) -> None:
     from feint.report.documents import fit_document
-    from feint.report.policy_wording import fit_paragraphs
+    from feint.report.fit_wording import fit_paragraphs
 
     if as_json:
         terminal.say_json(fit_document(result, target, notes))
     else:
         terminal.say(fit_paragraphs(result, label, target, output))
-
-
-def _share_if_given(name: str, text: str | None) -> float | None:
-    return None if text is None else shared.share(name, text)
-
-
-def demo(output: Output = None, seed: shared.Seed = 0, as_json: shared.Json = False) -> None:
-    """Run `fit` on a synthetic table of mail. It needs no file."""
-    with terminal.working() as notes:
-        from feint.data.table_options import TableOptions
-        from feint.game.threat import Threat
-        from feint.inspection.settings import PolicySettings
-        from feint.model_file.file import write_model
-        from feint.workflows.fit import fit_table
-        from feint.workflows.synthetic import synthetic_mail
-
-        terminal.require_output(output)
-        settings = PolicySettings(budget=0.1, threat=Threat(), random_state=seed)
-        saved, result = fit_table(synthetic_mail(seed), TableOptions(label="label"), settings)
-        if output:
-            write_model(output, saved)
-    terminal.say([_NOTICE], error=as_json)
-    _show(result, "label", output, notes, as_json)
-    if not as_json:
-        terminal.say(["", "On your own table: feint fit DATA --label COL --budget 10% -o POLICY"])

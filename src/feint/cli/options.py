@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import re
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 LABELS, COLUMNS, THREAT, STAKES = "Labels", "Columns and held-out rows", "Threat", "Stakes"
 FILES = "Reading the file"
+_IN_CODE = re.compile(r"[\w.]+:[\w.]+")
 
 
 def option(name: str, metavar: str, text: str, panel: str | None = None) -> Any:
@@ -51,6 +53,10 @@ Delta = Annotated[
 ThreatFile = Annotated[
     Path | None, option("--threat", "FILE", "A TOML file, as `feint threat` writes.", THREAT)
 ]
+Amount = Annotated[
+    str | None,
+    option("--amount", "COL", "What an attack is worth. Its sender may lower it.", THREAT),
+]
 Seed = Annotated[int, option("--seed", "N", "Seeds the choice of held-out rows. Default: 0.")]
 Encoding = Annotated[
     str | None, option("--encoding", "NAME", "A text file's encoding. Default: UTF-8.", FILES)
@@ -73,9 +79,16 @@ TimeFormat = Annotated[
 Group = Annotated[str | None, option("--group", "COL", "Hold out whole groups by this.", COLUMNS)]
 UserModel = Annotated[
     str | None,
-    option("--model", "FILE|MODULE:NAME", "Your own model: a LightGBM or XGBoost file, or code."),
+    option("--model", "FILE|MODULE:NAME", "Your own model: a file of boosted trees, or code."),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")]
+
+
+def names_user_model(path: Path) -> bool:
+    """Whether MODEL is the user's own, in a file or as module:object."""
+    from feint.scores.trees.file_kinds import library_of
+
+    return library_of(path) is not None if path.is_file() else bool(_IN_CODE.fullmatch(str(path)))
 
 
 def open_model_file(path: Path, user_model: str | None) -> "ModelFile":
@@ -100,6 +113,10 @@ def share(name: str, text: str) -> float:
         return float(Decimal(text[:-1]) / 100 if text.endswith("%") else Decimal(text))
     except (ArithmeticError, ValueError):
         raise InputError(f"{name} takes a share such as 0.05 or 5%, not {text!r}.") from None
+
+
+def share_if_given(name: str, text: str | None) -> float | None:
+    return None if text is None else share(name, text)
 
 
 def deltas(text: str | None) -> tuple[float, ...]:

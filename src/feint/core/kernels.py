@@ -5,18 +5,16 @@ threads and after a fork. Its cache misses changes to a callee in another file, 
 calls only kernels of its own file.
 """
 
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, update_wrapper
 from itertools import pairwise
 from typing import Any, TypeVar, cast
 
-import joblib
-import numba
 import numpy as np
-from numba.core.caching import FunctionCache
-from threadpoolctl import ThreadpoolController
 
 from feint.core.types import Ints
 
@@ -27,27 +25,43 @@ Result = TypeVar("Result")
 _CELLS_PER_CHUNK = 1 << 18
 
 
-class _ForgivingCache(FunctionCache):  # type: ignore[misc]
-    """A cache only saves time, so a damaged file or a full disk costs a compilation, no more."""
+_interpreting = ContextVar("feint_interpreting", default=False)
+_first_use = threading.RLock()
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return super().load_overload(signature, context)
-        except Exception:  # unpickling may raise anything
-            with suppress(OSError):
-                self.flush()
-            return None
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(Exception):  # saving reads the index too
-            super().save_overload(signature, compiled)
+class _Deferred:
+    """Stands for a compiled function, so that defining one does not import Numba."""
+
+    def __init__(self, function: Callable[..., Any], inline: bool) -> None:
+        update_wrapper(self, function)
+        self._function, self._inline = function, inline
+        self._compiled: Any = None
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        if _interpreting.get():
+            return self._function(*arguments, **named)
+        return (self._compiled or self.compiled())(*arguments, **named)
+
+    def compiled(self) -> Any:
+        with _first_use:
+            if self._compiled is None:
+                from feint.core import compiler
+
+                compile = compiler.inlined if self._inline else compiler.cached
+                self._compiled = compile(self._function)
+        return self._compiled
+
+    @property
+    def _numba_type_(self) -> Any:
+        """By this, Numba knows the function when a kernel calls it."""
+        return self.compiled()._numba_type_
+
+    def __reduce__(self) -> str:
+        return self._function.__qualname__
 
 
 def kernel(function: Function) -> Function:
-    compiled = numba.njit(nogil=True)(function)
-    with suppress(RuntimeError):  # no folder is writable
-        compiled._cache = _ForgivingCache(function)
-    return cast(Function, compiled)
+    return cast(Function, _Deferred(function, inline=False))
 
 
 def vectorized(function: Function) -> Function:
@@ -55,8 +69,18 @@ def vectorized(function: Function) -> Function:
 
     That lets the compiler use vector instructions. Infinities and NaN keep their meaning.
     """
-    compiler = numba.njit(fastmath={"reassoc", "nsz"}, error_model="numpy", forceinline=True)
-    return cast(Function, compiler(function))
+    return cast(Function, _Deferred(function, inline=True))
+
+
+@contextmanager
+def interpreted() -> Iterator[None]:
+    """Run this thread's kernels as plain Python. For a few rows, that beats loading Numba."""
+    token = _interpreting.set(True)
+    try:
+        with np.errstate(over="ignore"):  # a hash wraps around
+            yield
+    finally:
+        _interpreting.reset(token)
 
 
 @contextmanager
@@ -67,12 +91,16 @@ def one_blas_thread() -> Iterator[None]:
 
 
 @cache
-def _pools() -> ThreadpoolController:
+def _pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
     return ThreadpoolController()
 
 
 @cache
 def _cores() -> int:
+    import joblib
+
     return int(joblib.cpu_count())
 
 
@@ -84,8 +112,10 @@ def map_row_chunks(
     count = -(-int(effort[-1]) // _CELLS_PER_CHUNK)
     firsts = np.searchsorted(effort, effort[-1] * np.arange(1, count) // count)
     chunks = list(pairwise(sorted({0, *firsts.tolist(), len(indptr) - 1}))) or [(0, 0)]
+    if len(chunks) == 1:
+        return [work(*chunks[0])]
     threads = _cores() if n_jobs is None else n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs
-    if min(threads, len(chunks)) <= 1:
+    if threads <= 1:
         return [work(*chunk) for chunk in chunks]
     pending, results = iter(chunks), dict[tuple[int, int], Result]()
 

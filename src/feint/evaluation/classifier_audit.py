@@ -12,16 +12,18 @@ from feint.core.types import Bools, Floats, Ints, Rows
 from feint.deletion.baseline import PENALTIES, linear_svm
 from feint.deletion.fitted import FittedClassifier, LinearRule
 from feint.evaluation.changes import Changes, unchanged
-from feint.evaluation.comparison import DeletionComparison, compare_classifiers
-from feint.evaluation.deletions import certificates, deletions_to_misclassify, mistakes, respond
-from feint.evaluation.figures import (
+from feint.evaluation.classifier_figures import (
     CertificateShares,
-    ChangeFigures,
     ClassifierFigures,
     ClassifierUnderThreat,
     DeletionPoint,
     Errors,
     ErrorTable,
+)
+from feint.evaluation.comparison import DeletionComparison, compare_classifiers
+from feint.evaluation.deletions import certificates, deletions_to_misclassify, mistakes, respond
+from feint.evaluation.figures import (
+    ChangeFigures,
     Intervals,
     Part,
     SampleEvasion,

@@ -13,12 +13,19 @@ from feint.core.types import Bools, Floats
 from feint.data.table_options import LabelValue
 from feint.deletion.fitted import FittedClassifier, LinearRule
 from feint.evaluation.deletions import DeletionEvaluation, deletions_to_misclassify, measure_errors
-from feint.evaluation.figures import Results, evaluation_figures
+from feint.evaluation.figures import (
+    Comparison,
+    EvaluationFigures,
+    action_figures,
+    evaluation_figures,
+)
+from feint.evaluation.setting_figures import money_of, threat_figures
 from feint.game.deletion import Cases, DeletionThreat, Hyperplane
 from feint.game.game import Game
 from feint.inspection.fitted import FittedPolicy
-from feint.scores.rule import Rule
+from feint.scores.rule import Rule, additive_form
 
+MOST_TREE_ATTACKS = 5000  # each takes milliseconds
 _COLLAPSE = 0.02  # a class is predicted for at most this share of the rows that it has
 
 
@@ -28,7 +35,7 @@ class FitResult:
 
     fitted: FittedPolicy  # to every row
     label_values: list[LabelValue]
-    held_out: list[Results]  # of a fit to the other rows, under each threat
+    held_out: list[Comparison]  # of a fit to the other rows, under each threat
     held_out_rows: int
     held_out_attacks: int
     held_out_budget: float
@@ -45,11 +52,58 @@ def measure_each(
     return {name: measure(*methods[name], attack) for name in track(list(methods), "Attacking")}
 
 
-def results_of(methods: Mapping[str, Measurement]) -> Results:
+def affordable(game: Game, baseline: Rule, policy: Rule) -> Game:
+    """The game in which to measure a baseline. One of trees meets a sample of very many attacks."""
+    weights, attacks = game.weights, np.flatnonzero(game.weights.attacking)
+    quick = additive_form(baseline.score) or baseline.score is policy.score
+    if quick or len(attacks) <= MOST_TREE_ATTACKS:
+        return game
+    weight = weights.weight.copy()
+    weight[np.random.default_rng(game.seed).permutation(attacks)[MOST_TREE_ATTACKS:]] = 0.0
+    weight[attacks] *= weights.weight[attacks].sum() / weight[attacks].sum()
+    return replace(game, weights=replace(weights, weight=weight))
+
+
+def comparison_of(
+    game: Game, measured: Mapping[str, Measurement], models: Mapping[str, str]
+) -> Comparison:
     return {
-        name: {"before": evaluation_figures(own.before()), "after": evaluation_figures(own.after())}
-        for name, own in methods.items()
+        "threat": threat_figures(game.moves.threat),
+        "results": {
+            name: {"before": _in_full(own.unadapted), "after": _in_full(own)}
+            for name, own in measured.items()
+        },
+        "models": dict(models),
+        "money": money_of(game),
     }
+
+
+def _in_full(measured: Measurement) -> EvaluationFigures:
+    evaluation = measured.after()
+    figures: EvaluationFigures = {**evaluation_figures(evaluation), "loss": measured.loss()}
+    return (
+        figures
+        if measured.actions is None
+        else {**figures, "by_action": action_figures(evaluation)}
+    )
+
+
+def baseline_models(baselines: Mapping[str, Rule], policy: Rule, own_score: bool) -> dict[str, str]:
+    """The model behind each baseline that has one, in words."""
+
+    def model(name: str, rule: Rule) -> str:
+        if name.startswith("locked"):
+            return "locked-column trees"
+        users = not own_score and isinstance(policy, StepRule) and not name.startswith("boosted")
+        if users or rule.score is policy.score:
+            return score_name(own_score)
+        return "logistic model" if additive_form(rule.score) else "boosted trees"
+
+    return {name: model(name, rule) for name, rule in baselines.items() if name != "at_random"}
+
+
+def score_name(own_score: bool) -> str:
+    return "feint's score" if own_score else "your model"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Generic, Literal, NotRequired, TypeAlias, Type
 
 from feint.core.types import Certificate
 from feint.data.table_options import LabelValue
-from feint.game.threat import Threat
+from feint.evaluation.setting_figures import ActionSetting, Money, ThreatFigures
 
 if TYPE_CHECKING:
     from feint.attacks.measure import Evaluation
@@ -14,19 +14,6 @@ if TYPE_CHECKING:
 Part = TypeVar("Part")
 Shares: TypeAlias = dict[str, float | None]  # by a table's column; None where no row counts
 Intervals: TypeAlias = dict[str, list[float] | None]
-
-
-class ThreatFigures(TypedDict):
-    delta: float
-    decay: str
-    adaptive_share: float
-    costs: dict[str | int, float]
-    immutable: list[str | int]
-    mutable: list[str | int] | None
-    increase_only: list[str | int]
-    decrease_only: list[str | int]
-    max_changes: int | None
-    time_limit: float | None
 
 
 class CertificateFigures(TypedDict):
@@ -42,6 +29,15 @@ class LabelFigures(TypedDict):
     rows: int
 
 
+class ActionFigures(TypedDict):
+    inspected: float
+    inspected_after: float
+    caught: float
+    precision: float | None
+    false_alarms: float
+    false_alarm_cost: float
+
+
 class EvaluationFigures(TypedDict):
     caught: float
     forfeited: float
@@ -52,6 +48,8 @@ class EvaluationFigures(TypedDict):
     inspected: float
     inspected_after: float
     exact: bool
+    loss: NotRequired[float]  # these two are in the opening table alone
+    by_action: NotRequired[dict[str, ActionFigures]]
 
 
 class Moments(TypedDict, Generic[Part]):
@@ -62,6 +60,30 @@ class Moments(TypedDict, Generic[Part]):
 
 
 Results: TypeAlias = dict[str, Moments[EvaluationFigures]]  # for each method
+
+
+class Comparison(TypedDict):
+    """A policy beside its baselines, against one threat."""
+
+    threat: ThreatFigures
+    results: Results
+    models: dict[str, str]  # whose score each baseline uses
+    money: Money | None
+
+
+class RetryPoint(TypedDict):
+    tries: int
+    by_id: float
+    by_unit: float
+
+
+class OneChange(TypedDict):
+    """Both shifts are in `−log(1 − q)`, and None where they have no bound."""
+
+    column: str | int
+    cost: float
+    allowed: float | None
+    moved: float | None
 
 
 class Gain(TypedDict):
@@ -172,11 +194,11 @@ class ThreatDetails(TypedDict, total=False):
     changes: ChangeFigures
     locks: list[Lock]
     evasions: list[SampleEvasion]
+    one_change: list[OneChange] | None
 
 
-class PolicyUnderThreat(ThreatDetails):
-    threat: ThreatFigures
-    results: Results
+class PolicyUnderThreat(Comparison, ThreatDetails):
+    retries: list[RetryPoint]
     intervals: dict[str, Moments[Intervals]]
     against: Gains | None
     segments: list[SegmentShares] | None
@@ -190,6 +212,7 @@ class ScoreFigures(TypedDict):
     malicious: list[float]
     thresholds: list[float] | None
     heights: list[float] | None
+    actions: dict[str, list[float]] | None  # each named action's probability on each step
 
 
 class LevelWeight(TypedDict):
@@ -209,7 +232,6 @@ class AuditFigures(TypedDict):
 
     rows: int
     attacks: int
-    certificate: CertificateFigures
     overlap: float | None  # the share of the rows that the fit saw
     against_overlap: float | None
     baselines_saved: bool
@@ -221,10 +243,17 @@ class AuditFigures(TypedDict):
     against: NotRequired[str | None]
 
 
+class OwnModelFigures(TypedDict):
+    cut: float | None  # None where a budget placed it
+    cut_is_probability: bool
+
+
 class PolicyFigures(AuditFigures):
-    threat: NotRequired[ThreatFigures]  # these three repeat the first threat's
+    threat: NotRequired[ThreatFigures]  # these five repeat the first threat's
     mutable_columns: NotRequired[list[str | int]]
     results: NotRequired[Results]
+    models: NotRequired[dict[str, str]]
+    money: NotRequired[Money | None]
     kind: Literal["policy"]
     budget: float
     base_rate: float | None
@@ -233,85 +262,20 @@ class PolicyFigures(AuditFigures):
     override_cost: float
     budget_confidence: float | None
     counts_attacks: bool
-    budget_price: float
-    sufficient_budget: float
+    own_model: OwnModelFigures | None  # if that is what was audited, and no policy
+    certificate: CertificateFigures | None  # only a policy has these three
+    budget_price: float | None
+    sufficient_budget: float | None
+    margin: float
+    actions: list[ActionSetting] | None
     threats: list[PolicyUnderThreat]
     scores: NotRequired[ScoreFigures]
     weights: NotRequired[list[ColumnWeights] | None]
 
 
-class Errors(TypedDict, Generic[Part]):
-    """A classifier's errors, or their intervals."""
-
-    exact: NotRequired[bool]
-    error: Part
-    class_error: dict[str, Part]
-    attacked_error: Part
-    class_attacked_error: dict[str, Part]
-    random_error: NotRequired[Part]
-
-
-class ErrorTable(TypedDict):
-    results: dict[str, Errors[float | None]]
-    intervals: dict[str, Errors[list[float] | None]]
-
-
-class SegmentErrors(Segment, ErrorTable):
-    pass
-
-
-class DeletionPoint(TypedDict):
-    deletions: float
-    results: dict[str, Shares]
-    intervals: dict[str, Intervals]
-
-
-class CertificateShares(TypedDict):
-    up_to: list[float]
-    malicious: list[float]
-    benign: list[float]
-
-
-class ClassifierUnderThreat(ErrorTable):
-    attacks: int
-    against: dict[Literal["error"], Gain] | None
-    segments: list[SegmentErrors] | None
-    by_deletions: list[DeletionPoint]
-    certificates: CertificateShares
-    changes: ChangeFigures
-    evasions: list[SampleEvasion]
-    description: NotRequired[str]  # `report` adds it
-
-
-class ClassifierFigures(AuditFigures):
-    kind: Literal["hardened"]
-    deletions: float
-    noise: float
-    attacked: str
-    C: float
-    results: dict[str, Errors[float | None]]
-    fitted_deletions: float
-    threats: list[ClassifierUnderThreat]
-
-
 def known(value: float) -> float | None:
     """JSON has no NaN."""
     return None if math.isnan(value) else value
-
-
-def threat_figures(threat: Threat) -> ThreatFigures:
-    return {
-        "delta": threat.delta,
-        "decay": threat.decay,
-        "adaptive_share": threat.adaptive_share,
-        "costs": dict(threat.costs),
-        "immutable": list(threat.immutable),
-        "mutable": None if threat.mutable is None else list(threat.mutable),
-        "increase_only": list(threat.increase_only),
-        "decrease_only": list(threat.decrease_only),
-        "max_changes": threat.max_changes,
-        "time_limit": threat.time_limit,
-    }
 
 
 def certificate_figures(proof: Certificate) -> CertificateFigures:
@@ -338,4 +302,18 @@ def evaluation_figures(evaluation: "Evaluation") -> EvaluationFigures:
         "inspected": evaluation.inspected,
         "inspected_after": evaluation.inspected_after,
         "exact": evaluation.exact,
+    }
+
+
+def action_figures(evaluation: "Evaluation") -> dict[str, ActionFigures]:
+    return {
+        name: {
+            "inspected": own.inspected,
+            "inspected_after": own.inspected_after,
+            "caught": own.caught,
+            "precision": known(own.precision),
+            "false_alarms": own.false_alarms,
+            "false_alarm_cost": own.false_alarm_cost,
+        }
+        for name, own in evaluation.by_action.items()
     }

@@ -8,7 +8,7 @@ from feint.data.schema import KINDS, Kind
 from feint.evaluation.figures import ColumnWeights, ScoreFigures
 from feint.game.game import LossWeights
 from feint.scores.additive import AdditiveScore
-from feint.scores.rule import Rule, StepRule
+from feint.scores.rule import Curve, Rule, StepRule
 
 _BINS = 48
 _COLUMNS = 15
@@ -36,6 +36,15 @@ def score_histogram(rule: Rule, scores: Floats, weights: LossWeights) -> ScoreFi
         "malicious": malicious.tolist(),
         "thresholds": None if curve is None else curve.thresholds.tolist(),
         "heights": None if curve is None else curve.heights.tolist(),
+        "actions": None if curve is None else _by_action(curve),
+    }
+
+
+def _by_action(curve: Curve) -> dict[str, list[float]] | None:
+    if curve.split is None:
+        return None
+    return {
+        own.name: steps for own, steps in zip(curve.actions, curve.split.T.tolist(), strict=True)
     }
 
 

@@ -22,6 +22,8 @@ from feint.game.moves import Moves
 from feint.inspection.baselines import top_scores
 from feint.inspection.candidates.bounded import train_bounded_score
 from feint.inspection.curve_solver import CurveSolver
+from feint.inspection.solution import with_margin
+from feint.inspection.thresholds import threshold_ladder
 from feint.scores.rule import Curve, Rule, Score, StepRule
 
 _BUDGETS = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4)  # all three are multiples of the audited one
@@ -86,7 +88,7 @@ class Refits:
 
     @cached_property
     def _usual_curves(self) -> list[Curve]:
-        return self.split.curves(self._usual, top_scores)
+        return self.split.curves(self._usual, _from_the_top)
 
     @cached_property
     def _as_audited(self) -> Measurement:
@@ -110,7 +112,7 @@ class Refits:
         for budget in track(sorted(b for b in budgets if b >= least), "Sweeping the budget"):
             split = self.split.within(budget)
             ours = split.measure(self._attacked)
-            usual = split.measure(self._usual, split.curves(self._usual, top_scores))
+            usual = split.measure(self._usual, split.curves(self._usual, _from_the_top))
             points.append({"budget": budget, **_beside(ours, usual)})
         return points
 
@@ -170,11 +172,15 @@ class Refits:
             yield evaluation_figures(split.measure(attacked, curves).after())
 
 
+def _from_the_top(game: Game, attacked: AttackedScores) -> Curve:
+    return (threshold_ladder if game.budget.actions else top_scores)(game, attacked)
+
+
 def _retrained(split: TwoFoldSplit) -> tuple[list[AttackedScores], list[Curve]]:
     """Each half's scores and curve under a whole fit to the other."""
     unseen, curves = [], []
     for own, other in split.games, split.games[::-1]:
-        game = other.with_budget(override=None)  # which is a value of the saved score alone
+        game = with_margin(other).with_budget(override=None)  # a value of the saved score alone
         candidate = train_bounded_score(game)
         curves.append(best_curve(game, candidate.attacked(game)))
         unseen.append(AttackedScores.of(candidate.score, own))

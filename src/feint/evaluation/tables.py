@@ -10,10 +10,11 @@ import polars as pl
 from feint.attacks.measure import Measurement
 from feint.core.types import Bools, Floats, Ints
 from feint.data.cells import as_text
-from feint.evaluation.figures import Gain, Gains, Intervals, Segment, Shares, ShareTable
+from feint.evaluation.figures import Gain, Gains, Intervals, RetryPoint, Segment, Shares, ShareTable
 
 _Z = 1.959963984540054
 MOST_SEGMENTS = 60
+_TRIES = 1, 3, 10
 
 
 def share_and_interval(
@@ -49,19 +50,22 @@ def shares_with_intervals(
     """A table's figures on some of the rows, and their intervals."""
     own = slice(None) if rows is None else rows
     weights = measured.weights
-    before = measured.probability
-    # Nothing is stopped more often than it would have been inspected as it stood.
-    span = float(min(before.min(), measured.caught.min())), float(before.max())
+    before, met = measured.probability, measured.inspections()
+    # Nothing is stopped more often than it would have been inspected as it stood, unless some of
+    # its amount is never sent.
+    most = 1.0 if weights.in_money and measured.evasions else float(before.max())
+    span = float(min(before.min(), measured.caught.min())), most
     widest = 0.0 if measured.evasions is None else span[1] - span[0]
     value, attacks, sent = weights.value[own], weights.attacks[own], measured.caught[own]
     traffic, forfeited = attacks + weights.benign[own], measured.forfeited[own]
     strata = None if rows is not None or weights.base_rate is None else weights.attacking
+    reach = float(met.min()), float(max(met.max(), measured.inspected.max()))
     found = {
         "caught": share_and_interval(value * sent, value, span),
         "forfeited": share_and_interval(value * forfeited, value, (0.0, widest)),
         "stopped": share_and_interval(value * (sent + forfeited), value, span),
-        "inspected_after": share_and_interval(traffic * sent, traffic, span, strata),
-        "precision": share_and_interval(attacks * sent, traffic * sent, strata=strata),
+        "inspected_after": share_and_interval(traffic * met[own], traffic, reach, strata),
+        "precision": share_and_interval(attacks * met[own], traffic * met[own], strata=strata),
     }
     if rows is None and (live := measured.traffic_probability) is not None:
         # As in `Measurement.after`, evasion thins the traffic as it thins the labelled rows.
@@ -80,6 +84,23 @@ def share_table(methods: Mapping[str, Measurement], rows: Ints | None = None) ->
         table["results"][name] = {"before": before[0], "after": after[0]}
         table["intervals"][name] = {"before": before[1], "after": after[1]}
     return table
+
+
+def retries(measured: Measurement) -> list[RetryPoint]:
+    """The share that is caught every time, if a sender repeats the same attack until it passes.
+
+    Under ids each try has a draw of its own. A unit has one draw for all of them.
+    """
+    own, sent, adapting = measured.weights.attacking, measured.evasions, measured.adaptive_share
+    value = measured.weights.value[own]
+
+    def caught(tries: int) -> float:
+        evading = 0.0 if sent is None else value @ (sent.share * sent.probability**tries)
+        return float(
+            adapting * evading + (1 - adapting) * value @ measured.probability[own] ** tries
+        )
+
+    return [{"tries": tries, "by_id": caught(tries), "by_unit": caught(1)} for tries in _TRIES]
 
 
 def mean_gain(more: Floats, weight: Floats) -> Gain:

@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from feint.attacks.evasions import Evasions
 from feint.attacks.measure import AttackedScores, Measurement
-from feint.core.types import Bools, Floats
-from feint.data.edits import Edits
+from feint.core.types import Bools
 from feint.game.game import Game
 from feint.game.moves import Moves
 from feint.inspection.baselines import Baseline
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.folds import deal, identities
+from feint.inspection.solution import with_margin
 from feint.scores.rule import Curve, Score
 
 FEWEST = 5  # rows of each class, in each half
@@ -22,7 +21,9 @@ _GAP = 1e-7  # a rougher curve moves the figures of unseen rows by more than a l
 
 
 def best_curve(game: Game, attacked: AttackedScores) -> Curve:
-    return CurveSolver(game, attacked).rough_curve(_GAP)
+    """As a fit would plan it, with the margin."""
+    planned = with_margin(game)
+    return CurveSolver(planned, attacked.under(planned.moves)).rough_curve(_GAP)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +57,18 @@ class TwoFoldSplit:
     def within(self, budget: float) -> "TwoFoldSplit":
         return replace(self, games=[game.with_budget(share=budget) for game in self.games])
 
+    def reweighted(self, game: Game) -> "TwoFoldSplit":
+        """The same halves of a game whose rows have other weights."""
+        halves = zip(self.games, self.members, strict=True)
+        games = [replace(half, weights=game.weights.take(own)) for half, own in halves]
+        return TwoFoldSplit(game, self.members, games)
+
     def attacked(self, score: Score) -> list[AttackedScores]:
         return [AttackedScores.of(score, game) for game in self.games]
 
     def reusing(self, attacked: Sequence[AttackedScores]) -> list[AttackedScores]:
         """For another δ or decay, with the frontiers found so far."""
-        return [replace(own, frontiers=own.frontiers.under(self.whole.moves)) for own in attacked]
+        return [own.under(self.whole.moves) for own in attacked]
 
     def curves(self, attacked: Sequence[AttackedScores], fit: Baseline = best_curve) -> list[Curve]:
         """For each half, the curve that was fitted to the other."""
@@ -71,32 +78,11 @@ class TwoFoldSplit:
         self, attacked: Sequence[AttackedScores], curves: Sequence[Curve] | None = None
     ) -> Measurement:
         """Of all rows, with each half under its own curve: by default, the best on the other."""
-        curves, weights = curves or self.curves(attacked), self.whole.weights
-        halves = list(map(AttackedScores.measure, attacked, curves, self.games))
-        probability = _joined(self.members, [half.probability for half in halves])
-        live = [half.traffic_probability for half in halves if half.traffic_probability is not None]
-        whole = Measurement(weights, probability, np.concatenate(live) if live else None)
-        if not (found := [half.evasions for half in halves if half.evasions]):
-            return whole
-        attacking = [own[weights.attacking] for own in self.members]
-        evasions = Evasions(
-            _joined(attacking, [own.decay for own in found]),
-            _joined(attacking, [own.probability for own in found]),
-            _joined(attacking, [own.least_probability for own in found]),
-            all(own.exact for own in found),
-            lambda: Edits.joined(
-                (np.flatnonzero(rows), own.edits())
-                for rows, own in zip(attacking, found, strict=True)
-            ),
-        )
-        return replace(whole, evasions=evasions, adaptive_share=halves[0].adaptive_share)
+        curves = curves or self.curves(attacked)
+        return self.joined(list(map(AttackedScores.measure, attacked, curves, self.games)))
 
-
-def _joined(members: Sequence[Bools], parts: Sequence[Floats]) -> Floats:
-    whole = np.empty(len(members[0]))
-    for own, part in zip(members, parts, strict=True):
-        whole[own] = part
-    return whole
+    def joined(self, halves: Sequence[Measurement]) -> Measurement:
+        return Measurement.joined(self.whole.weights, self.members, halves)
 
 
 def sampled(game: Game, attacks: int, others: int) -> tuple[Game, Bools]:

@@ -17,7 +17,7 @@ from feint.inspection.baselines import top_scores
 from feint.inspection.candidates import user_estimator
 from feint.inspection.candidates.user_estimator import UserEstimator
 from feint.inspection.preparation import prepare
-from feint.inspection.settings import PolicySettings, RowValues
+from feint.inspection.settings import PolicySettings, RowValues, loss_weights
 from feint.scores import estimators
 from feint.scores.models.pipeline_parts import unwrap
 from feint.scores.rule import Curve, StepRule
@@ -51,9 +51,11 @@ def own_threshold(
         )
     if y is None:
         raise InputError("Measuring a model needs the rows' labels, y.")
-    settings = settings if budget is None else replace(settings, budget=budget)
-    prepared = prepare(settings, _frozen(model), X, y, values, traffic)
-    game, own = prepared.game, prepared.model
+    settings = replace(settings, budget=1.0 if budget is None else budget)
+    # A fit leaves out the rows of weight 0, but an audit numbers and segments them all.
+    prepared = prepare(settings, _frozen(model), X, y, RowValues(), traffic)
+    weights, own = loss_weights(settings, prepared.game.weights.malicious, values), prepared.model
+    game = replace(prepared.game, weights=weights)
     assert own is not None
     score, as_probability = own.candidate(game).score, False
     if cut is None:
@@ -65,8 +67,10 @@ def own_threshold(
             least = _score_at(cut, score(game.rows), _probabilities(own, game))
         curve = Curve(np.array([least]), np.array([0.0, 1.0]))
         scores, shares = game.budgeted(score)
-        game = game.with_budget(share=float(np.clip(shares @ curve(scores), shares.min(), 1.0)))
-    games = [game.facing(Moves.resolve(threat, game.schema)) for threat in settings.threats]
+        game = game.with_budget(share=float(np.clip(shares @ curve(scores), 1 / len(shares), 1.0)))
+    games = [
+        game.facing(Moves.resolve(threat, game.schema, game.rows)) for threat in settings.threats
+    ]
     return OwnThreshold(StepRule(score, curve), games, cut, as_probability)
 
 

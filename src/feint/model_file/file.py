@@ -4,6 +4,9 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from pathlib import Path
+from feint.core.errors import InputError
+from feint.scores.trees.file_kinds import library_of
 from feint.model_file import container
 from feint.model_file.common import CommandLine
 
@@ -21,6 +24,11 @@ class ModelFile:
 
 def read_model(path: str | os.PathLike[str], estimator: Any = None) -> ModelFile:
     """`estimator` is the user's model, for a policy whose score a file cannot hold."""
+    if Path(path).is_file() and (library := library_of(path)):
+        raise InputError(
+            f"{path} is a model file of {library}, not of feint. Fit a policy over it first, as in: "
+            f"feint fit DATA --label COL --budget 5% --model {path} -o POLICY."
+        )
     with container.reading(path) as state:
         if state["kind"] == "deletion_robust_classifier":
             from feint.model_file.classifier import read_classifier

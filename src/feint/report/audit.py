@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 from feint.core.atomic import save
 from feint.core.errors import InputError, listed, needing
-from feint.evaluation.figures import ClassifierFigures, PolicyFigures
+from feint.evaluation.classifier_figures import ClassifierFigures
+from feint.evaluation.figures import PolicyFigures
+from feint.report.comparison_wording import whole
 from feint.report.policy_wording import why_absent
 
 if TYPE_CHECKING:
@@ -37,23 +39,37 @@ class Audit:
     def plot_budget(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The shares caught and stopped, against the budget."""
         points = self._of_policy("by_budget", threat)
-        return _draw("policy_plots", "budget", ax, points, self.figures["budget"])
+        return _draw(
+            "policy_plots", "budget", ax, points, self.figures["budget"], self._whole(threat)
+        )
 
     def plot_delta(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The shares caught and stopped, against δ."""
         points, own = self._of_policy("by_delta", threat), self._of_policy("threat", threat)
-        return _draw("policy_plots", "delta", ax, points, own["delta"])
+        return _draw("policy_plots", "delta", ax, points, own["delta"], self._whole(threat))
 
     def plot_wrong_guess(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The share stopped for each fitted δ, against each true δ and the other decay."""
-        return _draw("policy_plots", "wrong_guess", ax, self._of_policy("wrong_guess", threat))
+        return _draw(
+            "policy_plots",
+            "wrong_guess",
+            ax,
+            self._of_policy("wrong_guess", threat),
+            self._whole(threat),
+        )
 
     def plot_limited(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The share caught, against an attacker who is limited to k changes."""
-        return _draw("policy_plots", "limited", ax, self._of_policy("by_changes", threat))
+        return _draw(
+            "policy_plots",
+            "limited",
+            ax,
+            self._of_policy("by_changes", threat),
+            self._whole(threat),
+        )
 
     def plot_curve(self, ax: "Axes | None" = None) -> "Axes":
-        """The inspection curve, over the scores of both classes."""
+        """The inspection curve, or each action's probability, over the scores of both classes."""
         return _draw("policy_plots", "curve", ax, self._of_policy("scores"))
 
     def plot_weights(self, ax: "Axes | None" = None, *, column: str | int | None = None) -> "Axes":
@@ -68,18 +84,28 @@ class Audit:
 
     def plot_changes(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The columns that attackers change most, or delete most."""
-        return _draw("policy_plots", "changed", ax, self._part("changes", threat)["columns"])
+        return _draw(
+            "policy_plots",
+            "changed",
+            ax,
+            self._part("changes", threat)["columns"],
+            self._whole(threat),
+        )
 
     def plot_locks(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """What locking each of those columns would gain."""
-        return _draw("policy_plots", "locks", ax, self._of_policy("locks", threat))
+        return _draw(
+            "policy_plots", "locks", ax, self._of_policy("locks", threat), self._whole(threat)
+        )
 
     def plot_segments(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The shares caught and forfeited in each segment of `by`, or the errors there."""
         if self.figures["by"] is None:
             raise InputError("The audit has no segments. Pass by to feint.audit.")
-        module = "policy_plots" if self.figures["kind"] == "policy" else "classifier_plots"
-        return _draw(module, "segments", ax, self._part("segments", threat))
+        parts = self._part("segments", threat)
+        if self.figures["kind"] != "policy":
+            return _draw("classifier_plots", "segments", ax, parts)
+        return _draw("policy_plots", "segments", ax, parts, self._whole(threat))
 
     def plot_errors(self, ax: "Axes | None" = None, *, of: str = "all") -> "Axes":
         """A hardened model's error against N, on "all", "malicious" or "benign" rows."""
@@ -91,6 +117,11 @@ class Audit:
     def plot_certificates(self, ax: "Axes | None" = None) -> "Axes":
         """The spread of the least deletion that changes a hardened model's answer."""
         return _draw("classifier_plots", "certificates", ax, self._of_hardened("certificates"))
+
+    def _whole(self, threat: int) -> str:
+        """What a plot's shares are of."""
+        money = self.figures["threats"][threat].get("money")
+        return whole(money, self.figures.get("counts_attacks", True))
 
     def _of_hardened(self, name: str) -> Any:
         if self.figures["kind"] != "hardened":

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from feint.evaluation.figures import CertificateShares, DeletionPoint, SegmentErrors
+from feint.evaluation.classifier_figures import CertificateShares, DeletionPoint, SegmentErrors
 from feint.report import style
 from feint.report.style import BLUE, MUTED, ORANGE, PALE
 from feint.report.wording import METHODS, segment_name

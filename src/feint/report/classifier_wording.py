@@ -2,16 +2,9 @@
 
 from pathlib import Path
 
+from feint.evaluation.classifier_figures import ClassifierFigures, Errors, ErrorTable
 from feint.evaluation.comparison import DeletionComparison, HardenResult
-from feint.evaluation.figures import (
-    ClassifierFigures,
-    Errors,
-    ErrorTable,
-    Gain,
-    Moments,
-    Part,
-    ShareTable,
-)
+from feint.evaluation.figures import Gain, Moments, Part, ShareTable
 from feint.game.deletion import DeletionThreat
 from feint.report import wording
 from feint.report.wording import METHODS, percent, points, segment_table, table_line

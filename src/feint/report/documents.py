@@ -5,18 +5,16 @@ from typing import Any
 import numpy as np
 
 from feint.evaluation import figures
+from feint.evaluation.classifier_figures import Errors
 from feint.evaluation.comparison import FitResult, HardenResult
 from feint.evaluation.deletions import DeletionEvaluation, error_against
-from feint.evaluation.figures import Errors
-from feint.report.policy_wording import mutable_columns
+from feint.evaluation.setting_figures import action_settings
+from feint.report.threat_wording import mutable_columns
 
 
 def fit_document(result: FitResult, target: float | None, notes: list[str]) -> dict[str, Any]:
     fitted, settings = result.fitted, result.fitted.settings
-    threats = [
-        {"threat": figures.threat_figures(threat), "results": results}
-        for threat, results in zip(settings.threats, result.held_out, strict=True)
-    ]
+    threats, choice, static = result.held_out, fitted.choice, fitted.static
     return {
         "budget": settings.budget,
         "base_rate": settings.base_rate,
@@ -39,6 +37,20 @@ def fit_document(result: FitResult, target: float | None, notes: list[str]) -> d
         "override": settings.override,
         "override_cost": fitted.override_cost,
         "threats": threats,
+        "models": threats[0]["models"],
+        "money": threats[0]["money"],
+        "actions": action_settings(settings.actions, fitted.action_prices),
+        "margin": settings.margin,
+        "max_static_loss": settings.max_static_loss,
+        "static": static
+        and {"top_scores": static.top_scores, "caught": static.caught, "cost": static.cost},
+        "score": choice
+        and {
+            "chosen": choice.chosen,
+            "losses": dict(choice.losses),
+            "skipped": choice.skipped,
+            "gate_gain": choice.gate_gain,
+        },
     }
 
 

@@ -1,4 +1,4 @@
-"""The audit as one page of HTML, with no script and nothing to fetch."""
+"""An audit or an estimate as one page of HTML, with no script and nothing to fetch."""
 
 import io
 import re
@@ -12,7 +12,8 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from feint import __version__
-from feint.report import classifier_wording, policy_wording, wording
+from feint.evaluation.comparison import MOST_TREE_ATTACKS
+from feint.report import classifier_wording, comparison_wording, policy_wording, wording
 from feint.report.audit import Audit
 
 _WIDTH = 4.5  # inches; a phone shrinks its text only a little
@@ -21,6 +22,10 @@ _FONTS = "-apple-system, 'Segoe UI', Roboto, 'Helvetica Neue', 'Liberation Sans'
 
 
 def render(audit: Audit) -> str:
+    return filled(f"{audit.figures['kind']}.html", audit=audit, f=audit.figures)
+
+
+def filled(template: str, **values: object) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("feint.report"),
         autoescape=True,
@@ -45,13 +50,13 @@ def render(audit: Audit) -> str:
     environment.globals |= {
         "wording": wording,
         "policy": policy_wording,
+        "comparison": comparison_wording,
         "classifier": classifier_wording,
         "methods": wording.METHODS,
+        "most_tree_attacks": MOST_TREE_ATTACKS,
         "plot": plot,
     }
-    return environment.get_template(f"{audit.figures['kind']}.html").render(
-        audit=audit, f=audit.figures, version=__version__, fonts=Markup(_FONTS)
-    )
+    return environment.get_template(template).render(values, version=__version__, fonts=Markup(_FONTS))
 
 
 def _svg(draw: Callable[..., object], height: float, number: int) -> Markup:

@@ -1,7 +1,8 @@
 """Plots of a policy: its sweeps, its score, its columns and its segments."""
 
 from collections.abc import Sequence
-from typing import Literal
+from itertools import cycle
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -27,6 +28,7 @@ _LIMITED: list[tuple[Literal["policy", "free", "top_scores"], str, str, str]] = 
     ("free", "Policy, if changes are free", MUTED, "o:"),
     ("top_scores", "Top scores", ORANGE, "o--"),
 ]
+_ACTIONS = "#7b3f8c", GREEN, "#e0b341", BLUE, MUTED
 _REGRET = LinearSegmentedColormap.from_list("regret", ["#f1f5f9", "#f0a06c"])
 _WIDE_REGRET = 0.1  # no smaller shortfall takes the deepest colour
 _CLASSES = ("Benign rows", PALE, 0.55), ("Malicious rows", ORANGE, 0.4)
@@ -37,16 +39,16 @@ _LOCKS: list[tuple[Literal["as_saved", "refitted", "retrained"], str, str]] = [
 ]
 
 
-def budget(ax: Axes, points: Sequence[SweepPoint], audited: float) -> None:
+def budget(ax: Axes, points: Sequence[SweepPoint], audited: float, whole: str) -> None:
     _sweep(ax, points, "budget", audited)
-    style.dress(ax, "Budget: share of traffic inspected", "Share of attacks")
+    style.dress(ax, "Budget: share of traffic inspected", f"Share of {whole}")
     ax.xaxis.set_major_formatter(style.PERCENT)
     ax.set_xlim(left=0)
 
 
-def delta(ax: Axes, points: Sequence[SweepPoint], audited: float) -> None:
+def delta(ax: Axes, points: Sequence[SweepPoint], audited: float, whole: str) -> None:
     _sweep(ax, points, "delta", audited)
-    style.dress(ax, "δ: changes cost more to the right", "Share of attacks")
+    style.dress(ax, "δ: changes cost more to the right", f"Share of {whole}")
     ax.set_xscale("log")
     ax.set_xticks([p["delta"] for p in points], [f"{p['delta']:.3g}" for p in points])
     ax.set_xticks([], minor=True)
@@ -69,7 +71,7 @@ def _sweep(
     style.legend(ax)
 
 
-def wrong_guess(ax: Axes, figures: WrongGuess) -> None:
+def wrong_guess(ax: Axes, figures: WrongGuess, whole: str) -> None:
     """Each cell is shaded by how far it falls short of its column's best."""
     fitted, truths = figures["fitted"] or [], figures["truths"]
     rows = [figures["saved"], *(guess["results"] for guess in fitted)]
@@ -89,23 +91,24 @@ def wrong_guess(ax: Axes, figures: WrongGuess) -> None:
     for i, row in enumerate(rows):
         for j, cell in enumerate(row):
             parts = f"{100 * cell['caught']:.0f} + {100 * abs(cell['forfeited']):.0f}"
-            whole = f"{cell['stopped']:.0%}"
-            ax.text(j, i, whole, ha="center", va="bottom", fontsize=10, color=INK, weight="bold")
+            total = f"{cell['stopped']:.0%}"
+            ax.text(j, i, total, ha="center", va="bottom", fontsize=10, color=INK, weight="bold")
             ax.text(j, i + 0.08, parts, ha="center", va="top", fontsize=8, color=INK)
     style.dress(ax, "The attacker's true δ", "Fitted for δ" if fitted else "", grid="")
+    ax.set_title(f"Share of {whole} stopped", loc="left", fontsize=9.5, color=MUTED)
     ax.spines["bottom"].set_visible(False)
     other = f"{truths[-1]['delta']:.3g}, {truths[-1]['decay']}".replace(" ", "\n")
     ax.set_xticks(x, [*(f"{truth['delta']:.3g}" for truth in truths[:-1]), other])
     style.name_rows(ax, ["Saved", *(f"{guess['delta']:.3g}" for guess in fitted)])
 
 
-def limited(ax: Axes, points: Sequence[LimitPoint]) -> None:
+def limited(ax: Axes, points: Sequence[LimitPoint], whole: str) -> None:
     x = [point["changes"] for point in points]
     for name, label, colour, line in _LIMITED:
         if name in points[0]:
             y, width = [point[name]["caught"] for point in points], 2 if name == "policy" else 1.3
             ax.plot(x, y, line, color=colour, markersize=3.5, linewidth=width, label=label)
-    style.dress(ax, "The most changes that an attack may make", "Share of attacks caught")
+    style.dress(ax, "The most changes that an attack may make", f"Share of {whole} caught")
     ax.set_xticks(x)
     style.shares_up(ax)
     style.legend(ax)
@@ -118,18 +121,29 @@ def curve(ax: Axes, figures: ScoreFigures) -> None:
     for shares, (label, colour, alpha) in zip(classes, _CLASSES, strict=True):
         if any(shares):
             heights = 0.7 * np.array(shares) / max(shares)
-            ax.stairs(heights, edges, fill=True, color=colour, alpha=alpha, label=label)
+            look: dict[str, Any] = (
+                {"linewidth": 1.3, "zorder": 3}
+                if figures["actions"]
+                else {"fill": True, "alpha": alpha}
+            )
+            ax.stairs(heights, edges, color=colour, label=label, **look)
     if thresholds is None:
         style.dress(ax, "Probability of inspection", "Rows", grid="")
         ax.xaxis.set_major_formatter(style.PERCENT)
         ax.set_yticks([])
     else:
         steps = np.clip([edges[0], *thresholds, edges[-1]], edges[0], edges[-1])
-        label = "Inspection curve"
+        actions, below = figures["actions"] or {}, np.zeros(len(steps) - 1)
+        for (name, own), colour in zip(actions.items(), cycle(_ACTIONS)):
+            # The space shows a name that starts with _, and the backslash keeps $ from a formula.
+            label, top = " " + style.literal(name).replace("$", r"\$"), below + own
+            ax.stairs(top, steps, baseline=below, fill=True, color=colour, alpha=0.55, label=label)
+            below = top
+        label = "Chance of stopping an attack" if actions else "Inspection curve"
         ax.stairs(
             figures["heights"] or [], steps, baseline=None, color=BLUE, linewidth=2, label=label
         )
-        style.dress(ax, "Score", "Probability of inspection")
+        style.dress(ax, "Score", f"Probability of {'each action' if actions else 'inspection'}")
         ax.set_ylim(0, 1)
         style.shares_up(ax)
     ax.set_xlim(edges[0], edges[-1])
@@ -164,18 +178,18 @@ def _weight_rows(ax: Axes, names: Sequence[object]) -> None:
     style.name_rows(ax, names)
 
 
-def changed(ax: Axes, columns: Sequence[ColumnShare]) -> None:
+def changed(ax: Axes, columns: Sequence[ColumnShare], whole: str) -> None:
     shares = [column["share"] for column in columns]
     ax.barh(range(len(shares)), shares, 0.66, color=ORANGE)
     for y, share in enumerate(shares):
         style.note(ax, percent(share), share, y)
     ax.margins(x=0.16)
-    style.dress(ax, "Share of attacks that change it", grid="x")
+    style.dress(ax, f"Changed, by share of {whole}", grid="x")
     style.name_rows(ax, [column["column"] for column in columns])
     ax.xaxis.set_major_formatter(style.PERCENT)
 
 
-def locks(ax: Axes, columns: Sequence[Lock]) -> None:
+def locks(ax: Axes, columns: Sequence[Lock], whole: str) -> None:
     kinds = [kind for kind in _LOCKS if columns and columns[0][kind[0]]]
     for k, (key, label, colour) in enumerate(kinds):
         gains = [100 * own["stopped"]["gain"] for column in columns if (own := column[key])]
@@ -185,13 +199,13 @@ def locks(ax: Axes, columns: Sequence[Lock]) -> None:
             style.note(ax, points(gain / 100), max(gain, 0), place)
     low, high = ax.get_xlim()
     ax.set_xlim(min(low, 0), max(1.15 * high, 1))
-    style.dress(ax, "Points more stopped, if locked", grid="x")
+    style.dress(ax, f"If locked: points more of {whole} stopped", grid="x")
     style.name_rows(ax, [column["column"] for column in columns])
     if columns:
         style.legend(ax)
 
 
-def segments(ax: Axes, parts: Sequence[SegmentShares]) -> None:
+def segments(ax: Axes, parts: Sequence[SegmentShares], whole: str) -> None:
     """The segments that hold attacks, the least caught first."""
     after = ((segment_name(part), part["results"]["policy"]["after"]) for part in parts)
     found = [(name, own) for name, own in after if own["caught"] is not None]
@@ -200,7 +214,7 @@ def segments(ax: Axes, parts: Sequence[SegmentShares]) -> None:
     caught, forfeited = ([own[key] or 0 for _, own in found] for key in ("caught", "forfeited"))
     ax.barh(y, caught, 0.66, color=GREEN, label="Caught")
     ax.barh(y, forfeited, 0.66, caught, color="#a9c6ea", label="Forfeited")
-    style.dress(ax, "Share of the segment's attacks", grid="x")
+    style.dress(ax, f"Share of {whole} in the segment", grid="x")
     style.name_rows(ax, [name for name, _ in found])
     ax.xaxis.set_major_formatter(style.PERCENT)
     ax.set_xlim(0, 1)

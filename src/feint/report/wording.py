@@ -6,7 +6,8 @@ from pathlib import Path
 
 from feint.core.errors import listed
 from feint.data.table_options import LabelValue
-from feint.evaluation.figures import ClassifierFigures, PolicyFigures, Segment, Shares
+from feint.evaluation.classifier_figures import ClassifierFigures
+from feint.evaluation.figures import PolicyFigures, Segment, Shares
 
 METHODS = {
     "policy": "feint's policy",
@@ -15,7 +16,13 @@ METHODS = {
     "larger_class": "Always the larger class",
     "against": "The other model",
     "top_scores": "Top scores",
-    "constant_rate": "Constant rate above a cut",
+    "boosted_top_scores": "Top scores",
+    "locked_top_scores": "Top scores",
+    "thresholds": "Thresholds",
+    "own_thresholds": "Thresholds",
+    "locked_thresholds": "Thresholds",
+    "constant_rate": "Constant rate",
+    "best_curve": "feint's curve",
     "at_random": "At random",
 }
 
@@ -28,6 +35,11 @@ def percent(share: float | None) -> str:
 
 def setting(share: float) -> str:
     return f"{100 * share:.3g}%"
+
+
+def amount(value: float) -> str:
+    """Money, or attack value."""
+    return f"{value:,.0f}" if value >= 999.5 else f"{value:.3g}"
 
 
 def interval(ends: list[float] | None) -> str:
@@ -76,8 +88,8 @@ def overlaps(figures: PolicyFigures | ClassifierFigures) -> list[str]:
     ]
 
 
-def table_line(title: str, cells: Iterable[str], width: int = 10) -> str:
-    return f"{title:28}" + "".join(f"{cell:>{width}}" for cell in cells)
+def table_line(title: str, cells: Iterable[str], width: int = 10, first: int = 28) -> str:
+    return f"{title:{first}}" + "".join(f"{cell:>{width}}" for cell in cells)
 
 
 def segment_table(

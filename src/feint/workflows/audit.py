@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,21 +12,26 @@ from feint.core.errors import InputError, warn
 from feint.core.progress import task
 from feint.core.types import Bools, Floats, Rows
 from feint.data.rows import stacked
-from feint.data.table_options import TableOptions
+from feint.data.table_options import LabelValue, TableOptions
 from feint.data.targets import as_weights
 from feint.deletion.fitted import FittedClassifier
 from feint.evaluation.classifier_audit import LabelledRows, audit_classifier
-from feint.evaluation.figures import ClassifierFigures, PolicyFigures, label_figures
-from feint.evaluation.policy_audit import OtherPolicy, audit_policy
+from feint.evaluation.classifier_figures import ClassifierFigures
+from feint.evaluation.comparison import DeletionComparison
+from feint.evaluation.figures import PolicyFigures, label_figures
+from feint.evaluation.policy_audit import audit_policy
 from feint.evaluation.tables import Segments
+from feint.evaluation.threat_audit import OtherPolicy
 from feint.game.threat import Threat
 from feint.inspection.fitted import FittedPolicy
 from feint.io.options import FileOptions
-from feint.io.parquet import parquet_frames, parquet_parts
+from feint.io.folders import parquet_parts
+from feint.io.parquet import parquet_frames
 from feint.io.tables import Table, blaming, joined, read_table
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile
 from feint.report import classifier_wording, policy_wording
+from feint.report.threat_wording import described
 from feint.report.wording import labels_in_words, overlaps
 from feint.scores.rule import Rule
 from feint.workflows.cluster import Cluster
@@ -84,6 +89,7 @@ def audit_file(
         chosen = request.threats.threats(model.settings.threats)
         threats = [suited(own, model.rule.schema, options, request.threats.file) for own in chosen]
 
+    figures: PolicyFigures | ClassifierFigures
     with blaming(table.name):
         labels, label_values = labels_of(table, options, "malicious")
         segments = None
@@ -94,19 +100,38 @@ def audit_file(
         for unseen in encoded.unseen:
             unseen.warn()
         if isinstance(model, FittedPolicy):
-            result = _of_policy(model, saved.command_line, threats, read, request, cluster)
+            figures = _of_policy(model, saved.command_line, threats, read, request, cluster)
     if isinstance(model, FittedClassifier):
-        result = _of_classifier(model, saved.command_line, read, request)
+        figures, comparison = _of_classifier(model, saved.command_line, read, request)
 
-    figures = result.figures
     if _is_own_table(saved, read.rows[0], labels):
         figures["overlap"] = 1.0
     if request.against and _is_own_table(request.against, read.rows[1], labels):
         figures["against_overlap"] = 1.0
+    if figures["kind"] == "policy":
+        return finished(
+            figures, options.label, label_values, *policy_wording.audit_paragraphs(figures)
+        )
+    return finished(
+        figures,
+        options.label,
+        label_values,
+        [],
+        classifier_wording.audit_paragraphs(figures, comparison),
+    )
+
+
+def finished(
+    figures: PolicyFigures | ClassifierFigures,
+    label: str,
+    values: list[LabelValue],
+    opening: list[str],
+    tables: list[str],
+) -> AuditResult:
     for message in overlaps(figures):
         warn(message)
-    figures["labels"] = label_figures(label_values)
-    return AuditResult(figures, [labels_in_words(options.label, label_values), *result.paragraphs])
+    figures["labels"] = label_figures(values)
+    return AuditResult(figures, [*opening, labels_in_words(label, values), *tables])
 
 
 def _is_own_table(file: ModelFile, rows: Rows, labels: Floats) -> bool:
@@ -121,7 +146,7 @@ def _of_policy(
     read: _Read,
     request: Request,
     cluster: Cluster | None,
-) -> AuditResult:
+) -> PolicyFigures:
     games, other = read.sample.games(fitted, read.rows[0], threats), None
     if request.against and isinstance(request.against.model, FittedPolicy):
         other = OtherPolicy(request.against.model, *read.sample.split(read.rows[1]))
@@ -132,13 +157,12 @@ def _of_policy(
     figures = audit_policy(
         fitted, baselines, games, numbers, read.segments, other, request.detailed, attack
     )
-    figures = policy_wording.described(figures, games)
-    return AuditResult(figures, policy_wording.audit_paragraphs(figures))
+    return described(figures, games)
 
 
 def _of_classifier(
     fitted: FittedClassifier, kept: CommandLine | None, read: _Read, request: Request
-) -> AuditResult:
+) -> tuple[ClassifierFigures, DeletionComparison]:
     known, sample, other = read.known, read.sample.labelled, None
     weight = as_weights(sample.values.sample_weight, len(sample.labels))
     rows = LabelledRows(read.rows[0][known], sample.labels == 1, weight, np.flatnonzero(known) + 1)
@@ -149,7 +173,7 @@ def _of_classifier(
         fitted, svm, rows, request.deletions, read.segments, other, request.detailed
     )
     figures["threats"][0]["description"] = classifier_wording.deletions_in_words(comparison.threat)
-    return AuditResult(figures, classifier_wording.audit_paragraphs(figures, comparison))
+    return figures, comparison
 
 
 def _require_fitting_options(saved: ModelFile, request: Request) -> None:
@@ -229,8 +253,16 @@ class _AuditReader:
     def _encode(self, path: Path) -> _Encoded:
         options = self.options
         inputs = [name for rule in self.rules for name in rule.schema.inputs or ()]
-        table = read_table(path, self.file_options, [options.label, self.by, *inputs])
-        table = table.spelling([*options.columns, *inputs])
+
+        @cache
+        def read(mail_parts: str) -> Table:
+            given = replace(self.file_options, mail_parts=mail_parts)
+            table = read_table(path, given, [options.label, self.by, *inputs])
+            return table.spelling([*options.columns, *inputs])
+
+        # Each model reads the parts of a message that it was fitted to.
+        table = read(self.rules[0].schema.mail_parts)
+        tables = [read(rule.schema.mail_parts) if table.mail else table for rule in self.rules]
         needed = options.label, options.attack_value, options.false_alarm_cost
         with blaming(table.name):
             kept = {name: table.column(name) for name in needed if name is not None}
@@ -238,7 +270,7 @@ class _AuditReader:
                 kept[options.weight] = table.column(options.weight)
             if self.by is not None:
                 kept[self.by] = table.spelling([self.by]).column(self.by)
-            rows, unseen = zip(*(self._rows(rule, table) for rule in self.rules), strict=True)
+            rows, unseen = zip(*map(self._rows, self.rules, tables), strict=True)
         return _Encoded(replace(table, frame=pl.DataFrame(kept)), list(rows), list(unseen))
 
     def _rows(self, rule: Rule, table: Table) -> tuple[Rows, Unseen]:

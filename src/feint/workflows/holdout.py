@@ -5,7 +5,7 @@ import polars as pl
 
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats, Ints, Rows
-from feint.data.cells import as_text
+from feint.data.cells import as_units
 from feint.data.table_options import TableOptions
 from feint.inspection.folds import deal, identities
 from feint.io.cell_types import as_times
@@ -19,6 +19,7 @@ def hold_out(
 ) -> tuple[Bools, str]:
     """The held-out rows, and words for how they were chosen."""
     groups = None if options.group is None else _groups(table.column(options.group))
+    distinct = _PARTS  # rows; they are counted only where identical ones stay together
     if options.time is not None:
         times = as_times(table.column(options.time), options.time_format, table.notation)
         held = _latest(times.alias(options.time), groups)
@@ -29,22 +30,37 @@ def hold_out(
         how = f"whole groups of {options.group!r}"
         if groups is None:
             groups = identities(rows, np.ones(len(labels)))
+            _require_variety(distinct := len(np.unique(groups)))
             how = "a stratified sample, identical rows kept together"
         held = _sampled(groups, labels, seed)
     for part, where in (held, "held-out rows"), (~held, "rows left to fit"):
         for label, meaning in (1, "malicious"), (0, "benign"):
-            if not (labels[part] == label).any():
+            if (labels[part] == label).any():
+                continue
+            if distinct < _PARTS:
                 raise InputError(
-                    f"None of the {where} is {meaning} (held out: {how}). Both parts need both "
-                    f"classes: add more distinct {meaning} rows, or choose another --time or "
-                    "--group."
+                    "The features take too few different values between them to hold some out. "
+                    "Add columns that vary, or hold out by --time or --group."
                 )
+            raise InputError(
+                f"None of the {where} is {meaning} (held out: {how}). Both parts need both "
+                f"classes: add more distinct {meaning} rows, or choose another --time or "
+                "--group."
+            )
     return held, how
+
+
+def _require_variety(distinct: int) -> None:
+    if distinct == 1:
+        raise InputError(
+            "Every feature is constant: all rows are identical, so nothing tells attacks from "
+            "benign rows. Add columns that vary, or check --ignore."
+        )
 
 
 def _groups(cells: pl.Series) -> Ints:
     """A number for each row's group. A row with an empty cell is a group of its own."""
-    ranks = as_text(cells, cells.name).rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+    ranks = as_units(cells).rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
     return np.unique(np.where(ranks > 0, ranks, -np.arange(len(ranks))), return_inverse=True)[1]
 
 

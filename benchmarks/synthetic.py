@@ -1,4 +1,4 @@
-"""A made-up table of mail, for the demo."""
+"""A made-up table of mail, whose rows the service is asked to decide."""
 
 import numpy as np
 import polars as pl

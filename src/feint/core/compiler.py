@@ -1,0 +1,36 @@
+"""Numba, which is slow to import. `kernels` loads this module when a kernel is first needed."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+
+
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """A cache only saves time, so a damaged file or a full disk costs a compilation, no more."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling may raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):  # saving reads the index too
+            super().save_overload(signature, compiled)
+
+
+def cached(function: Callable[..., Any]) -> Any:
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True)(function)
+    with suppress(RuntimeError):  # no folder is writable
+        compiled._cache = _ForgivingCache(function)
+    return compiled
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    options = {"fastmath": {"reassoc", "nsz"}, "error_model": "numpy", "forceinline": True}
+    return numba.njit(**options, no_cfunc_wrapper=True)(function)
