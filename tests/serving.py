@@ -27,6 +27,16 @@ _processes.set_forkserver_preload(
 )
 
 
+def three_actions():
+    from feint import Action
+
+    return [
+        Action("block", false_alarm_cost=1.0, false_alarm_share=2.0),
+        Action("review", budget=0.1),
+        Action("challenge", budget=0.2, stops=0.6),
+    ]
+
+
 def _command(arguments, environment, output):
     from feint.cli.app import app
 

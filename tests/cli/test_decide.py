@@ -1,13 +1,17 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import feint
 from feint.core.draws import uniforms
+from feint.model_file.file import read_model, write_model
 from feint.runtime.log import DecisionLog
 from games import payments
+from serving import three_actions
 
 FEATURES = ["amount", "abroad", "channel", "age"]
 
@@ -20,13 +24,29 @@ def model(tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="module")
+def with_actions(tmp_path_factory):
+    """It has an amount too."""
+    path, rows = tmp_path_factory.mktemp("model") / "actions.feint", payments()
+    policy = feint.InspectionPolicy(actions=three_actions(), threat=feint.Threat(amount="amount"))
+    policy.fit(rows[FEATURES], rows["fraud"] == "yes").save(path)
+    return path
+
+
+def without_ladder(model, path):
+    """As earlier releases saved it."""
+    saved = read_model(model)
+    write_model(path, replace(saved, model=replace(saved.model, ladders=())))
+    return path
+
+
 @pytest.fixture
 def decide(run, model, tmp_path, monkeypatch):
     """Decides a frame's rows, as keyed and in batches of 64."""
     monkeypatch.setenv("FEINT_KEY", "secret")
     monkeypatch.setattr("feint.io.parquet.BATCH_ROWS", 64)
 
-    def invoke(rows, *options, code=0):
+    def invoke(rows, *options, code=0, model=model):
         rows.write_parquet(tmp_path / "rows.parquet")
         result = run("decide", model, tmp_path / "rows.parquet", "--id", "ref", *options, code=code)
         invoke.err = result.err
@@ -73,7 +93,7 @@ def test_warnings_count_over_all_batches(decide):
 
 def test_a_late_failure_leaves_no_trace(decide, tmp_path):
     rows, out, log = payments(), tmp_path / "out.csv", tmp_path / "log.db"
-    rows = rows.with_columns(rows["amount"].scatter(590, np.inf))
+    rows = rows.with_columns(rows["amount"].cast(pl.String).scatter(590, "much"))
     out.write_text("yesterday")
     for options in [], ["-o", out], ["-o", out, "--log", log]:
         assert "row 591, column 'amount'" in decide(rows, *options, code=2)
@@ -104,15 +124,15 @@ def test_a_unit_replaces_the_id_in_the_draw(decide, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_capacity_keeps_the_highest_priorities(decide):
-    rows = payments()
-    free, found = decide(rows), decide(rows, "--capacity", 40)
+def test_without_smaller_curves_a_capacity_keeps_the_highest_priorities(decide, model, tmp_path):
+    rows, earlier = payments(), without_ladder(model, tmp_path / "earlier.feint")
+    free, found = decide(rows), decide(rows, "--capacity", 40, model=earlier)
     assert "weakens" in decide.err
     priority = free["probability"].to_numpy() / uniforms(600, rows["ref"], "secret")
     threshold = np.sort(priority)[-41]
     np.testing.assert_array_equal(found["inspect"], priority > threshold)
     np.testing.assert_allclose(found["probability"], free["probability"] / threshold)
-    assert decide(rows[::-1], "--capacity", 40).equals(found[::-1])
+    assert decide(rows[::-1], "--capacity", 40, model=earlier).equals(found[::-1])
     assert decide(rows, "--capacity", 600).equals(free)
     assert decide.err == ""
 
@@ -181,6 +201,13 @@ def test_kept_columns_and_reasons_follow_the_first_four(decide):
     [
         ("--capacity 100/h", "whole number"),
         ("--capacity 0", "at least 1"),
+        ("--capacity review=5", "no such action"),
+        ("--capacity 5 --capacity inspect=6", "twice for 'inspect'"),
+        ("--unreadable skip", "error or inspect"),
+        ("--time channel", "row 1, column 'channel'"),
+        ("--amount channel", "row 1, column 'channel'"),
+        ("--time-format %d", "--time"),
+        ("--log same -o same-wal", "overwrite the log"),
         ("--reasons -1", "at least 1"),
         ("--keep amuont", "Did you mean 'amount'?"),
         ("--unit acount", "no column 'acount'"),
@@ -197,3 +224,130 @@ def test_bad_options_name_their_cause(decide, options, message):
 def test_a_log_needs_ids(run, model, table, tmp_path):
     assert "--log needs --id" in run("decide", model, table, "--log", tmp_path / "l", code=2).err
     assert not (tmp_path / "l").exists()
+
+
+def test_the_output_cannot_be_a_part_of_the_input(run, model, tmp_path):
+    payments().write_parquet(tmp_path / "a.parquet")
+    before = (tmp_path / "a.parquet").read_bytes()
+    for name in "a.parquet", "new.parquet":
+        assert name in run("decide", model, tmp_path, "-o", tmp_path / name, code=2).err
+    assert (tmp_path / "a.parquet").read_bytes() == before
+    run("decide", model, tmp_path, "-o", tmp_path / "queue.csv")
+
+
+@pytest.mark.slow
+def test_a_capacity_sheds_the_least_useful_first_in_any_order(decide, model, tmp_path):
+    rows = payments(3000, seed=4)
+    found, fraud = decide(rows, "--capacity", 200), rows["fraud"] == "yes"
+    assert "least useful" in decide.err
+    scaled = decide(rows, "--capacity", 200, model=without_ladder(model, tmp_path / "earlier"))
+    assert found["inspect"].sum() == scaled["inspect"].sum() == 200
+    assert (
+        found["probability"].filter(fraud).sum() > 1.1 * scaled["probability"].filter(fraud).sum()
+    )
+    assert found["probability"].min() > 0
+    assert decide(rows[::-1], "--capacity", 200).equals(found[::-1])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("unit", [[], ["--unit", "day"]])
+def test_no_override_is_shed_while_they_fit(decide, model, tmp_path, unit):
+    rows, path = payments(), tmp_path / "override.feint"
+    policy = feint.load(model)
+    cut = np.quantile(policy.decision_function(rows), 0.96)
+    policy.set_params(override=cut).fit(rows[FEATURES], rows["fraud"] == "yes").save(path)
+    sure = pl.Series(policy.decision_function(rows) >= cut)
+    for file in path, without_ladder(path, tmp_path / "earlier.feint"):
+        for spare in -5, 0, 10:
+            found = decide(rows, "--capacity", sure.sum() + spare, *unit, model=file)
+            assert found["inspect"].sum() == sure.sum() + spare
+            assert found["inspect"].filter(sure).sum() == sure.sum() + min(spare, 0)
+            assert (found["probability"].filter(sure) == 1).all() == (spare >= 0)
+
+
+@pytest.mark.slow
+def test_actions_are_the_librarys_and_come_last(decide, with_actions, tmp_path):
+    rows, policy = payments().with_columns(action="day"), feint.load(with_actions)
+    options = "--keep", "action", "--reasons", 1
+    found = decide(rows, *options, model=with_actions)
+    assert found.columns[3:] == ["inspect", "data_action", "reasons", "action"]
+    assert found["action"].to_list() == list(policy.act(rows, ids=rows["ref"], key="secret"))
+    assert found["probability"].to_list() == policy.inspection_probability(rows).tolist()
+    assert found["inspect"].equals(found["action"] != "allow")
+    assert found["action"].n_unique() == 4
+    for _ in range(2):
+        assert decide(rows, *options, "--log", tmp_path / "log", model=with_actions).equals(found)
+    assert logged(tmp_path / "log")["action"].equals(found["action"])
+    assert logged(tmp_path / "log")["amount"].equals(rows["amount"])
+
+
+@pytest.mark.slow
+def test_each_action_has_its_own_capacity(decide, with_actions, tmp_path):
+    rows, options = payments(3000), ("--capacity", 60, "--capacity", "block=20")
+    free = decide(rows, model=with_actions)
+    for _ in range(2):
+        found = decide(rows, *options, "--log", tmp_path / "log", model=with_actions)
+        counts = dict(found["action"].value_counts().rows())
+        assert 45 <= counts["review"] <= 60 < (free["action"] == "review").sum()
+        assert 10 <= counts["block"] <= 20 < (free["action"] == "block").sum()
+    assert ((free["action"] == "review") & (found["action"] == "challenge")).sum() > 20
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["time", "text", "milliseconds", "day first"])
+def test_the_log_keeps_each_events_time_and_amount(decide, tmp_path, kind):
+    moment = (pl.datetime(2025, 3, 1, time_zone="UTC") + pl.duration(days="day")).alias("moment")
+    spelt = {
+        "time": moment.dt.convert_time_zone("Asia/Tokyo"),
+        "text": moment.dt.to_string("%Y-%m-%dT%H:%M:%SZ"),
+        "milliseconds": moment.dt.epoch("ms"),
+        "day first": moment.dt.to_string("%d/%m/%Y"),
+    }[kind]
+    rows = payments().with_columns(moment, at=pl.when(pl.col("day") > 0).then(spelt), paid=-2.5)
+    options = ["--time-format", "%d/%m/%Y"] * (kind == "day first")
+    decide(rows, "--log", tmp_path / "log", "--time", "at", "--amount", "paid", *options)
+    kept = logged(tmp_path / "log")
+    assert kept["event_time"].to_list() == [None] * 30 + rows["moment"][30:].to_list()
+    assert set(kept["amount"]) == {-2.5}
+
+
+@pytest.mark.slow
+def test_unreadable_rows_can_be_inspected_while_the_rest_go_on(decide, with_actions, run, tmp_path):
+    clean, bad, log = payments(), [5, *range(64, 128), 300, 301], tmp_path / "log"
+    rows = clean.with_columns(
+        clean["amount"].cast(pl.String).scatter(bad[:-2], "12O"),
+        clean["ref"].clone().scatter(300, None),
+        at=pl.Series(["2025-03-01"] * 600).scatter(301, "soon"),
+    )
+    options = "--unreadable", "inspect", "--reasons", 1, "--time", "at", "--log", log
+    for _ in range(2):
+        found = decide(rows, *options, model=with_actions).with_row_index()
+        assert "67 of 600 rows could not be read" in decide.err
+        assert "row 6, column 'amount': '12O' is not a number" in decide.err
+    unread = found["index"].is_in(bad)
+    expected = decide(clean, "--reasons", 1, model=with_actions)
+    assert found.filter(~unread).drop("index").equals(expected.filter(~unread))
+    answers = found.filter(unread).select("score", "probability", "inspect", "action").unique()
+    assert answers.rows() == [(None, 1.0, True, "review")]
+    assert found["reasons"][301] == "unreadable: column 'at': it is not a time."
+    assert found["id"][300].startswith("row 301 of ")
+    assert json.loads(run("estimate", log, "--json").out)["events"] == 600
+    assert decide(rows, "--unreadable", "inspect", "--capacity", 30)["inspect"].sum() == 30
+
+
+@pytest.mark.slow
+def test_a_gap_that_a_users_model_refuses_is_unreadable(decide, tmp_path):
+    rows, names = payments(), ["amount", "age"]
+    whole = rows.drop_nulls()
+    policy = feint.InspectionPolicy(LogisticRegression(), pos_label="yes")
+    policy.fit(whole[names], whole["fraud"]).save(tmp_path / "own.feint")
+    assert "'age'" in decide(rows, model=tmp_path / "own.feint", code=2)
+    found = decide(rows, "--unreadable", "inspect", model=tmp_path / "own.feint")
+    assert found["score"].is_null().equals(rows["age"].is_null())
+
+
+def test_a_broken_line_is_unreadable_too(run, model, tmp_path):
+    lines = payments(4).select("ref", *FEATURES).write_csv().splitlines()
+    (tmp_path / "rows.csv").write_text("\n".join([*lines[:3], "x,1,2,3,4,5,6", *lines[3:]]))
+    out = run("decide", model, tmp_path / "rows.csv", "--unreadable", "inspect").out
+    assert pl.read_csv(out.encode())["score"].is_null().to_list() == [0, 0, 1, 0, 0]

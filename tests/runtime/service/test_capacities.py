@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from feint import Action, InspectionPolicy
+from feint import InspectionPolicy
 from feint.api.policy import fitted_policy
 from feint.model_file.file import read_model
 from feint.runtime.capacity import Capacity
@@ -17,6 +17,7 @@ from feint.runtime.service.capacities import Capacities
 from feint.runtime.service.decisions import DecisionService, ServedModel
 from feint.runtime.service.events import Event
 from games import payments
+from serving import three_actions
 
 COLUMNS = ["amount", "abroad", "channel", "age"]
 ROWS = payments(2000)
@@ -36,8 +37,7 @@ def with_override():
 
 @pytest.fixture(scope="module")
 def with_actions():
-    review, challenge = Action("review", budget=0.1), Action("challenge", budget=0.2, stops=0.6)
-    return fit(actions=[Action("block", false_alarm_cost=5.0), review, challenge], floor=0.02)
+    return fit(actions=three_actions(), floor=0.02)
 
 
 def simulate(ladder, capacities, times, scores, key=b"key", units=None, tick=60):
@@ -118,7 +118,9 @@ def test_a_flood_and_a_cycle_keep_every_cap_and_leave_each_actions_estimate_unbi
     shared = units and rng.integers(0, units, len(times))
     for run in range(150):
         key = str(run).encode()
-        seen, used, chosen = simulate(ladder, capacities, times, scores[rows], key, shared, 3 * HOUR)
+        seen, used, chosen = simulate(
+            ladder, capacities, times, scores[rows], key, shared, 3 * HOUR
+        )
         assert busiest(seen[chosen == 1], DAY) <= 60
         assert busiest(seen[chosen == 2], 2 * HOUR) <= 40
         # Events of the tiniest probabilities would need far more runs to show up.
@@ -135,7 +137,7 @@ def test_a_days_capacity_is_spent_when_the_traffic_comes(with_override):
     (fitted, scores), rng = with_override, np.random.default_rng(4)
     times, sent = daily(rng, 4, 20_000), rng.choice(scores, 20_000)
     ladder = Ladder(fitted)
-    times, used, chosen = simulate(ladder, {None: Capacity(500, DAY)}, times, sent, tick=600)
+    times, _, chosen = simulate(ladder, {None: Capacity(500, DAY)}, times, sent, tick=600)
     busy = (times % DAY >= 9 * HOUR) & (times % DAY < 17 * HOUR)
     first, last = (chosen[busy & (times // DAY == day)] == 0 for day in (0, 3))
     assert last.sum() > max(350, first.sum() + 50)

@@ -1,3 +1,4 @@
+import asyncio
 import itertools
 import random
 import sqlite3
@@ -11,7 +12,12 @@ import numpy as np
 import psutil
 import pytest
 
+from feint.model_file.file import read_model
 from feint.runtime.log import DecisionLog
+from feint.runtime.log_format import LogBusyError
+from feint.runtime.service import batcher
+from feint.runtime.service.decisions import DecisionService, ServedModel
+from feint.runtime.service.events import Event
 from serving import serving
 
 
@@ -101,3 +107,54 @@ def test_a_flood_keeps_the_cap_and_says_so(policies, events, tmp_path):
     times = kept.filter("inspect")["time"].dt.epoch("us").to_numpy() / 1e6
     assert (np.searchsorted(times, times + 2) - np.arange(len(times))).max() <= 100
     assert kept["inspect"][3000:4000].sum() >= 3  # the first window's last quarter
+
+
+def ids_in(path):
+    with DecisionLog(path, create=False) as log:
+        return set(log.frame()["id"])
+
+
+@pytest.mark.slow
+def test_a_rotated_log_loses_no_answer_and_keeps_the_cap(policies, events, tmp_path):
+    path, answers = tmp_path / "logs" / "log", []
+    path.parent.mkdir()
+    with serving(policies[0], "--log", path, "--capacity", "60/h") as server:
+        for turn in range(3):
+            answers.append(server.decide(events(f"{turn}-")))
+            path.rename(tmp_path / f"log.{turn}")
+        path.parent.rename(tmp_path / "away")
+        assert server.post(events("lost")).status_code == 503
+        assert server.http.get("/healthz").status_code == 503
+        path.parent.mkdir()
+        assert server.http.get("/healthz").is_success
+        answers.append(server.decide(events("last")))
+        assert "was moved" in server.output.read_text()
+    files = [*(tmp_path / f"log.{turn}" for turn in range(3)), path]
+    assert list(map(ids_in, files)) == [{one["id"] for one in made} for made in answers]
+    assert 30 < sum(one["inspect"] for made in answers for one in made) <= 60
+
+
+@pytest.mark.slow
+def test_each_request_waits_once_for_a_locked_log(policies, tmp_path, monkeypatch):
+    monkeypatch.setattr(batcher, "PATIENCE", 0.2)
+    monkeypatch.setattr(batcher, "_EVENTS_AT_ONCE", 1)
+    model = ServedModel(read_model(policies[0]))
+    requests = [[Event(str(k), None, model.encoder.example())] for k in range(30)]
+
+    async def locked_for(seconds):
+        other.execute("BEGIN IMMEDIATE")
+        answers = asyncio.gather(
+            *map(batcher.Batcher(service).decide, requests), return_exceptions=True
+        )
+        await asyncio.sleep(seconds)
+        await asyncio.sleep(0.02)
+        other.execute("ROLLBACK")
+        return set(map(type, await answers))
+
+    with (
+        closing(DecisionService(model, b"key", tmp_path / "log")) as service,
+        closing(sqlite3.connect(tmp_path / "log", isolation_level=None)) as other,
+    ):
+        assert asyncio.run(locked_for(0.3)) == {LogBusyError}  # in turn, they would take 6 seconds
+        monkeypatch.setattr(batcher, "PATIENCE", 60)
+        assert asyncio.run(locked_for(0.0)) == {list}

@@ -1,6 +1,8 @@
+import base64
 import http.client
 import io
 import json
+import mailbox
 import os
 import shutil
 import subprocess
@@ -8,6 +10,8 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -17,10 +21,11 @@ import feint
 from feint.model_file.file import read_model
 from feint.runtime.log import DecisionLog
 from games import payments
-from serving import KEY, serving
+from serving import KEY, serving, three_actions
 
 TOKEN = "a-token-for-these-tests"
 GOOD = {"amount": 80, "abroad": 0, "channel": "web", "age": 3}
+MANY = dict.fromkeys(map(str, range(100_001)), ())
 
 
 @pytest.fixture(scope="module")
@@ -124,8 +129,12 @@ def test_a_bad_event_is_named_and_nothing_is_decided(server, log, change, field,
         (b'{"events": [{"features": {}}]}', 422, "events[0], field 'id': it is missing"),
         (json.dumps({"events": [{"id": "x" * 257, "features": GOOD}]}), 422, "256 characters"),
         (json.dumps({"events": [{"id": 1, "features": GOOD}] * 1001}), 413, "1,000 events"),
+        (json.dumps({"events": [{"id": 1.5, "features": GOOD}]}), 422, "whole number"),
+        (json.dumps({"events": [{"id": 1, "features": MANY}]}), 413, "100,000 features"),
+        (json.dumps({"events": [MANY]}), 422, "not known"),
+        (json.dumps({"events": []} | MANY), 422, "The body must be"),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_a_bad_body_is_refused(server, body, status, words):
     response = server.http.post("/v1/decide", content=body)
@@ -159,6 +168,80 @@ def test_verdicts_are_logged_and_counted(server, events, log):
     assert metric(server, "feint_verdicts_total") == len(ids)
 
 
+def test_times_amounts_and_outcomes_are_logged(server, log):
+    moment = datetime(2025, 3, 3, 14, 30, tzinfo=UTC)
+    seconds = int(moment.timestamp())
+    times = (
+        "2025-03-03T15:30+01:00",
+        "2025-03-03 14:30",
+        "3 Mar 2025 14:30",
+        seconds,
+        1000 * seconds,
+    )
+    server.decide(
+        [
+            {"id": 9000.0 + k, "features": GOOD, "time": time, "amount": amount}
+            for k, (time, amount) in enumerate(
+                zip(times, (12, "$12", "12", None, "NA"), strict=True)
+            )
+        ]
+    )
+    kept = logged(log).tail(5)
+    assert kept["id"].to_list() == list(map(str, range(9000, 9005)))
+    assert set(kept["event_time"]) == {moment}
+    assert kept["amount"].to_list() == [12, 12, 12, None, None]
+
+    outcomes = [{"id": 9000, "time": seconds + 1}, {"id": "9001", "malicious": False}, {"id": "?"}]
+    response = server.http.post("/v1/outcomes", json={"outcomes": outcomes})
+    assert response.json() == {"recorded": 3, "unknown": 1}
+    refused = server.http.post("/v1/outcomes", json={"outcomes": [{"id": 9000, "time": "soon"}]})
+    assert (refused.status_code, refused.json()["field"]) == (422, "time")
+    with DecisionLog(log, create=False) as opened:
+        found = opened.outcomes()
+    assert found.drop("time").rows() == [("9000", True), ("9001", False), ("?", True)]
+    assert found["time"][0] == seconds + 1 < found["time"][1]
+    assert metric(server, "feint_outcomes_total") == 3
+
+
+@pytest.mark.slow
+def test_actions_equal_the_librarys_in_any_order(policies, events, tmp_path):
+    rows, sent, path = payments(), events("a"), tmp_path / "live.feint"
+    policy = feint.InspectionPolicy(actions=three_actions(), threat=feint.Threat(amount="amount"))
+    policy.fit(rows[list(GOOD)], rows["fraud"] == "yes").save(path)
+    expected = policy.act(rows, ids=[event["id"] for event in sent], key=KEY).tolist()
+    with serving(path, "--log", tmp_path / "log", "--capacity", "review=9000/h") as server:
+        server.decide(sent[:200:-1])
+        answers = server.decide(sent)
+        assert [answer["action"] for answer in answers] == expected
+        each = [list(answer["action_probabilities"].values()) for answer in answers]
+        assert each == policy.action_probabilities(rows).tolist()
+        assert not any(answer["paced"] for answer in answers)
+        for name in "block", "review", "challenge", "allow":
+            assert metric(server, "feint_decisions_total", action=name) == expected.count(name) > 0
+        used = metric(server, "feint_action_capacity_used", action="review")
+        assert used == expected.count("review")
+        shutil.copy(policies[0], path)
+        assert "no such action" in server.http.post("/v1/reload").json()["detail"]
+    assert sorted(logged(tmp_path / "log")["amount"]) == sorted(rows["amount"])
+    with serving(path, "--log", tmp_path / "log") as server:
+        assert server.decide(sent) == answers
+        assert "action" not in server.decide(events("b", 1))[0]
+
+
+@pytest.mark.slow
+def test_a_raw_message_scores_as_in_a_mailbox(run):
+    model, box = (
+        Path(__file__).parents[2] / f"fixtures/format-2-mail.{x}" for x in ("feint", "mbox")
+    )
+    expected = pl.read_csv(run("decide", model, box).out.encode())["score"].to_list()
+    with closing(mailbox.mbox(box)) as messages, serving(model) as server:
+        texts = (base64.encodebytes(messages.get_bytes(k)).decode() for k in messages.iterkeys())
+        answers = server.decide([{"id": k, "message": text} for k, text in enumerate(texts)])
+        refused = server.post([{"id": 1, "message": "Subject: plain"}])
+    assert [answer["score"] for answer in answers] == expected
+    assert (refused.status_code, "base64" in refused.text) == (422, True)
+
+
 def test_without_a_token_only_local_programs_are_served(server):
     for headers in {"Origin": "null"}, {"Host": "feint.invalid"}:
         assert server.http.post("/v1/reload", headers=headers).status_code == 403
@@ -169,7 +252,7 @@ def test_without_a_token_only_local_programs_are_served(server):
 @pytest.mark.slow
 def test_a_token_guards_all_but_the_health_check(policies, events):
     with serving(policies[0], FEINT_TOKEN=TOKEN) as server:
-        routes = [("POST", f"/v1/{name}") for name in ("decide", "verdicts", "reload")]
+        routes = [("POST", f"/v1/{name}") for name in ("decide", "verdicts", "outcomes", "reload")]
         for method, path in [*routes, ("GET", "/metrics"), ("GET", "/openapi.json")]:
             for sent in None, TOKEN, f"Bearer {TOKEN}x", f"Bearer {KEY}", "Bearer":
                 headers = {"Authorization": sent} if sent else {}
