@@ -1,12 +1,20 @@
 """Every attacker under moves, distances and one-hot groups, against enumeration."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
 from sklearn.frozen import FrozenEstimator
 
 import feint
+from feint.attacks.measure import AttackedScores
+from feint.inspection.curve_solver import CurveSolver
+from feint.inspection.settings import PolicySettings, RowValues
+from feint.inspection.training import train
 from games import (
     Formula,
     tangle,
@@ -15,6 +23,7 @@ from games import (
     change_costs,
     decay,
     enumerate_attacks,
+    full_lp,
     linked_space,
     linked_table,
     linked_threat,
@@ -45,10 +54,10 @@ def assert_best(policy, threat, X, exact=True):
     return found.cost.any()
 
 
-def weakly_fitted(X, y, model=None, **settings):
+def weakly_fitted(X, y, model=None, **options):
     """To a weaker attacker, so that the real one has work to do."""
     threat = feint.Threat(delta=3.0)
-    return feint.InspectionPolicy(model, budget=0.3, threat=threat, **settings).fit(X, y)
+    return feint.InspectionPolicy(model, budget=0.3, threat=threat, **options).fit(X, y)
 
 
 @pytest.mark.parametrize("seed", slow_after(2, range(12)))
@@ -109,3 +118,71 @@ def test_parities_change_a_one_hot_group_as_one_category(seed):
     for threat in {"per_unit": {"count": 1}}, {"moves": [feint.Move("reset", set={"count": 1})]}:
         with pytest.raises(feint.InputError, match=r"parity basis cannot face (per_unit|.*'reset')"):
             feint.best_response(policy, X, threat=feint.Threat(**threat))
+
+
+@pytest.mark.parametrize("seed", slow_after(1, range(8)))
+def test_the_certificate_equals_the_fully_written_lp(seed):
+    rng = np.random.default_rng(seed)
+    X, y = linked_table(rng, 45)
+    X = with_codes(X)
+    threat, ones = replace(linked_threat(rng, X), adaptive_share=1.0), np.ones(len(y))
+    model = FrozenEstimator(MODELS["lightgbm"]().fit(X, y)) if seed % 2 else None
+    options = PolicySettings(budget=0.3, threat=threat, margin=0, columns={"kind": "category"})
+    training = train(options, model, X, y, RowValues(None, None, None), None)
+    game, score = training.games[0], training.fitted.rule.score
+    solver = CurveSolver(game, AttackedScores.of(score, game))
+    proof = solver.solve(score).certificate
+
+    def basis(rows):
+        return 1.0 * (score(game.schema.rows(rows))[:, None] >= np.append(-np.inf, solver.thresholds))
+
+    terms = {"budget": 0.3, "weight": ones, "V": ones, "G": 0 * ones, "one_hot": [PORTS]}
+    expected = full_lp(basis, threat, X, y, linked_space(X), **terms)
+    assert (proof.exact, proof.reason) == (True, "converged")
+    assert [proof.lower, proof.upper] == pytest.approx([expected] * 2, abs=1e-6)
+
+
+@cache
+def policy_of(kind):
+    X, y = linked_table(np.random.default_rng(3), 60)
+    X = with_codes(X).fillna(0)
+    if kind == "opaque":
+        return opaque_policy(X, y, "number"), X
+    model = {"own": None, "linear": LogisticRegression(), "trees": MODELS["forest"]()}[kind]
+    return weakly_fitted(X, y, model, columns={"kind": "category"}), X
+
+
+@pytest.mark.slow
+@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@given(st.sampled_from(["own", "linear", "trees", "opaque"]), st.integers(0, 2**32), st.data())
+def test_no_evasion_is_one_that_the_threat_forbids(kind, seed, data):
+    policy, X = policy_of(kind)
+    threat = linked_threat(np.random.default_rng(seed), X)
+    prices = st.floats(0, 3, allow_subnormal=False)
+    moves = [replace(move, cost=data.draw(prices)) for move in threat.moves]
+    threat = replace(threat, moves=moves, delta=data.draw(st.floats(0.001, 1)))
+    assert_allowed(policy, threat, X, feint.best_response(policy, X, threat=threat))
+
+
+def test_a_distance_along_a_users_slope_is_exact_only_among_few_values():
+    rng = np.random.default_rng(0)
+    X, y = linked_table(rng)
+    X = with_codes(X).fillna(0)
+    threat = feint.Threat(delta=0.2, per_unit={"size": 0.3, "count": 0.2})
+    options = {"columns": {"kind": "category"}}
+    assert assert_best(weakly_fitted(X, y, LogisticRegression(), **options), threat, X)
+    X["size"] += rng.random(len(X))
+    policy = weakly_fitted(X, y, LogisticRegression(), **options)
+    found = feint.best_response(policy, X, threat=threat)
+    assert found.cost.any()
+    assert not found.exact
+
+
+@pytest.mark.parametrize("model", [None, MODELS["tree"]()])
+def test_a_distance_is_paid_in_full_from_beyond_the_fitted_range(model):
+    X = np.arange(200.0)[:, None] % 20
+    policy = weakly_fitted(X, X[:, 0] >= 14, model)
+    found = feint.best_response(policy, [[500.0]], threat=feint.Threat(per_unit={0: 1e-4}))
+    assert found.exact
+    assert 0 <= found.X[0, 0] == round(found.X[0, 0]) < 14
+    assert found.cost == pytest.approx((500 - found.X[0]) * 1e-4)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,16 +11,19 @@ import feint
 from feint.data import inputs
 from feint.data.inference import infer
 from feint.data.levels import quantile_levels
+from feint.game.joint import with_observed
 from feint.game.moves import Moves
-from feint.inspection.candidates.logistic import LevelRegression, build_box
-from games import change_costs, every_row, flags, mixed_table, random_threat
+from feint.inspection.candidates.box import box_for
+from feint.inspection.candidates.logistic import LevelRegression
+from games import PORTS, change_costs, every_row, flags, linked_space, linked_table, linked_threat, mixed_table, random_threat
 
 
 def regress(X, y, threat, width):
     schema, rows = infer(inputs.read(X))
+    schema = with_observed(schema, rows)
     moves, weight = Moves.resolve(threat, schema), np.ones(len(y))
     levels = quantile_levels(schema, rows, weight)
-    box = build_box(levels, -width * moves.decay.log(moves.cost), moves.direction)
+    box = box_for(levels, moves, width)
     score = LevelRegression(levels, rows, y.astype(float), weight).fit(box).score
     return lambda rows: score(schema.rows(rows))
 
@@ -53,6 +58,40 @@ def test_no_allowed_change_lowers_the_score_past_its_bound(seed):
     score, space = regress(X, y, threat, 1.25), every_row(X)
     drop = score(X)[:, None] - score(space)
     assert (drop <= 1.25 * threat.delta * change_costs(threat, X, space) + 1e-9).all()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_move_or_distance_lowers_the_score_past_its_bound(seed):
+    rng = np.random.default_rng(seed)
+    X, y = linked_table(rng, 300)
+    threat = replace(linked_threat(rng, X), decay="exponential", delta=0.2)
+    score, rows = regress(X, y, threat, 1.25), X.drop_duplicates()
+    # Distances count between the values that the fit saw, which here have a level each.
+    space = linked_space(X).query("size not in [-1, 2] and count not in [3, 4]")
+    drop = score(rows)[:, None] - score(space)
+    assert drop.max() > 0.05
+    assert (drop <= 1.25 * 0.2 * change_costs(threat, rows, space, X, [PORTS]) + 1e-9).all()
+
+
+def test_a_value_that_a_move_only_sets_may_score_as_high_as_it_likes():
+    rng = np.random.default_rng(0)
+    y = np.arange(2000) % 2
+    X = pd.DataFrame({"new": 1 * (rng.random(2000) < 0.1 + 0.8 * y)})
+    threats = (feint.Threat(delta=0.2, moves=[feint.Move("m", set={"new": k})]) for k in (0, 1))
+    towards_usual, towards_suspect = (np.ptp(regress(X, y, own, 1.0)(X)) for own in threats)
+    assert towards_usual == pytest.approx(0.2)
+    assert towards_suspect > 3
+
+
+def test_a_blank_that_the_fit_never_saw_scores_as_the_most_suspect_level():
+    X, y = mixed_table(np.random.default_rng(1), 300)
+    X = X.dropna()
+    score, space = regress(X, y[X.index], feint.Threat(increase_only=["count"]), 3.0), every_row(X)
+    for name in X:
+        others = space.assign(score=score(space)).groupby([n for n in X if n != name])
+        blanked = space.assign(**{name: None if name == "kind" else np.nan})
+        assert np.ptp(score(space) - score(blanked)) > 0.01
+        np.testing.assert_allclose(score(blanked), others["score"].transform("max"))
 
 
 def test_one_way_number_may_rise_freely_in_the_attackers_direction():

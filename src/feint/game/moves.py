@@ -10,7 +10,6 @@ import numpy as np
 from feint.core.errors import InputError
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.decimals import FINE, decimals_parting
-from feint.data.edits import Edits
 from feint.data.schema import Kind, Schema, Selector
 from feint.game.decay import Decay
 from feint.game.joint import JointMove, change_of_category, resolve_move, selector_of
@@ -162,10 +161,6 @@ class Moves:
             onward = self.mutable[j] & (self.direction[j] * (new - old) > 0)
             allowed &= onward | (old == new) | (np.isnan(old) & np.isnan(new))
         return allowed
-
-    def cost_of(self, edits: Edits, rows: int) -> Floats:
-        """The total cost of the changes to each of so many rows."""
-        return np.bincount(edits.row, self.cost[edits.column], rows).astype(np.float64)
 
     def altered(self, **changes: Any) -> "Moves":
         """With other values for the parts of the threat that name no column."""
