@@ -95,7 +95,7 @@ def test_a_bad_move_in_a_file_is_named(tmp_path, text, message):
 
 def test_the_template_lists_groups_and_its_examples_are_valid(tmp_path):
     X.assign(label=Y).to_csv(tmp_path / "rows.csv", index=False)
-    text = template(read_table(tmp_path / "rows.csv"), TableOptions("label"))
+    text = template(read_table(tmp_path / "rows.csv"), TableOptions(label="label"))
     assert "'port': 'port_22', 'port_80', 'port_443'" in text
     (path := tmp_path / "threat.toml").write_text(text)
     assert Threat.from_toml(path) == Threat()
