@@ -13,8 +13,8 @@ from feint.data.levels import Levels
 from feint.data.schema import Schema
 from feint.scores.additive import AdditiveScore
 
-# Round sizes, 2% to 5% apart, in hundredths of a power of ten.
-_DIGITS = [*range(100, 200, 5), *range(200, 500, 10), *range(500, 1000, 20)]
+# Round sizes, 1% to 2.5% apart, in hundredths of a power of ten.
+_DIGITS = [*range(100, 200, 2), *range(200, 500, 5), *range(500, 1000, 10)]
 _SMALLEST = 0.002  # this share of the payments is too small to be told apart
 _MOST_DECADES = 12
 _DOUBLINGS = 16  # past the largest amount seen

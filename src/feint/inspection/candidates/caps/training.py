@@ -12,13 +12,13 @@ from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize_scalar
+from scipy.optimize import brentq, minimize_scalar
 
 from feint.attacks.measure import AttackedScores
 from feint.core.types import Bools, Floats, Ints
 from feint.data.levels import quantile_levels
 from feint.data.schema import Kind
-from feint.game.game import Game
+from feint.game.game import Budgeted, Game
 from feint.inspection.boosting.cross_fitting import BoostedFit, Boosting
 from feint.inspection.candidates import choice
 from feint.inspection.candidates.bounded import box_is_proven
@@ -29,18 +29,20 @@ from feint.inspection.candidates.choice import Candidate, CrossFit
 from feint.inspection.candidates.logistic import LevelRegression
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.score_choice import ScoreChoice
+from feint.scores.additive import AdditiveScore
 from feint.scores.gated import GatedScore
-from feint.scores.rule import Score
+from feint.scores.rule import Curve, Score
 
 _PENALTY, _STEPS = 2.0, 15  # of each of the two descents on the terms
 _WIDER = 2.5  # than the box in which no change pays
 _FIRST_LEAN, _MOST_LEAN = 0.5, 8.0
 _LEAST_LEAN = 0.02  # under this, the trees are left out
+_MOST_SHIFT = 1.0
 _SLIVER = 1e-4  # of the traffic
 _BENIGN_KEPT = 8000  # of the highest scores, and as many of the rest
 _CLEAR_MARGIN = 0.003  # of the attacks' value; a later recipe must win by more than noise
 # Values of u at which the curve may step. A step of height h wastes about h / 2 of an inspection.
-_STEPS_OF_CURVE = tuple(np.append(np.arange(-0.3, 1, 0.05), np.geomspace(1, 8, 25)).tolist())
+_STEPS_OF_CURVE = tuple(np.append(np.arange(-0.3, 0.6, 0.03), np.geomspace(0.6, 5, 14)).tolist())
 
 
 class _Recipe(NamedTuple):
@@ -64,20 +66,19 @@ def train_capped_score(game: Game, boosting: Boosting) -> Candidate:
         assert best is not None
         return best
 
-    best = tried(spend, recipes[:1], None)
-    curve = CurveSolver(game, best.attacked).rough_curve()
-    spent = float(game.weights.traffic @ curve(best.attacked.scores))
+    first = tried(spend, recipes[:1], None)
+    curve = CurveSolver(game, first.attacked).rough_curve()
+    spent = float(game.weights.traffic @ curve(first.attacked.scores))
     guessed = 0.75 < spent / spend < 1.33
-    best = tried(spend if guessed else spent, recipes[guessed:], best)
-    return _stepped(choice.cross_fitted(best.learn(None), folds, best.models))
-
-
-def expected_loss_trees(boosting: Boosting, columns: Bools | None = None) -> BoostedFit:
-    """Trees whose score is near `log p`, so that `log amount` more ranks by expected loss."""
-    return _with_labels(boosting.fit(columns), 0.0, 0.25)
+    best = tried(spend if guessed else spent, recipes[guessed:], first)
+    if best is not first:
+        curve = CurveSolver(game, best.attacked).rough_curve()
+    score = _spending_alike(best.learn(None), game, curve, best.attacked.budgeted[0])
+    return _stepped(choice.cross_fitted(score, folds, best.models))
 
 
 def _with_labels(fit: BoostedFit, benign: float, malicious: float) -> BoostedFit:
+    """The same trees, but fitted to these probabilities in place of 0 and 1."""
     labels = benign + (malicious - benign) * fit.game.weights.malicious
     return replace(fit, table=cache(lambda: fit.table()._replace(labels=labels)))
 
@@ -92,6 +93,25 @@ def _recipes(game: Game) -> list[_Recipe]:
     if adaptive < 1 or game.budget.static is not None:
         recipes += [_Recipe(_WIDER, adaptive / 4), _Recipe(math.inf, 0.0, expected_loss=True)]
     return recipes
+
+
+def _spending_alike(score: Score, game: Game, curve: Curve, crossed: Budgeted) -> Score:
+    """Shifted so that the curve spends as much on it as on the cross-fitted scores.
+
+    The budget must hold on both, so a difference between them would go unspent.
+    """
+    (theirs, shares), own = crossed, game.budgeted(score)[0]
+
+    def excess(shift: float) -> float:
+        return float(shares @ (curve(own + shift) - curve(theirs)))
+
+    if not excess(-_MOST_SHIFT) < 0 < excess(_MOST_SHIFT):
+        return score
+    shift = brentq(excess, -_MOST_SHIFT, _MOST_SHIFT, xtol=1e-4)
+    inner = score.inner if isinstance(score, GatedScore) else score
+    assert isinstance(inner, AdditiveScore)
+    inner = replace(inner, intercept=inner.intercept + shift)
+    return replace(score, inner=inner) if isinstance(score, GatedScore) else inner
 
 
 def _stepped(candidate: Candidate) -> Candidate:
@@ -133,7 +153,8 @@ class _Trainer:
 
     @cached_property
     def _expected_loss(self) -> BoostedFit:
-        return expected_loss_trees(self._boosting, ~self._game.moves.mutable)
+        """Trees whose score is near `log p`, so that with `log amount` it ranks by expected loss."""
+        return _with_labels(self._boosting.fit(~self._game.moves.mutable), 0.0, 0.25)
 
     def learn(self, recipe: _Recipe, spend: float, rows: Bools | None) -> Score:
         game, fit = self._game, self._expected_loss if recipe.expected_loss else self._risk
