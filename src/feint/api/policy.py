@@ -98,7 +98,7 @@ class InspectionPolicy(BaseEstimator):  # type: ignore[misc]
     override_cost_
         The utility that the override gives up, on the fit's rows.
     static_cost_
-        The utility under attack that `max_static_loss` gives up over the same score, likewise.
+        The utility under attack that `max_static_loss` gives up.
     estimator_
         The fitted estimator, or None for feint's own score and after `load`.
     classes_, n_features_in_, feature_names_in_

@@ -11,7 +11,7 @@ import numpy as np
 from feint.core.errors import InputError, number_in
 from feint.core.types import Floats, Rows
 from feint.data.schema import Schema
-from feint.data.targets import as_weights, per_row
+from feint.data.targets import as_weights, per_row, require_benign_weight
 from feint.game.actions import Action, as_actions, main_action, total_budget
 from feint.game.budget import Budget
 from feint.game.game import LossWeights
@@ -191,6 +191,7 @@ def loss_weights(settings: PolicySettings, malicious: Floats, values: RowValues)
         settings.base_rate,
         actions=tuple(settings.actions or ()),
     )
+    require_benign_weight("sample_weight", weights.weight, malicious)
     if not weights.attacking.any():
         raise InputError("No row is malicious, so there is no attack to measure.")
     if not weights.total_value > 0:

@@ -51,9 +51,15 @@ class _Plan(NamedTuple):
 class StepLearner:
     """Holds the scores, so that a curve at another budget is quick to fit."""
 
-    def __init__(self, prepared: Prepared, games: Sequence[Game], settings: PolicySettings) -> None:
+    def __init__(
+        self,
+        prepared: Prepared,
+        games: Sequence[Game],
+        settings: PolicySettings,
+        boosting: Boosting,
+    ) -> None:
         self._prepared, self._stated, self._settings = prepared, games, settings
-        self._boosting, model = Boosting(games[0]), prepared.model
+        self._boosting, model = boosting, prepared.model
         static = None if settings.max_static_loss is None else self._least_caught
         # The score owes nothing to an override, which is a value of that score.
         self._games = [with_margin(own).with_budget(override=None, static=static) for own in games]
@@ -65,7 +71,7 @@ class StepLearner:
             self._options = [_Option(c, list(map(c.attacked, self._games))) for c in found]
         self._break_even = None
         if prepared.labels is None:
-            self._break_even = break_even_score(games[0], self._options[0].attacked[0].scores)
+            self._break_even = break_even_score(games[0], self._users_scores.scores)
         self._plans: dict[float, _Plan] = {}
 
     def stopped(self, budget: float) -> float:
@@ -146,6 +152,12 @@ class StepLearner:
         pairs = zip(option.attacked, self._stated, strict=True)
         return option._replace(attacked=[own.under(game.moves) for own, game in pairs])
 
+    @cached_property
+    def _users_scores(self) -> AttackedScores:
+        """Those of the user's model, without any gate."""
+        candidate, attacked = self._options[0]
+        return candidate.ungated.attacked(self._games[0]) if candidate.ungated else attacked[0]
+
     def _least_caught(self, limits: Floats) -> float:
         return max(self._top_scores_catch(limits) - (self._settings.max_static_loss or 0.0), 0.0)
 
@@ -154,9 +166,7 @@ class StepLearner:
         """By the user's model or else by boosted trees, on rows that they did not see."""
         game = self._stated[0]
         if self._prepared.model is not None:
-            (candidate, attacked), planned = self._options[0], self._games[0]
-            ungated = candidate.ungated
-            return top_scores_catch(game, ungated.attacked(planned) if ungated else attacked[0])
+            return top_scores_catch(game, self._users_scores)
         fit = self._boosting.fit()
         budgeted = game.budgeted(fit.final if fit.folds is None else fit.models[0], fit.scores)
         return top_scores_catch(game, RowScores(fit.scores, (budgeted,)))
@@ -167,11 +177,18 @@ class StepLearner:
         game, solver, attacked = plan.games[0], plan.solver, plan.option.attacked[0]
         unseen = attacked.scores if attacked.unseen is None else attacked.unseen
         games = [own.with_budget(static=None) for own in plan.games]
-        free = self._solver(games, plan.option, plan.best).loss.found
+        cost = solver.loss.found - self._solver(games, plan.option, plan.best).loss.found
+        if self._prepared.model is None:  # the promise may also have ruled out a better score
+            own = next(
+                k for k, o in enumerate(self._options) if o.candidate is plan.option.candidate
+            )
+            free = train_score(self._games[own].with_budget(static=None), self._boosting).choice
+            if (held := plan.option.candidate.choice) and free and held.losses and free.losses:
+                cost = max(cost, held.losses[held.chosen] - free.losses[free.chosen])
         return StaticResult(
             self._top_scores_catch(solver.region.allowance(game.budget.share).limits),
             float(game.weights.value @ solver.curve(unseen)),
-            game.weights.normalize(max(solver.loss.found - free, 0.0)),
+            game.weights.normalize(max(cost, 0.0)),
         )
 
 

@@ -13,9 +13,10 @@ from feint.core.progress import task
 from feint.data.row_hashes import RowHashes
 from feint.game.game import Game
 from feint.game.moves import Moves
+from feint.inspection.boosting.cross_fitting import Boosting
 from feint.inspection.fitted import FittedPolicy
 from feint.inspection.parity.solver import ParityLearner
-from feint.inspection.preparation import Prepared, prepare, with_probabilities
+from feint.inspection.preparation import prepare, with_probabilities
 from feint.inspection.settings import PolicySettings, RowValues
 from feint.inspection.solution import PolicySolution
 from feint.inspection.step_learner import OutOfReachError, StepLearner
@@ -35,6 +36,7 @@ class Training:
     games: list[Game]  # against each threat
     estimator: Any
     attacked: Sequence[AttackedScores]  # as in `PolicySolution`
+    boosting: Boosting  # with the trees that the fit has grown, for the baselines to reuse
 
 
 def train(
@@ -65,15 +67,21 @@ def train(
     if target_stopped is None:
         _require_enough_rows(game)
     others = (Moves.resolve(threat, game.schema) for threat in settings.threats[1:])
-    games = [game, *map(game.facing, others)]
+    games, boosting = [game, *map(game.facing, others)], Boosting(game)
+
+    def learner_at(budget: float) -> _Learner:
+        within = [own.with_budget(share=budget) for own in games]
+        if settings.parity is not None:
+            return ParityLearner(within, settings.parity)
+        return StepLearner(prepared, within, settings, boosting)
 
     if target_stopped is None:
-        budget, learner = game.budget.share, _learner(settings, prepared, games)
+        budget, learner = game.budget.share, learner_at(game.budget.share)
     else:
         budget = max(target_stopped * game.weights.live_rate, game.budget.floor)
         # The best box depends on the budget, so a first search only corrects that guess.
         for _ in range(2 if own_score else 1):
-            learner = _learner(settings, prepared, [own.with_budget(share=budget) for own in games])
+            learner = learner_at(budget)
             budget = _smallest_budget(learner, game.budget.floor, target_stopped)
     with task("Fitting the policy"):
         solution = learner.learn(budget)
@@ -100,13 +108,8 @@ def train(
         choice=solution.choice,
     )
     games = [own.with_budget(share=budget) for own in games]
-    return Training(fitted, games, prepared.model and prepared.model.estimator, solution.attacked)
-
-
-def _learner(settings: PolicySettings, prepared: Prepared, games: Sequence[Game]) -> _Learner:
-    if settings.parity is not None:
-        return ParityLearner(games, settings.parity)
-    return StepLearner(prepared, games, settings)
+    estimator = prepared.model and prepared.model.estimator
+    return Training(fitted, games, estimator, solution.attacked, boosting)
 
 
 def _with_unseen(histogram: ScoreHistogram, solution: PolicySolution, game: Game) -> ScoreHistogram:

@@ -20,7 +20,8 @@ from feint.model_file.actions import (
 from feint.model_file.common import CommandLine
 from feint.model_file.container import State
 from feint.model_file.threat import read_threat, threat_state
-from feint.scores.rule import Rule, StepRule
+from feint.scores.gated import GatedScore
+from feint.scores.rule import Rule, Score, StepRule
 
 
 def policy_state(policy: FittedPolicy, command_line: CommandLine | None) -> State:
@@ -114,8 +115,8 @@ def _rule_state(rule: Rule) -> State:
 
 
 def _baseline_state(baseline: StepRule, policy: Rule) -> State:
-    """One without a score of its own is a curve over the policy's."""
-    shared = baseline.score is policy.score
+    """One without a score of its own is a curve over the policy's, less any gate."""
+    shared = isinstance(policy, StepRule) and baseline.score is _ungated(policy.score)
     return {"curve": curve_state(baseline.curve)} if shared else _rule_state(baseline)
 
 
@@ -124,7 +125,11 @@ def _read_baseline(state: State, policy: Rule, actions: tuple[Action, ...]) -> S
     if "score" in state:
         return StepRule(scores.read_score(state["score"], policy.schema), curve)
     assert isinstance(policy, StepRule)
-    return StepRule(policy.score, curve)
+    return StepRule(_ungated(policy.score), curve)
+
+
+def _ungated(score: Score) -> Score:
+    return score.inner if isinstance(score, GatedScore) else score
 
 
 def _static_state(static: StaticResult) -> State:
