@@ -4,7 +4,8 @@ import argparse
 import sys
 from importlib import import_module
 
-NAMES = ("policy", "parity", "deletion", "trees", "audit", "service", "scale", "threads", "peers")
+NAMES = ["policy", "moves", "money", "actions", "parity", "deletion", "trees", "audit", "demo"]
+NAMES += ["service", "scale", "estimate", "threads", "peers"]
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)

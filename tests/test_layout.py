@@ -16,7 +16,7 @@ FORMATS = [
     SOURCE / "runtime" / "log.py",
     *sorted((SOURCE / "evaluation").glob("*figures.py")),
     SOURCE / "report" / "documents.py",
-    SOURCE / "cli" / "estimate.py",
+    SOURCE / "workflows" / "estimate_document.py",
 ]
 
 

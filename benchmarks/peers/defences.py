@@ -4,6 +4,7 @@ Each method is trained on the same rows. Validation rows set every budget, and t
 """
 
 import warnings
+from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import TunedThresholdClassifierCV, train_test_split
 
-from benchmarks.peers.rules import from_cut, score_of
+from benchmarks.peers.rules import SPLITS, Part, print_rows, from_cut, score_of
 from experiments.data import enron_words, spambase
 from feint import InspectionPolicy, Threat
 from feint.api.policy import fitted_policy
@@ -21,51 +22,41 @@ from feint.attacks.measure import AttackedScores, Measurement, measure
 from feint.game.budget import Budget
 from feint.game.game import Game, LossWeights
 from feint.game.moves import Moves
-from feint.inspection.baselines import top_scores
+from feint.inspection.baselines import constant_rate, top_scores
 from feint.scores.rule import StepRule
 
-SETTINGS = (0.6, 1.0), (0.6, 0.2), (1.0, 5.0), (1.0, 1.0)  # the budget over the base rate, and δ
+DELTAS = 0.2, 1.0, 5.0
 ROUNDS = 8
 JUDGED = 1500  # the most rows to validate and to test on, since a proof against trees is slow
 
 
-class Part(NamedTuple):
-    X: np.ndarray
-    y: np.ndarray
-
-    def game(self, score, threat: Threat, budget: float = 1.0) -> Game:
-        ones = np.ones(len(self.y))
-        weights = LossWeights(self.y.astype(float), ones, ones, 0 * ones)
-        schema = score.schema
-        return Game(
-            schema, schema.rows(self.X), weights, Moves.resolve(threat, schema), Budget(budget)
-        )
-
-    def measure(self, rule, threat: Threat) -> Measurement:
-        return measure(rule, self.game(rule.score, threat))
-
-
-def divided(X, y, size):
-    rest, own, rest_y, own_y = train_test_split(X, y, test_size=size, stratify=y, random_state=0)
+def divided(X, y, size, seed):
+    rest, own, rest_y, own_y = train_test_split(X, y, test_size=size, stratify=y, random_state=seed)
     return Part(rest, rest_y), Part(own, own_y)
 
 
-def tables():
+def spam(seed):
     distinct = np.unique(np.column_stack(spambase()), axis=0)
-    rest, test = divided(distinct[:, :-1], distinct[:, -1].astype(int), 0.25)
-    yield "Spambase", *divided(*rest, 0.25), test
+    rest, test = divided(distinct[:, :-1], distinct[:, -1].astype(int), 0.25, seed)
+    return *divided(*rest, 0.25, seed), test
+
+
+def enron(seed):
     mail = enron_words(100)
-    test = divided(mail.test.toarray(), mail.test_labels, JUDGED)[1]
-    yield "Enron, 100 words", *divided(mail.train.toarray(), mail.train_labels, JUDGED), test
+    test = divided(mail.test.toarray(), mail.test_labels, JUDGED, seed)[1]
+    return *divided(mail.train.toarray(), mail.train_labels, JUDGED, seed), test
 
 
-def tuned_threshold(train, validation, threat, budget):
-    """The most attacks caught within the budget, with the C that then stops most."""
+# One budget is as large as the share of attacks, and the other 0.6 times it.
+TABLES = {"Spambase": (spam, 0.4), "Enron": (enron, 0.29)}
+
+
+def tuned_thresholds(train, validation, budget):
+    """For each C, the cut that catches most within the budget."""
 
     def caught(y, inspected):
         return inspected[y == 1].mean() if inspected.mean() <= budget else -1.0
 
-    rules = []
     for C in 0.001, 0.01, 0.1, 1.0, 10.0:
         model = LogisticRegression(C=C, solver="newton-cholesky").fit(*train)
         tuned = TunedThresholdClassifierCV(
@@ -76,8 +67,7 @@ def tuned_threshold(train, validation, threat, budget):
             cv="prefit",
             refit=False,
         ).fit(*validation)
-        rules.append(from_cut(score_of(model, train.X), tuned.best_threshold_))
-    return max(rules, key=lambda rule: validation.measure(rule, threat).after().stopped)
+        yield from_cut(score_of(model, train.X), tuned.best_threshold_)
 
 
 def boosted(train, validation, ranges, budget):
@@ -93,49 +83,59 @@ def boosted(train, validation, ranges, budget):
     return StepRule(score, top_scores(game, attacked))
 
 
-def retrained(rule, train, validation, threat, budget):
-    """Each round adds the evasions of the last model. The round that stops most is kept."""
-    random, attacks, seen, rules = np.random.default_rng(0), train.X[train.y == 1], train, []
+def retrained(rule, train, validation, budget):
+    """Each round adds the cheapest evasions of the last model."""
+    random, attacks, seen = np.random.default_rng(0), train.X[train.y == 1], train
     for _ in range(ROUNDS):
         some = Part(attacks[random.permutation(len(attacks))[:JUDGED]], np.ones(1))
-        own = some.game(rule.score, threat)
-        edits = searched(rule, own.rows, own.moves).edits()
+        own = some.game(rule.score, Threat())
+        edits = frontiers_of(rule.score, own.rows, own.moves).evasions(rule.curve, False).edits()
         sent = edits.of_rows(own.rows).toarray()[np.unique(edits.row)]
         seen = Part(np.vstack([seen.X, sent]), np.append(seen.y, np.ones(len(sent), int)))
-        rules.append(rule := boosted(seen, validation, train.X, budget))
+        yield (rule := boosted(seen, validation, train.X, budget))
 
-    def payoff(rule):
-        own = validation.game(rule.score, threat)
-        found = searched(rule, own.rows[own.weights.attacking], own.moves)
+
+def one_split(train, validation, test, budget):
+    """Each δ's methods, with their figures before and after attackers adapt."""
+    frontiers = {}
+
+    def attacked(part, score, threat):
+        """A score's frontiers serve every δ."""
+        game, key = part.game(score, threat, budget), (id(part), id(score))
+        frontiers[key] = (frontiers.get(key) or AttackedScores.of(score, game)).under(game.moves)
+        return game, frontiers[key]
+
+    def payoff(rule, threat):
+        """By the search without its proof, which serves to tune."""
+        found = attacked(validation, rule.score, threat)[1].frontiers.evasions(rule.curve, False)
         return np.mean(found.decay * (1 - found.probability))
 
-    return min(rules, key=payoff)
+    linear = list(tuned_thresholds(train, validation, budget))
+    plain = boosted(train, validation, train.X, budget)
+    rounds = list(retrained(plain, train, validation, budget))
+    for delta in DELTAS:
+        threat, scores = Threat(delta=delta), [rule.score for rule in (*linear, plain)]
+        rates = [StepRule(s, constant_rate(*attacked(validation, s, threat))) for s in scores]
+        policy = InspectionPolicy(budget=budget, threat=threat).fit(*train, traffic=validation.X)
+        ours = test.measure(fitted_policy(policy).rule, threat)
+        rivals = {"Tuned threshold": linear, "Constant rate": rates}
+        rivals |= {"LightGBM": [plain], "LightGBM, retrained": rounds}
+        figures = {"feint": [ours.before(), ours.after()]}
+        for method, rules in rivals.items():
+            rule = min(rules, key=lambda rule, threat=threat: payoff(rule, threat))
+            game, scored = attacked(test, rule.score, threat)
+            measured = scored.measure(rule.curve, game)
+            figures[method] = [measured.before(), measured.after()]
+        yield delta, figures
 
 
-def searched(rule, rows, moves):
-    """The search without its proof, which serves to train and to tune."""
-    return frontiers_of(rule.score, rows, moves, None).evasions(rule.curve, prove=False)
-
-
-def run() -> None:
-    print(f"{'':57}inspected  caught before  caught after  stopped")
-    for name, train, validation, test in tables():
-        for share, delta in SETTINGS:
-            threat, budget = Threat(delta=delta), round(share * train.y.mean(), 2)
-            plain = boosted(train, validation, train.X, budget)
-            policy = InspectionPolicy(budget=budget, threat=threat)
-            rules = {
-                "feint": fitted_policy(policy.fit(*train, traffic=validation.X)).rule,
-                "Tuned threshold": tuned_threshold(train, validation, threat, budget),
-                "LightGBM": plain,
-                "LightGBM, retrained": retrained(plain, train, validation, threat, budget),
-            }
-            for method, rule in rules.items():
-                found = test.measure(rule, threat)
-                before, after = found.before(), found.after()
-                print(
-                    f"{name:18}{budget:<5.0%}δ = {delta:<6g}{method:24}{before.inspected:9.1%}"
-                    f"{before.caught:15.1%}{after.caught:14.1%}{after.stopped:9.1%}"
-                    f"  {'exact' if after.exact else 'not exact'}",
-                    flush=True,
-                )
+def run(only: str | None = None) -> None:
+    for name, (parts, budget) in TABLES.items():
+        if only not in (None, name):
+            continue
+        found = defaultdict(list)
+        for seed in range(SPLITS):
+            for delta, figures in one_split(*parts(seed), budget):
+                found[delta].append(figures)
+        for delta, splits in found.items():
+            print_rows(f"{name}, {budget:.0%}, δ = {delta:g}", splits)
