@@ -5,12 +5,14 @@ evasions only have to be scored again. What that leaves in doubt is enumerated, 
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from feint.attacks.evasions import COST_ROUNDING, Points
+from feint.attacks.opaque.attacker import Enumeration
 from feint.attacks.proofs import Proof
 from feint.attacks.trees.attacker import TreeAttacker
 from feint.core.types import Bools, Floats, Ints, Rows
@@ -20,10 +22,12 @@ from feint.scores.additive import AdditiveScore
 from feint.scores.boosted import BoostedScore
 from feint.scores.gated import GatedScore
 from feint.scores.rule import Score
-from feint.scores.tree_sums import as_trees, weighted_sum
+from feint.scores.tree_sums import as_trees, trial_levels, weighted_sum
 from feint.scores.trees.score import TreeScore
 
 _ROUNDING = 1e-9  # between a score and the same one as a single sum of trees
+_FEW_EVASIONS = 10_000  # of one row in all, which are enumerated whatever the effort
+_EVASIONS_PER_BATCH = 1 << 20
 
 
 def cheapest_change(moves: Moves, columns: Ints) -> float:
@@ -32,13 +36,16 @@ def cheapest_change(moves: Moves, columns: Ints) -> float:
     return float(costs.min(initial=math.inf)) if moves.most_changes else math.inf
 
 
-class _SumsAttacker:
+class _SumsAttacker(ABC):
     slack = 0.0
     exact = False
 
-    def __init__(self, score: Score, columns: Ints, moves: Moves, n_jobs: int | None) -> None:
-        self._score, self._moves, self._n_jobs = score, moves, n_jobs
-        self.cheapest = cheapest_change(moves, columns)
+    def __init__(
+        self, score: Score, parts: Sequence[TreeScore], moves: Moves, n_jobs: int | None
+    ) -> None:
+        self._score, self._parts, self._moves, self._n_jobs = score, parts, moves, n_jobs
+        self._trees = sum(part.trees for part in parts)  # about the steps of scoring one evasion
+        self.cheapest = min(cheapest_change(moves, part.columns) for part in parts)
 
     def frontiers(self, rows: Rows, reach: Floats) -> Points:
         """The lowest score found for each row within every cost up to its `reach`."""
@@ -51,20 +58,40 @@ class _SumsAttacker:
         """Look for scores under `target` within `max_cost`, for about `effort` steps a row."""
         found, floor, steps = self._bound(rows, max_cost, target, effort)
         points = self._merged(rows, found)
-        reached = points.score[np.cumsum(points.counts) - 1]
+        reached = _lowest_found(points)
         floor = np.where(floor >= reached - 4 * _ROUNDING, reached, floor)
-        return Proof(points, floor, steps)
+        undecided = floor < np.minimum(target, reached)
+        if not undecided.any():
+            return Proof(points, floor, steps)
+        found = [(np.arange(rows.shape[0]), points)]
+        few = self._enumeration.count(math.inf) <= _FEW_EVASIONS
+        for cost in np.unique(max_cost[undecided]):
+            count = self._enumeration.count(cost)
+            if few or count * self._trees <= effort:
+                own = np.flatnonzero(undecided & (max_cost == cost))
+                for part in np.array_split(
+                    own, min(len(own), math.ceil(len(own) * count / _EVASIONS_PER_BATCH))
+                ):
+                    found.append((part, self._enumeration.frontiers(rows[part], max_cost[part])))
+                    floor[part] = _lowest_found(found[-1][1])
+                steps += 0 if few else int(len(own) * count * self._trees)
+        return Proof(self._merged(rows, found), floor, steps)
+
+    @cached_property
+    def _enumeration(self) -> Enumeration:
+        levels = trial_levels(weighted_sum(self._parts, np.ones(len(self._parts)).tolist()))
+        return Enumeration(self._score, levels, self._moves)
 
     @property
+    @abstractmethod
     def _guides(self) -> Sequence[TreeAttacker]:
         """The attackers whose evasions are worth a try."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _bound(
         self, rows: Rows, max_cost: Floats, target: Floats, effort: int
     ) -> tuple[list[tuple[Ints, Points]], Floats, int]:
         """As a `Proof`, but the evasions are of some of the rows, and are not yet scored."""
-        raise NotImplementedError
 
     def _attacker(self, trees: TreeScore) -> TreeAttacker:
         plain = trees.plain if isinstance(trees, BoostedScore) else trees
@@ -85,20 +112,20 @@ class BoostedAttacker(_SumsAttacker):
     """The tree attacker, but for rows with a blank."""
 
     def __init__(self, score: BoostedScore, moves: Moves, n_jobs: int | None = None) -> None:
-        super().__init__(score, score.columns, moves, n_jobs)
-        self._trees = self._attacker(score)
+        super().__init__(score, [score], moves, n_jobs)
+        self._plain = self._attacker(score)
 
     def lowest(self, rows: Rows) -> Floats:
-        return self._trees.lowest(rows)
+        return self._plain.lowest(rows)
 
     @property
     def _guides(self) -> Sequence[TreeAttacker]:
-        return [self._trees]
+        return [self._plain]
 
     def _bound(
         self, rows: Rows, max_cost: Floats, target: Floats, effort: int
     ) -> tuple[list[tuple[Ints, Points]], Floats, int]:
-        points, floor, steps = self._trees.prove(rows, max_cost, target, effort)
+        points, floor, steps = self._plain.prove(rows, max_cost, target, effort)
         return [(np.arange(rows.shape[0]), points)], floor, steps
 
 
@@ -108,8 +135,8 @@ class GateCrossingAttacker(_SumsAttacker):
     def __init__(self, score: GatedScore, moves: Moves, n_jobs: int | None = None) -> None:
         inner = as_trees(score.inner) if isinstance(score.inner, AdditiveScore) else score.inner
         assert isinstance(inner, TreeScore)
-        self._gated, self._inner = score, inner
-        super().__init__(score, np.union1d(inner.columns, score.locked.columns), moves, n_jobs)
+        self._gated = score
+        super().__init__(score, [inner, score.locked], moves, n_jobs)
         outside = weighted_sum([inner, score.locked], [1, score.lean]) if score.lean else inner
         self._gate, self._outside = self._attacker(score.locked), self._attacker(outside)
 
@@ -121,7 +148,7 @@ class GateCrossingAttacker(_SumsAttacker):
     def _guides(self) -> Sequence[TreeAttacker]:
         if math.isinf(self._gated.cut):
             return [self._outside]
-        parts = self._inner, self._gated.locked
+        parts = self._parts
         both = weighted_sum(parts, [1, self._gated.lean + _spread(parts[0]) / _spread(parts[1])])
         return [self._outside, self._gate, self._attacker(both)]
 
@@ -142,6 +169,10 @@ class GateCrossingAttacker(_SumsAttacker):
         bound(self._gate, inside, score.cut + np.maximum(target - score.entry, 0), gate)
         bound(self._outside, gate < score.cut, np.minimum(target, score.ceiling), outside)
         return found, score.combined(gate, outside - _ROUNDING), steps
+
+
+def _lowest_found(points: Points) -> Floats:
+    return points.score[np.cumsum(points.counts) - 1]
 
 
 def _spread(trees: TreeScore) -> float:

@@ -14,8 +14,9 @@ from feint.data.levels import quantile_levels
 from feint.game.game import Game
 from feint.inspection.boosting.cross_fitting import MOST_COLUMNS, Boosting
 from feint.inspection.boosting.rivals import Rival, best_rival
+from feint.inspection.candidates.box import build_box
 from feint.inspection.candidates.gate import gate_columns
-from feint.inspection.candidates.logistic import LevelRegression, build_box
+from feint.inspection.candidates.logistic import LevelRegression
 from feint.inspection.folds import cross_fitted_scores, usable_folds
 from feint.inspection.steps import Gaps, RowScores, Scored, choose_thresholds, mass_reaching
 from feint.inspection.thresholds import evenly, threshold_ladder

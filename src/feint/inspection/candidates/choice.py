@@ -13,7 +13,7 @@ from feint.core.types import Bools, Ints
 from feint.game.game import Game
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.folds import cross_fitted_scores, identities
-from feint.inspection.score_choice import ScoreChoice as ScoreChoice
+from feint.inspection.score_choice import ScoreChoice
 from feint.scores.gated import gate_entry
 from feint.scores.rule import Score
 

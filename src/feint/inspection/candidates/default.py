@@ -7,6 +7,7 @@ from feint.data.schema import Kind
 from feint.game.game import Game
 from feint.inspection.boosting.cross_fitting import MOST_COLUMNS, Boosting
 from feint.inspection.candidates.bounded import bounded_contender, train_bounded_score
+from feint.inspection.candidates.caps.training import train_capped_score
 from feint.inspection.candidates.choice import Candidate, Contender
 from feint.inspection.candidates.gate import Gate, gate_columns, has_gate, steadied, valued
 from feint.inspection.candidates.step import step_contender
@@ -17,6 +18,8 @@ _LEAST_ATTACKS = 100  # with fewer, trees learn little, and the choice would be 
 
 
 def train_score(game: Game, boosting: Boosting) -> Candidate:
+    if game.moves.amount is not None:  # lowering it is free, so no free function of it is safe
+        return train_capped_score(game, boosting)
     if skipped := _why_not_boost(game, boosting):
         return train_bounded_score(game)._replace(choice=ScoreChoice("additive", {}, skipped))
     assert boosting.folds is not None
@@ -30,7 +33,7 @@ def train_score(game: Game, boosting: Boosting) -> Candidate:
 
 def _why_not_boost(game: Game, boosting: Boosting) -> str | None:
     if game.budget.static is None:  # which only the trees may be able to keep
-        if game.counts @ game.weights.malicious < _LEAST_ATTACKS:
+        if np.maximum(game.counts, game.counts > 0) @ game.weights.malicious < _LEAST_ATTACKS:
             return f"there are fewer than {_LEAST_ATTACKS} attacks to learn from"
         if not (_step_columns(game) or has_gate(game)):
             return "the columns are too many, or free to change, and none is locked"

@@ -13,7 +13,8 @@ from scipy.optimize import minimize_scalar
 from feint.core.types import Bools, Floats
 from feint.data.levels import quantile_levels
 from feint.game.game import Game, LossWeights
-from feint.inspection.candidates.bounded import OwnLoss, box_for
+from feint.inspection.candidates.bounded import OwnLoss
+from feint.inspection.candidates.box import box_for
 from feint.inspection.candidates.choice import Contender, cross_fitted
 from feint.inspection.candidates.gate import Gate, as_live
 from feint.inspection.candidates.logistic import LevelRegression
