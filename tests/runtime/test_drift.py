@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from feint.runtime.drift import drift
+from feint.runtime.drift import LiveScores, drift
 from feint.scores.histogram import ScoreHistogram
 
 
@@ -11,9 +11,10 @@ def curve(scores):
 
 def watch(scores, fit, units=None):
     histogram = ScoreHistogram.of(fit, curve(fit), np.full(len(fit), 1 / len(fit)))
-    return drift(
-        histogram, scores, curve(scores), np.arange(len(scores)) if units is None else units
-    )
+    live = LiveScores(histogram)
+    for block in np.array_split(scores, 3):
+        live.add(block, curve(block))
+    return drift(live, len(scores) if units is None else (np.bincount(units) ** 2).sum())
 
 
 @pytest.mark.slow

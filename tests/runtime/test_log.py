@@ -55,7 +55,10 @@ def test_decisions_verdicts_and_profiles_are_read_back(log, models, tmp_path):
     log.add_verdicts(["c"], [False], 2.0)
     with DecisionLog(tmp_path / "log.sqlite", create=False) as other:
         frame = other.frame()
-        assert other.histograms() == {"A": models[0].histogram, "B": models[1].histogram}
+        assert other.models() == {
+            name: (model.histogram, {"inspect": 1})
+            for name, model in zip("AB", models, strict=True)
+        }
         assert other.columns() == ["amount", "channel", "abroad"]
     time = datetime(1970, 1, 2, 0, 0, 0, 500_000, UTC)
     assert frame.drop("features", "event_time", "amount").rows() == [
@@ -140,5 +143,5 @@ def test_a_log_of_format_1_opens_whole(tmp_path):
             ("b", None, 0.25, "allow", None),
             ("c", "u", 0.25, "inspect", False),
         ]
-        assert sum(log.histograms()["A"].shares) == pytest.approx(1)
+        assert sum(log.models()["A"].histogram.shares) == pytest.approx(1)
         assert [decision.score for decision in settle(log, "abc", score=9.0)] == [1.0] * 3

@@ -1,9 +1,10 @@
 """`feint estimate`."""
 
 import math
+import re
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -12,9 +13,10 @@ from feint.cli import terminal
 from feint.core.atomic import save
 from feint.core.errors import InputError
 
-if TYPE_CHECKING:
-    from feint.runtime.estimate import Estimate, Interval
-    from feint.workflows.estimate import EstimateResult, Watched
+_ALARM = 1  # the exit code
+_OUTCOMES = "Late outcomes"
+_SECONDS = {"s": 1, "min": 60, "h": 3_600, "hour": 3_600, "d": 86_400, "day": 86_400}
+_SECONDS |= {"w": 604_800, "week": 604_800}
 
 Log = Annotated[Path, typer.Argument(metavar="LOG", help="The log of `decide` or `serve`.")]
 VerdictsFile = Annotated[
@@ -26,7 +28,38 @@ Label = Annotated[str, shared.option("--label", "COL", "The verdicts' column, if
 Since = Annotated[str | None, shared.option("--since", "TIME", "Count events from this time on.")]
 Until = Annotated[str | None, shared.option("--until", "TIME", "Count events before this time.")]
 Export = Annotated[
-    Path | None, shared.option("--export", "FILE", "Write each verdict with its weight, as CSV.")
+    Path | None, shared.option("--export", "FILE", "Write each label with its weight, as CSV.")
+]
+Outcomes = Annotated[
+    Path | None,
+    shared.option(
+        "--outcomes", "FILE", "Chargebacks or complaints: id, time, malicious.", _OUTCOMES
+    ),
+]
+Maturity = Annotated[
+    str | None,
+    shared.option("--maturity", "AGE", "The age by which reports have come, as 60d.", _OUTCOMES),
+]
+ReportRate = Annotated[
+    str | None,
+    shared.option("--report-rate", "SHARE", "The share of missed attacks reported.", _OUTCOMES),
+]
+AsOf = Annotated[
+    str | None,
+    shared.option("--as-of", "TIME", "The time of the outcomes. Default: the latest.", _OUTCOMES),
+]
+TimeFormat = Annotated[
+    str | None,
+    shared.option("--time-format", "FORMAT", "Of the outcomes' times, as %d/%m/%Y.", _OUTCOMES),
+]
+Store = Annotated[
+    bool,
+    typer.Option("--store", help="Add the file's outcomes to the log.", rich_help_panel=_OUTCOMES),
+]
+By = Annotated[str | None, shared.option("--by", "day|week", "Default: day, up to a month.")]
+Page = Annotated[Path | None, shared.option("--html", "FILE", "Write a page with plots.")]
+FailOnAlarm = Annotated[
+    bool, typer.Option("--fail-on-alarm", help="Exit with code 1 if there is an alarm.")
 ]
 
 
@@ -37,7 +70,16 @@ def estimate(
     label: Label = "",
     since: Since = None,
     until: Until = None,
+    by: By = None,
     export: Export = None,
+    html: Page = None,
+    fail_on_alarm: FailOnAlarm = False,
+    outcomes_file: Outcomes = None,
+    maturity: Maturity = None,
+    report_rate: ReportRate = None,
+    as_of: AsOf = None,
+    time_format: TimeFormat = None,
+    store: Store = False,
     positive: shared.Positive = None,
     negative: shared.Negative = None,
     unlabelled: shared.Unlabelled = None,
@@ -48,160 +90,114 @@ def estimate(
     sheet: shared.Sheet = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Estimate the attacks that got through, from the verdicts on those inspected."""
+    """Estimate the attacks that got through, from verdicts and late outcomes."""
     with terminal.working() as notes:
         from feint.data.table_options import TableOptions
         from feint.evaluation.figures import label_figures
         from feint.io.options import FileOptions
         from feint.io.writing import csv_bytes
+        from feint.report.estimate_wording import in_words
         from feint.report.wording import labels_in_words
-        from feint.workflows.estimate import estimate_log, read_verdicts
+        from feint.runtime.log import DecisionLog
+        from feint.runtime.log_reader import LogReader, Window
+        from feint.workflows.estimate import EstimateSettings, estimate_log
+        from feint.workflows.estimate_document import estimate_document
+        from feint.workflows.outcomes import read_outcomes, store_outcomes
+        from feint.workflows.retraining import training_table
+        from feint.workflows.verdicts import read_verdicts
 
-        terminal.require_output(export, log, verdicts_file)
-        period = _time("--since", since), _time("--until", until)
+        for output in export, html:
+            terminal.require_output(output, log, verdicts_file, outcomes_file)
+        if export and html and export.resolve() == html.resolve():
+            raise InputError("--export and --html name the same file. Give each its own.")
+        first, stop = _time("--since", since), _time("--until", until)
+        settings = EstimateSettings(
+            window=Window(
+                -math.inf if first is None else first, math.inf if stop is None else stop
+            ),
+            days=_days(by),
+            maturity=_age(maturity),
+            report_rate=_rate(report_rate),
+            as_of=_time("--as-of", as_of),
+            keep_benign=export is not None,
+        )
         options = TableOptions.of(
             label=label, positive=positive, negative=negative, unlabelled=unlabelled, weight=weight
         )
-        verdicts = None
-        if verdicts_file:
-            file_options = FileOptions(encoding, separator, decimal, sheet)
-            verdicts = read_verdicts(verdicts_file, file_options, id_column, options)
-        elif options != TableOptions(label=""):
+        if not verdicts_file and options != TableOptions(label=""):
             raise InputError("The options for labels describe a table of VERDICTS. Name one.")
-        result = estimate_log(log, verdicts, *period)
-        if export:
-            rows = verdicts.beside(result.weighted) if verdicts else result.weighted
-            save(csv_bytes(rows), export)
+        if not outcomes_file and (store or time_format):
+            raise InputError("--store and --time-format concern a file of --outcomes. Name one.")
 
+        with DecisionLog(log, create=False) as opened:
+            reading, verdicts, outcomes = (
+                FileOptions(encoding, separator, decimal, sheet),
+                None,
+                None,
+            )
+            if verdicts_file:
+                actions = LogReader(opened).actions
+                verdicts = read_verdicts(
+                    verdicts_file, reading, id_column, options, actions, keep_others=bool(export)
+                )
+                reading = FileOptions()  # beside VERDICTS, those options are its own
+            if outcomes_file:
+                outcomes = read_outcomes(outcomes_file, reading, id_column, weight, time_format)
+            result = estimate_log(opened, verdicts, outcomes, settings)
+            document = estimate_document(result, weight)
+            if export:
+                save(csv_bytes(training_table(result, verdicts, outcomes)), export)
+            if outcomes and store:
+                store_outcomes(opened, outcomes, settings.as_of)
+
+    labels = label_figures(verdicts.label_values if verdicts else [])
+    document |= {"labels": labels, "warnings": notes}
+    if html:
+        with terminal.working():
+            from feint.report.estimate_page import estimate_page
+
+            save(estimate_page(document, log.name).encode(errors="replace"), html)
     if as_json:
-        labels = label_figures(verdicts.label_values if verdicts else [])
-        terminal.say_json(_document(result) | {"labels": labels, "warnings": notes})
-        return
-    if verdicts and verdicts.label_values:
-        terminal.say([labels_in_words(verdicts.label, verdicts.label_values)])
-    terminal.say([*_figures(result), *_caveats(result), *map(_drift, result.watched)])
+        terminal.say_json(document)
+    else:
+        if verdicts and verdicts.label_values:
+            terminal.say([labels_in_words(verdicts.label, verdicts.label_values)])
+        terminal.say(in_words(document))
+    if fail_on_alarm and document["alarm"]:
+        raise typer.Exit(_ALARM)
 
 
-def _time(option: str, text: str | None) -> datetime | None:
+def _time(option: str, text: str | None) -> float | None:
     if text is None:
         return None
     try:
         time = datetime.fromisoformat(text)
-        return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC)
+        return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC).timestamp()
     except (ValueError, OverflowError):
         raise InputError(
             f"{option} takes a time such as 2024-01-31 or 2024-01-31T09:00+01:00, not {text!r}."
         ) from None
 
 
-def _document(result: "EstimateResult") -> dict[str, Any]:
-    from feint.evaluation.figures import known
-
-    def interval(own: "Interval") -> dict[str, float | None]:
-        return {"estimate": known(own.estimate), "low": known(own.low), "high": known(own.high)}
-
-    figures = result.estimate
-    return {
-        "first": result.first.isoformat(),
-        "last": result.last.isoformat(),
-        "events": figures.events,
-        "unseen": figures.unseen,
-        "inspected": figures.inspected,
-        "pending": figures.pending,
-        "unanswered": figures.unanswered,
-        "found": figures.found,
-        "caught": interval(figures.caught),
-        "missed": interval(figures.missed),
-        "recall": interval(figures.recall),
-        "base_rate": interval(figures.base_rate),
-        "units": result.units,
-        "rationed": result.rationed,
-        "alarm": any(one.drift.alarm for one in result.watched),
-        "drift": [
-            {
-                "model": one.model,
-                "period": one.period,
-                "events": one.drift.events,
-                "shift": one.drift.shift,
-                "inspected": one.drift.inspected,
-                "fit_inspected": one.drift.fit_inspected,
-                "scores_alarm": one.drift.scores_alarm,
-                "rate_alarm": one.drift.rate_alarm,
-            }
-            for one in result.watched
-        ],
-    }
+def _days(by: str | None) -> int | None:
+    if by not in (None, "day", "week"):
+        raise InputError(f"--by takes day or week, not {by!r}.")
+    return None if by is None else 1 if by == "day" else 7
 
 
-def _figures(result: "EstimateResult") -> list[str]:
-    figures = result.estimate
-    units = f" of {result.units:,} units" if result.units < figures.events else ""
-    opening = (
-        f"The log has {figures.events:,} events{units}, from {result.first:%F %H:%M} to "
-        f"{result.last:%F %H:%M} UTC. {figures.inspected:,} were drawn for inspection, "
-        f"{figures.inspected - figures.pending:,} have a verdict, and {figures.found:,} of those "
-        "are attacks."
-    )
-    if figures.pending == figures.inspected:
-        return [opening, "Without a verdict, nothing can be estimated."]
-    return [opening, _table(figures)]
+def _age(text: str | None) -> float | None:
+    if text is None:
+        return None
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(s|min|h|d|w|hour|day|week)?s?", text.lower())
+    if not match or (not match[2] and float(match[1])):
+        raise InputError(f"--maturity takes an age such as 60d, 8w, 36h or 30min, not {text!r}.")
+    return float(match[1]) * _SECONDS[match[2] or "s"]
 
 
-def _table(figures: "Estimate") -> str:
-    def line(name: str, figure: "Interval", form: str) -> str:
-        estimate, low, high = (
-            "?" if math.isnan(value) else format(value, form)
-            for value in (figure.estimate, figure.low, figure.high)
-        )
-        return f"{name:16}{estimate:>10}   {low} to {high}\n"
-
-    return (
-        f"\n{'':16}{'Estimate':>10}   95% interval\n"
-        + line("Attacks missed", figures.missed, ",.0f")
-        + line("Attacks caught", figures.caught, ",.0f")
-        + line("Recall", figures.recall, ".1%")
-        + line("Base rate", figures.base_rate, ".2%" if figures.base_rate.high > 1e-3 else ".4%")
-    )
-
-
-def _caveats(result: "EstimateResult") -> list[str]:
-    figures, said = result.estimate, []
-    if figures.unseen:
-        said.append(
-            f"Nothing is known of the {figures.unseen:,} events "
-            f"({figures.unseen / figures.events:.1%}) that had probability 0, and the figures "
-            "leave them out. Successful evasion ends up there. To see all traffic, fit with a "
-            "floor, as in --floor 0.01."
-        )
-    if 0 < figures.pending < figures.inspected:
-        said.append(
-            f"{figures.pending:,} inspections have no verdict yet. They are taken to be like the "
-            "reviewed ones of about the same probability."
-        )
-        if figures.unanswered:
-            said.append(
-                f"For {figures.unanswered:,} of them there is no such verdict, so the attacks that "
-                "they stand for are in the intervals, but not in the estimates. Review some of "
-                "each probability."
-            )
-    if result.rationed:
-        said.append(
-            f"A capacity lowered the probability of {result.rationed:,} events, which weakened the "
-            "policy. The figures allow for that."
-        )
-    return said
-
-
-def _drift(watched: "Watched") -> str:
-    drift = watched.drift
-    where = f"model {watched.model[:12]}{' in the last day' * (watched.period != 'all')}"
-    rate = f"the policy asks for {drift.inspected:.1%} of events, against {drift.fit_inspected:.1%}"
-    if not drift.alarm:
-        return f"No drift under {where}: {rate} in the fit."
-    way = "higher" if drift.shift > 0 else "lower"
-    scores = f"{abs(drift.shift):.0%} of traffic has moved to {way} scores, and "
-    quiet = drift.inspected < drift.fit_inspected if drift.rate_alarm else drift.shift < 0
-    return (
-        f"ALARM: drift under {where}: {scores * drift.scores_alarm}{rate} in the fit. "
-        f"{'Successful evasion looks like this. ' * quiet}Audit recent rows, and refit."
-    )
+def _rate(text: str | None) -> float | None:
+    if text is None:
+        return None
+    rate = shared.share("--report-rate", text)
+    if not 1e-6 <= rate <= 1:
+        raise InputError(f"--report-rate takes a share above 0, such as 0.8 or 80%, not {text!r}.")
+    return rate

@@ -1,196 +1,244 @@
-"""What got through, from the verdicts on what was inspected.
+"""What got through and what was stopped, from the attacks that came to light.
 
-An attack that was inspected with probability p stands for `1/p - 1` that were not (Horvitz and
-Thompson, 1952). A few verdicts at the floor carry most of that sum, so it is skewed like a small
-Poisson count, and a normal interval covers it too seldom. The interval here is the gamma interval
-for weighted counts (Fay and Feuer, 1997) in its mid-p form.
+A figure is the attacks that are known to belong to it, plus the undetected ones that each detected
+attack stands for. So it is right on average, and never below what is known.
 """
 
-from dataclasses import astuple, dataclass
-from operator import add
+import math
+from dataclasses import replace
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import gammainc, gammaincinv
 
 from feint.core.types import Bools, Floats, Ints
+from feint.runtime.detection import BANDS, Detection, EventBlock, Measured, band
+from feint.runtime.intervals import (
+    TAIL,
+    UNKNOWN,
+    Interval,
+    gamma_interval,
+    numbered,
+    sampling_variance,
+    squared_by_unit,
+)
+from feint.runtime.tally import EventCounts, Exposure, Tally
 
-_TAIL = 0.025
-
-
-@dataclass(frozen=True)
-class Interval:
-    """An estimate and its 95% limits. All three are NaN where nothing is known."""
-
-    estimate: float
-    low: float
-    high: float
-
-    def __add__(self, other: "Interval") -> "Interval":
-        return Interval(*map(add, astuple(self), astuple(other)))
-
-
-_UNKNOWN = Interval(np.nan, np.nan, np.nan)
+Unit: TypeAlias = Literal["events", "amount", "weight"]
+_LOWEST_RATE, _NUDGE = 1e-9, 0.01
+_SURGE = 2.0  # events in the dark may hold this many times the attacks that others lead to expect
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """Events of probability 0 are in `events` and `unseen`, and in no other figure."""
-
-    events: int
-    unseen: int
-    inspected: int
-    pending: int  # inspections without a verdict
-    unanswered: int  # those of them in a band of probability that has no verdict at all
-    found: int  # malicious verdicts
-    caught: Interval  # attacks among the inspections, the pending ones included
+class Totals(NamedTuple):
     missed: Interval
-    recall: Interval
-    base_rate: Interval
+    caught: Interval
+    reported: float  # the attacks that are known to have got through
+
+    @property
+    def recall(self) -> Interval:
+        return self.caught.share_beside(self.missed)
 
 
-def pending_weights(probability: Floats, judged: Bools) -> Floats:
-    """How many inspections each stands for: 0 without a verdict, NaN if its band has none.
+class _Terms(NamedTuple):
+    """What each detected attack adds to one figure."""
 
-    Reviewers tend to start at the top, so a verdict stands only for the pending inspections whose
-    probability lies between the same two powers of 2.
-    """
-    band = _band(probability)
-    inspections, verdicts = np.bincount(band), np.bincount(band, judged)
-    return judged * (inspections / np.where(verdicts, verdicts, np.nan))[band]
+    known: Floats  # the chance that the attack itself belongs to it
+    passed: Floats  # the attacks that it stands for, among events that will get no verdict
+    waiting: Floats  # and among those whose verdict is pending
+    drawn: Floats
+    detection: Floats
 
+    def take(self, rows: Ints) -> "_Terms":
+        return _Terms(*(part[rows] for part in self))
 
-def _band(probability: Floats) -> Ints:
-    return -np.floor(np.log2(probability)).astype(np.int64)
-
-
-def estimate(
-    probability: Floats,
-    inspected: Bools,
-    verdicts: Floats,
-    units: Ints | None = None,
-    sizes: Floats | None = None,
-) -> Estimate:
-    """`probability` and `inspected` are of all events, and the rest of those inspected.
-
-    A verdict is 1, 0, or NaN while it is pending. Events of one unit share their draw. `sizes` say
-    how many events each verdict's counts as.
-    """
-    p, passed = probability[inspected], probability[~inspected & (probability > 0)]
-    pending, covered = np.isnan(verdicts), len(p) + len(passed)
-    stands_for = pending_weights(p, ~pending)
-    sample = _Inspections(
-        p, stands_for, np.arange(len(p)) if units is None else units, sizes, passed
-    )
-    caught = missed = recall = base_rate = _UNKNOWN
-    if not pending.all():
-        caught, missed = sample.totals(verdicts == 1)
-        recall, attacks = _share(caught, missed), caught + missed
-        if sizes is None:
-            base_rate = Interval(*(min(end / covered, 1.0) for end in astuple(attacks)))
-        else:  # the sizes of the events that passed are not known, so their sum is estimated too
-            base_rate = _share(attacks, add(*sample.totals(verdicts == 0)))
-    return Estimate(
-        events=len(probability),
-        unseen=len(probability) - covered,
-        inspected=len(p),
-        pending=int(pending.sum()),
-        unanswered=int(np.isnan(stands_for).sum()),
-        found=int((verdicts == 1).sum()),
-        caught=caught,
-        missed=missed,
-        recall=recall,
-        base_rate=base_rate,
-    )
+    @property
+    def total(self) -> Floats:
+        return self.known + self.passed + self.waiting
 
 
-@dataclass(frozen=True)
-class _Inspections:
-    """The inspections, at least one of them with a verdict."""
+class _Place(NamedTuple):
+    """All of the log, or one period."""
 
-    p: Floats
-    stands_for: Floats
-    units: Ints
-    sizes: Floats | None
-    passed: Floats  # the probabilities of the events that were not drawn
+    rows: Ints  # of its detected attacks
+    exposure: Exposure
+    counts: EventCounts
 
-    def totals(self, chosen: Bools) -> tuple[Interval, Interval]:
-        """How many events like the `chosen` verdicts' were inspected, and how many passed."""
-        judged, unanswered = self.stands_for > 0, np.isnan(self.stands_for)
-        sizes = np.ones(len(judged)) if self.sizes is None else self.sizes
-        p, weight, size = self.p[chosen], self.stands_for[chosen], sizes[chosen]
-        unit = np.unique(self.units[chosen], return_inverse=True)[1]
-        # What no verdict has shown may come in bursts, of one unit and band, like those seen.
-        # Each counts as it does in the variance, so the least likely ones count most.
-        alike = np.unique(unit + len(unit) * _band(p), return_inverse=True)[1]
-        typical = float((size if chosen.any() else sizes[judged]).mean())
-        bursts = np.bincount(alike, size)[alike]
-        burst = float(np.average(bursts, weights=1 / p**2)) if chosen.any() else typical
-        ceiling = 1.0 if self.sizes is None else np.inf
 
-        backlog = np.average(self.stands_for[judged], weights=1 / self.p[judged])
-        missed = _gamma_interval(
-            total=float((weight * size) @ (1 / p - 1)),
-            variance=_sampling_variance(p, weight * size, unit),
-            unseen=float(burst * backlog * _typical_weight(self.passed)),
-            unknown=typical * float((1 / self.p[unanswered] - 1).sum()),
-            most=len(self.passed) and len(self.passed) * ceiling,
+def _terms(detection: Detection, attacks: EventBlock, figure: Measured, rate: float) -> _Terms:
+    chances, passes = detection.chances(attacks, rate), 1 - attacks.taken(attacks.stops)
+    # An attack with a verdict and no report is likelier to have been stopped than most.
+    quiet = ~attacks.got_through
+    through = np.ones(len(quiet))
+    np.divide(passes * (1 - chances.report), 1 - passes * chances.report, through, where=quiet)
+    known = 1 - through if figure.stopped else through
+    if figure.action is not None:
+        known = known * (attacks.action == figure.action)
+    # One whose event was sure to go undetected, as the log has it, stands only for itself.
+    chance, drawn = (np.where(p > 0, p, 1.0) for p in (chances.detection, chances.drawn))
+    passed, waiting = (hidden / chance for hidden in chances.hidden(figure))
+    return _Terms(known, passed, waiting, drawn, chance)
+
+
+def missed_weights(detection: Detection, attacks: EventBlock, rate: float) -> Floats:
+    """For detected attacks: how many that got through each one accounts for, with itself."""
+    return _terms(detection, attacks, Measured(False), rate).total
+
+
+def event_weights(detection: Detection, events: EventBlock) -> Floats:
+    """How many events each labelled one stands for. Only a verdict can show a benign event."""
+    chances = detection.chances(events)
+    chance = np.where(events.attack, chances.detection, chances.verdict)
+    counts = (events.judged | detection.detected(events)) & (chance > 0)
+    return np.divide(1.0, chance, out=np.zeros(len(chance)), where=counts)
+
+
+class Estimator:
+    """The figures in one unit. `labelled` holds at least every known attack."""
+
+    def __init__(
+        self, detection: Detection, labelled: EventBlock, tally: Tally, unit: Unit = "events"
+    ) -> None:
+        self._detection, self._labelled, self._tally, self._unit = detection, labelled, tally, unit
+        self._attacks = attacks = labelled.take(detection.detected(labelled))
+        self._size = size = self._sizes(attacks)
+        self._cached: dict[tuple[Measured, float], _Terms] = {}
+        counts = tally.counts()
+        self._informed = bool(counts.verdicts or detection.delays)
+        if size.any():
+            # What no verdict has shown may come in bursts, of one unit and band, like those seen.
+            # Each counts as it does in the variance, so the least likely ones count most.
+            p = self._terms(Measured(False), detection.rate.estimate).drawn
+            alike = numbered(attacks.unit * BANDS + band(p))
+            self._typical = float(size.mean())
+            counting = (size if unit == "amount" else 1) / p**2  # and so do large amounts
+            self._burst = float(np.average(np.bincount(alike, size)[alike], weights=counting))
+        elif unit == "weight" and len(labelled.weight):
+            self._typical = self._burst = float(labelled.weight.mean())
+        else:
+            self._typical = self._burst = counts.amount / counts.events if unit == "amount" else 1.0
+
+    def totals(self, period: int | None = None, action: int | None = None) -> Totals:
+        events = self._labelled
+        within = _within(events, period)
+        if action is not None:
+            within &= events.action == action
+        size = self._sizes(events) * within
+        reported = float(size @ events.got_through)
+        counts = self._tally.counts(period=period)
+        if not self._informed or (counts.unseen == counts.events and not reported):
+            return Totals(UNKNOWN, UNKNOWN, reported)
+        stopped = events.attack & ~events.got_through & (events.taken(events.stops) == 1)
+        missed, caught = (self._figure(Measured(kind, action), period) for kind in (False, True))
+        return Totals(missed.at_least(reported), caught.at_least(float(size @ stopped)), reported)
+
+    def base_rate(self, totals: Totals) -> Interval:
+        """All attacks, as a share of the events that could have come to light."""
+        attacks, counts = totals.caught.plus(totals.missed), self._tally.counts()
+        if self._unit == "weight":  # the other events' weights are not known, so are estimated too
+            events = self._labelled
+            benign = replace(events, verdict=np.where(events.attack, np.nan, 1 - events.verdict))
+            benign = replace(benign, reported=np.zeros(len(events.reported), bool))
+            detection = Detection(self._detection.judging, self._detection.answered)
+            others = Estimator(detection, benign, self._tally, "weight").totals()
+            return attacks.share_beside(others.caught.plus(others.missed))
+        covered = counts.events - counts.unseen
+        if self._unit == "amount":
+            covered = counts.amount - counts.unseen_amount
+        return Interval(*(min(end / covered, 1.0) for end in attacks)) if covered > 0 else UNKNOWN
+
+    def _sizes(self, events: EventBlock) -> Floats:
+        if self._unit == "events":
+            return np.ones(len(events.action))
+        return events.amount if self._unit == "amount" else events.weight
+
+    def _terms(self, figure: Measured, rate: float) -> _Terms:
+        if (figure, rate) not in self._cached:
+            self._cached[figure, rate] = _terms(self._detection, self._attacks, figure, rate)
+        return self._cached[figure, rate]
+
+    def _figure(self, figure: Measured, period: int | None) -> Interval:
+        """The doubt about the report rate and that of the sample add up as variances do."""
+        rows, rate = np.flatnonzero(_within(self._attacks, period)), self._detection.rate
+        place = _Place(rows, self._tally.exposure(figure, period), self._tally.counts(None, period))
+        middle, most = self._at_rate(figure, place, rate.estimate)
+        if rate.low == rate.high:
+            return middle
+        ends = (self._at_rate(figure, place, max(end, _LOWEST_RATE))[0] for end in rate[1:])
+        least, *_, greatest = sorted([middle, *ends])
+        centre = middle.estimate
+        low = centre - math.hypot(centre - least.estimate, least.estimate - least.low)
+        above = max(greatest.high - greatest.estimate, middle.high - centre)
+        high = centre + math.hypot(greatest.estimate - centre, above)
+        if not rate.low and math.isinf(most):
+            high = math.nan
+        return Interval(centre, min(low, middle.low), min(high, max(most, centre)))
+
+    def _at_rate(self, figure: Measured, place: _Place, rate: float) -> tuple[Interval, float]:
+        """With the most that the figure can be."""
+        rows, exposure, counts = place
+        terms, size = self._terms(figure, rate).take(rows), self._size[rows]
+        unit, money = self._attacks.unit[rows], self._unit == "amount"
+
+        # Of what an attack would stand for in all, the share that belongs to this figure.
+        whole = (1 - terms.drawn) / terms.detection
+        share = np.minimum(np.divide(terms.passed, whole, np.zeros(len(rows)), where=whole > 0), 1)
+        backlog = terms.drawn / terms.detection
+        variance = sampling_variance(terms.drawn, backlog * share * size, unit)
+        variance += float((terms.passed * (1 - share)) @ size**2)
+        if delays := self._detection.delays:
+            slopes = (self._terms(figure, rate * (1 - _NUDGE)).total[rows] - terms.total) / _NUDGE
+            variance += delays.variance(self._attacks.age[rows], slopes * size)
+        most_passed = self._most(exposure.passed, exposure.passed_amount)
+        passed = gamma_interval(
+            total=float(terms.passed @ size),
+            variance=variance,
+            unseen=max(self._one_more(exposure, counts), self._in_the_dark(figure, exposure, rate)),
+            unknown=self._typical * exposure.unknown_passed,
+            most=most_passed,
         )
-        pending = int((~judged).sum())
-        waiting = _gamma_interval(
-            total=float((weight - 1) @ size),
-            variance=float((np.bincount(unit, size * np.sqrt(weight * (weight - 1))) ** 2).sum()),
-            unseen=burst * float((self.stands_for == 0).sum() / judged.sum()),
-            unknown=typical * float(unanswered.sum()),
-            most=pending and pending * ceiling,
+        # A gamma is never 0, but beside a few reports there may well be no unreported attack.
+        if delays and np.log1p(terms.passed).sum() < -math.log(TAIL):
+            passed = passed._replace(low=0.0)
+
+        sure = terms.known == 1
+        maybe = terms.known * ~sure
+        most_waiting = self._most(exposure.waiting, exposure.waiting_amount) + size @ (maybe > 0)
+        spread = np.sqrt(terms.waiting * (terms.waiting + 1) + maybe * (1 - maybe))
+        waiting = gamma_interval(
+            total=float((terms.waiting + maybe) @ size),
+            variance=squared_by_unit(size * spread, unit),
+            unseen=self._burst * exposure.answerable / max(counts.verdicts, 1),
+            unknown=exposure.unanswerable_amount
+            if money
+            else self._typical * exposure.unanswerable,
+            most=float(most_waiting),
         )
-        found = float(size.sum())
-        return Interval(found, found, found) + waiting, missed
+        known = float(size @ sure)
+        found = Interval(known, known, known).plus(waiting).plus(passed)
+        return found, float(known + most_waiting + most_passed)
+
+    def _most(self, events: float, amount: float) -> float:
+        if self._unit == "weight":
+            return events and math.inf
+        return amount if self._unit == "amount" else events
+
+    def _one_more(self, exposure: Exposure, counts: EventCounts) -> float:
+        """Its typical weight. A plain mean would be that of a flood's few least likely events."""
+        if not exposure.drawable:
+            return 0.0
+        backlog = counts.backlog_weight / counts.verdict_weight if counts.verdicts else 1.0
+        weight = backlog * (exposure.root_weight / exposure.drawable) ** 2
+        # Where most are reported each stands for little, but an unreported attack comes whole.
+        return self._burst * (max(weight, 1.0) if weight and self._detection.delays else weight)
+
+    def _in_the_dark(self, figure: Measured, exposure: Exposure, rate: float) -> float:
+        """Young events may be too few to be typical, yet hide many attacks and show none."""
+        if not exposure.dark:
+            return 0.0
+        found = max(float(self._terms(figure, rate).total.sum()), 1.0)
+        expected = exposure.dark * found / self._tally.exposure(figure).counted
+        one = exposure.dark / exposure.dark_detection if exposure.dark_detection else math.inf
+        return self._burst * min(_SURGE * expected, one)
 
 
-def _typical_weight(passed: Floats) -> float:
-    """Of one more verdict. A plain mean would be that of a flood's few least likely events."""
-    return float(np.mean(np.sqrt(1 / passed - 1)) ** 2) if len(passed) else 0.0
-
-
-def _share(part: Interval, rest: Interval) -> Interval:
-    """`part / (part + rest)`, with limits from their opposite ends."""
-    pairs = (part.estimate, rest.estimate), (part.low, rest.high), (part.high, rest.low)
-    return Interval(*(one / (one + other) if one + other else np.nan for one, other in pairs))
-
-
-def _sampling_variance(p: Floats, weight: Floats, unit: Ints) -> float:
-    """`Σ wᵢ wⱼ (1/(pᵢ pⱼ) - 1/min(pᵢ, pⱼ))` over the pairs of attacks that share a unit.
-
-    With one draw, both of a pair are inspected with probability `min(pᵢ, pⱼ)`. Where they are
-    tied less closely, as after a change of key, this errs on the high side.
-    """
-    order = np.lexsort((p, unit))
-    p, weight, unit = p[order], weight[order], unit[order]
-    likelier = np.cumsum(np.bincount(unit, weight))[unit] - np.cumsum(weight)
-    together = (weight * (weight + 2 * likelier) / p).sum()
-    return max(float((np.bincount(unit, weight / p) ** 2).sum() - together), 0.0)
-
-
-def _gamma_interval(
-    total: float, variance: float, unseen: float, unknown: float, most: float
-) -> Interval:
-    """Limits from an even mix of two gammas: of the sum as seen, and with one `unseen` term more.
-
-    The upper limit adds all that is `unknown`, and neither exceeds the `most` that there can be.
-    """
-    moments = (total, variance), (total + unseen, variance + unseen**2)
-
-    def below(x: float) -> float:
-        return sum(gammainc(m * m / v, x * m / v) if m * v else x >= m for m, v in moments) / 2
-
-    def limit(share: float) -> float:
-        ends = [gammaincinv(m * m / v, share) * v / m if m * v else m for m, v in moments]
-        low, high = min(ends), max(ends)
-        if below(low) >= share or below(high) <= share:
-            return float(low if below(low) >= share else high)
-        return float(brentq(lambda x: below(x) - share, low, high))
-
-    return Interval(
-        total, min(limit(_TAIL), total, most), max(min(limit(1 - _TAIL) + unknown, most), total)
-    )
+def _within(events: EventBlock, period: int | None) -> Bools:
+    return np.ones(len(events.period), bool) if period is None else events.period == period

@@ -4,10 +4,9 @@ import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from itertools import repeat
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -19,10 +18,10 @@ from feint.model_file.common import read_histogram
 from feint.runtime import log_format
 from feint.runtime.decide import ALLOW, DecisionBatch
 from feint.runtime.log_database import Database
-from feint.runtime.log_format import COLUMN_TYPES, DECISION_COLUMNS, Decision, Layout, packed
+from feint.runtime.log_format import DECISION_COLUMNS, Decision, Layout, packed
 from feint.scores.histogram import ScoreHistogram
 
-_IDS_AT_ONCE, _ROWS_AT_ONCE = 900, 50_000
+_IDS_AT_ONCE = 900
 
 
 class IdError(CellError):
@@ -55,7 +54,7 @@ def as_logged(
 
 class DecisionLog:
     def __init__(self, path: Path, create: bool = True) -> None:
-        self._database = Database(path, create)
+        self.database = Database(path, create)
         self._layouts: dict[str, Layout] = {}
 
     def __enter__(self) -> Self:
@@ -65,22 +64,22 @@ class DecisionLog:
         self.close()
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
 
     def never_wait(self) -> None:
         """From now on, another program's write raises `LogBusyError` at once."""
-        self._database.connection.execute("PRAGMA busy_timeout = 0")
+        self.database.connection.execute("PRAGMA busy_timeout = 0")
 
     def require_in_place(self) -> None:
         """Raises `LogGoneError` if the file has been moved, deleted, emptied or replaced."""
-        self._database.require_in_place()
+        self.database.require_in_place()
 
     def tend(self) -> None:
         """For a program that keeps the log open, about once a second.
 
         It leaves every decision in the log's main file, which can then be moved without loss.
         """
-        self._database.tend()
+        self.database.tend()
 
     def register(
         self,
@@ -91,7 +90,7 @@ class DecisionLog:
     ) -> None:
         """Before a model's first decision. `actions` say what each stops, in the model's order."""
         row = log_format.model_row(fingerprint, schema, histogram, actions)
-        with self._database.transaction(write=True) as sql:
+        with self.database.transaction(write=True) as sql:
             sql.execute("INSERT OR IGNORE INTO models VALUES (?, ?, ?, ?)", row)
 
     def settle(
@@ -108,8 +107,8 @@ class DecisionLog:
         other features raises `IdError`. After any error, nothing has been logged.
         """
         ids, digests = events.ids, events.digests
-        with self._database.transaction(write=True) as sql:
-            known = {row[0]: Decision(*row[1:]) for row in _having(sql, DECISION_COLUMNS, ids)}
+        with self.database.transaction(write=True) as sql:
+            known = {row[0]: Decision(*row[1:]) for row in having(sql, DECISION_COLUMNS, ids)}
             hashes = {name: decision.features for name, decision in known.items()}
             firsts: dict[str, int] = {}
             repeats = defaultdict(list)
@@ -140,13 +139,13 @@ class DecisionLog:
 
     def actions(self, ids: Sequence[str]) -> dict[str, str]:
         """Of those ids that have a decision."""
-        with self._database.transaction(write=False) as sql:
-            return dict(_having(sql, ("action",), ids))
+        with self.database.transaction(write=False) as sql:
+            return dict(having(sql, ("action",), ids))
 
     def add_verdicts(self, ids: Sequence[str], malicious: Sequence[bool], time: float) -> None:
         """All are kept, and an id's latest counts. An id with no decision raises `IdError`."""
-        with self._database.transaction(write=True) as sql:
-            known = {name for (name,) in _having(sql, (), ids)}
+        with self.database.transaction(write=True) as sql:
+            known = {name for (name,) in having(sql, (), ids)}
             for row, name in enumerate(ids):
                 if name not in known:
                     raise IdError(row, "id", f"the log has no decision with the id {name!r}.")
@@ -159,54 +158,43 @@ class DecisionLog:
         self, ids: Sequence[str], malicious: Sequence[bool], times: Sequence[float]
     ) -> int:
         """All are kept, with the times they became known. Returns how many have no decision."""
-        with self._database.transaction(write=True) as sql:
-            known = {name for (name,) in _having(sql, (), ids)}
+        with self.database.transaction(write=True) as sql:
+            known = {name for (name,) in having(sql, (), ids)}
             rows = zip(ids, times, map(int, malicious), strict=True)
             sql.executemany("INSERT INTO outcomes VALUES (NULL, ?, ?, ?)", rows)
         return sum(name not in known for name in ids)
 
     def require_writable(self) -> None:
-        with self._database.transaction(write=True) as sql:
+        with self.database.transaction(write=True) as sql:
             sql.execute(f"PRAGMA user_version = {log_format.FORMAT_VERSION}")
-
-    def snapshot(self) -> AbstractContextManager[object]:
-        """All that is read within it is of one moment, whatever others write meanwhile."""
-        return self._database.transaction(write=False)
 
     def frame(self) -> pl.DataFrame:
         """Every decision in order, with `inspect` and its `verdict`: true, false or null."""
         names = "id", "unit", "time", *DECISION_COLUMNS[:6], "event_time", "amount"
-        with self.snapshot():
-            events, verdicts = pl.concat(self.decisions(names)), self.verdicts()
-        latest = verdicts.unique("id", keep="last").select("id", verdict="malicious")
+        with self.database.transaction(write=False):
+            events = pl.concat(self.database.blocks("decisions", names, "ORDER BY number"))
+            latest = self.labels("verdicts").unique("id", keep="last")
         times = (pl.col("time", "event_time") * 1e6).round().cast(pl.Int64)
         events = events.with_columns(times.cast(pl.Datetime("us", "UTC")))
-        return events.join(latest, on="id", how="left", maintain_order="left").select(
-            *names[:-2], "verdict", (pl.col("action") != ALLOW).alias("inspect"), *names[-2:]
-        )
+        events = events.join(latest["id", "malicious"], "id", "left", maintain_order="left")
+        verdict, inspect = pl.col("malicious").alias("verdict"), pl.col("action") != ALLOW
+        return events.select(*names[:-2], verdict, inspect.alias("inspect"), *names[-2:])
 
-    def decisions(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """These columns of every decision, in order, in one or more blocks."""
-        return self._blocks("decisions", columns, "ORDER BY number")
-
-    def verdicts(self) -> pl.DataFrame:
+    def labels(self, table: Literal["verdicts", "outcomes"]) -> pl.DataFrame:
         """`id`, `time` and `malicious`, in the order of their arrival."""
-        return self._labels("verdicts")
-
-    def outcomes(self) -> pl.DataFrame:
-        """Likewise."""
-        if self._database.format == 1:
-            return self._labels("verdicts", "WHERE 0")
-        return self._labels("outcomes")
+        absent = table == "outcomes" and self.database.format == 1
+        source, rows = ("verdicts", "LIMIT 0") if absent else (table, "ORDER BY number")
+        blocks = self.database.blocks(source, ("id", "time", "malicious"), rows)
+        return pl.concat(block.with_columns(pl.col("malicious") != 0) for block in blocks)
 
     def models(self) -> dict[str, LoggedModel]:
         """By fingerprint, in the order of their first use."""
-        columns = self._database.stored(("fingerprint", "profile", "actions"))
-        with self._database.explaining():
-            found = self._database.connection.execute(
+        columns = self.database.stored(("fingerprint", "profile", "actions"))
+        with self.database.explaining():
+            found = self.database.connection.execute(
                 f"SELECT {columns} FROM models ORDER BY rowid"
             ).fetchall()
-        with self._database.checking("the table of models"):
+        with self.database.checking("the table of models"):
             return {
                 name: LoggedModel(
                     read_histogram(json.loads(profile)) if profile else None,
@@ -215,34 +203,17 @@ class DecisionLog:
                 for name, profile, actions in found
             }
 
-    def histograms(self) -> dict[str, ScoreHistogram | None]:
-        return {name: model.histogram for name, model in self.models().items()}
-
     def by_action(self, model: LoggedModel, whole: pl.Series, each: pl.Series) -> Floats:
         """A column for each of the model's actions, from its decisions' logged probabilities."""
         if len(model.actions) == 1:
             return whole.to_numpy()[:, None]
-        with self._database.checking("the actions' probabilities"):
+        with self.database.checking("the actions' probabilities"):
             return log_format.unpacked(each, len(model.actions))
 
     def columns(self) -> list[str]:
         """Those that any model here has read, on which its decisions' repeats are compared."""
         layouts = map(self._layout, self.models())
         return list(dict.fromkeys(name for layout in layouts for name in layout.names))
-
-    def recent(self, since: float, after: int, last: int) -> Iterator[Floats]:
-        """Blocks of (time, the policy's probability, inspected), from the time `since` on.
-
-        They are of the decisions whose number is above `after`, and at most `last`.
-        """
-        # A plus keeps SQLite from that column's index.
-        number, time = ("number", "+time") if after else ("+number", "time")
-        query = f"""SELECT time, policy_probability, action != ? FROM decisions
-            WHERE {time} >= ? AND {number} BETWEEN ? AND ?"""
-        with self._database.explaining():
-            cursor = self._database.connection.execute(query, (ALLOW, since, after + 1, last))
-            while rows := cursor.fetchmany(_ROWS_AT_ONCE):
-                yield np.array(rows, np.float64)
 
     def history(self, since: float, after: int, last: int) -> Iterator[pl.DataFrame]:
         """The decisions from the time `since` on, whose number is above `after` and at most `last`.
@@ -256,7 +227,9 @@ class DecisionLog:
         names = "time", "model", "score", "policy_probability", "action"
         each, models = "policy_action_probabilities", self.models()
         actions = list(dict.fromkeys(name for model in models.values() for name in model.actions))
-        for block in self._blocks("decisions", (*names, each), where, (since, after + 1, last)):
+        for block in self.database.blocks(
+            "decisions", (*names, each), where, (since, after + 1, last)
+        ):
             asked = np.zeros((block.height, len(actions)))
             for (name,), own in block.with_row_index().group_by("model"):
                 places = np.ix_(own["index"], [actions.index(a) for a in models[name].actions])
@@ -269,42 +242,23 @@ class DecisionLog:
         """Rows of (start, events, the policy's probabilities summed), for slots of `seconds`."""
         query = """SELECT CAST(time / ?1 AS INTEGER) * ?1, count(*), sum(policy_probability)
             FROM decisions WHERE time >= ?2 GROUP BY 1 ORDER BY 1"""
-        with self._database.explaining():
-            rows = self._database.connection.execute(query, (seconds, since)).fetchall()
+        with self.database.explaining():
+            rows = self.database.connection.execute(query, (seconds, since)).fetchall()
         return np.array(rows, np.float64).reshape(-1, 3)
 
     def count(self) -> int:
         """The number of the last decision."""
         query = "SELECT coalesce(max(number), 0) FROM decisions"
-        with self._database.explaining():
-            return self._database.connection.execute(query).fetchone()[0]
+        with self.database.explaining():
+            return self.database.connection.execute(query).fetchone()[0]
 
     def _layout(self, model: str) -> Layout:
         if model not in self._layouts:
             query = "SELECT columns FROM models WHERE fingerprint = ?"
-            (stored,) = self._database.connection.execute(query, (model,)).fetchone()
-            with self._database.checking("the table of models"):
+            (stored,) = self.database.connection.execute(query, (model,)).fetchone()
+            with self.database.checking("the table of models"):
                 self._layouts[model] = log_format.read_layout(stored)
         return self._layouts[model]
-
-    def _labels(self, table: str, where: str = "") -> pl.DataFrame:
-        blocks = self._blocks(table, ("id", "time", "malicious"), f"{where} ORDER BY number")
-        return pl.concat(blocks).with_columns(pl.col("malicious") != 0)
-
-    def _blocks(
-        self, table: str, columns: Sequence[str], clauses: str, values: Sequence[float] = ()
-    ) -> Iterator[pl.DataFrame]:
-        schema = pl.Schema({name: COLUMN_TYPES[name] for name in columns})
-        query = f"SELECT {self._database.stored(columns)} FROM {table} {clauses}"
-        with self._database.explaining():
-            cursor = self._database.connection.execute(query, values)
-            while True:
-                rows = cursor.fetchmany(_ROWS_AT_ONCE)
-                with self._database.checking(f"the table of {table}"):
-                    block = pl.DataFrame(rows, schema, orient="row")
-                yield block
-                if len(rows) < _ROWS_AT_ONCE:
-                    return
 
 
 def _insert(
@@ -322,7 +276,8 @@ def _insert(
     sql.executemany(statement, zip(*map(columns.__getitem__, names), strict=True))
 
 
-def _having(sql: sqlite3.Connection, fields: Sequence[str], ids: Sequence[str]) -> Iterator[Any]:
+def having(sql: sqlite3.Connection, fields: Sequence[str], ids: Sequence[str]) -> Iterator[Any]:
+    """The id and these fields, of the decisions with these ids."""
     for first in range(0, len(ids), _IDS_AT_ONCE):
         some = ids[first : first + _IDS_AT_ONCE]
         columns, marks = ", ".join(("id", *fields)), ",".join("?" * len(some))

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,6 +12,7 @@ import polars as pl
 from feint.core.errors import warn
 from feint.runtime.log_format import (
     APPLICATION_ID,
+    COLUMN_TYPES,
     FORMAT_1,
     FORMAT_VERSION,
     NOT_IN_FORMAT_1,
@@ -21,6 +22,7 @@ from feint.runtime.log_format import (
     LogGoneError,
 )
 
+ROWS_AT_ONCE = 25_000
 _PATIENCE = 60.0  # seconds to wait for another program's write
 
 
@@ -86,6 +88,22 @@ class Database:
         """The columns for a query. Those that this log's format lacks are null."""
         absent = NOT_IN_FORMAT_1 if self.format == 1 else frozenset()
         return ", ".join("NULL" if name in absent else name for name in columns)
+
+    def blocks(
+        self, table: str, columns: Sequence[str], clauses: str, values: Sequence[object] = ()
+    ) -> Iterator[pl.DataFrame]:
+        """The rows of a query, in at least one block."""
+        schema = pl.Schema({name: COLUMN_TYPES[name] for name in columns})
+        query = f"SELECT {self.stored(columns)} FROM {table} {clauses}"
+        with self.explaining():
+            cursor = self.connection.execute(query, values)
+            while True:
+                rows = cursor.fetchmany(ROWS_AT_ONCE)
+                with self.checking(f"the table of {table}"):
+                    block = pl.DataFrame(rows, schema, orient="row")
+                yield block
+                if len(rows) < ROWS_AT_ONCE:
+                    return
 
     def require_in_place(self) -> None:
         """SQLite would go on writing to a file that nobody can find."""

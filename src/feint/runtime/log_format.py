@@ -60,7 +60,7 @@ COLUMN_TYPES: dict[str, pl.DataType] = {
     **dict.fromkeys(("score", "policy_probability", "probability"), pl.Float64()),
     **dict.fromkeys(("features", "policy_action_probabilities"), pl.Binary()),
     "action_probabilities": pl.Binary(),
-    "malicious": pl.Int64(),
+    **dict.fromkeys(("number", "malicious"), pl.Int64()),
 }
 
 # The columns that hold a `Decision`, in its order.

@@ -1,204 +1,232 @@
-"""A decision log and its verdicts, as estimates of what got through."""
+"""A decision log, its verdicts and its outcomes, as estimates of what got through."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
-from pathlib import Path
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import polars as pl
 
-from feint.core.errors import CellError, InputError, listed, warn
-from feint.core.types import Ints
-from feint.data.cells import as_text
-from feint.data.table_options import LabelValue, TableOptions
-from feint.io.options import FileOptions
-from feint.io.tables import Table, blaming, read_table
-from feint.io.writing import as_typed
-from feint.runtime.drift import Drift, drift
-from feint.runtime.estimate import Estimate, estimate, pending_weights
-from feint.runtime.log import DecisionLog
-from feint.scores.histogram import ScoreHistogram
-from feint.workflows.labels import read_labels
-from feint.workflows.sample import row_values
+from feint.core.errors import InputError, warn
+from feint.runtime.delays import Delays, evident_maturity
+from feint.runtime.detection import Detection, EventBlock
+from feint.runtime.drift import DriftWatch, Watched
+from feint.runtime.excess import Excess, excesses
+from feint.runtime.intervals import Interval
+from feint.runtime.log import DecisionLog, LoggedModel
+from feint.runtime.log_reader import DAY, Calendar, LogReader, Span, Window
+from feint.runtime.tally import Tally
+from feint.workflows.outcomes import MatchedOutcomes, OutcomeTable, match_outcomes
+from feint.workflows.verdicts import VerdictTable
 
-_USUAL_LABELS = "label", "verdict", "malicious"
-_OF_THE_QUEUE = "score", "probability", "inspect", "reasons"
-_LATELY = timedelta(days=1)
+_MOST_DAYS = 31  # a longer log is shown by the week
+_MANY_LATE = 0.05
 
 
 @dataclass(frozen=True)
-class VerdictTable:
-    file: str
-    label: str
-    label_values: list[LabelValue]
-    weighted: bool
-    judged: pl.DataFrame  # id, label and size, once for each id that has a verdict
-    others: pl.DataFrame  # the table's further columns, for the same rows
+class EstimateSettings:
+    """Times are in seconds since 1970, and the maturity in seconds."""
 
-    def require_known(self, logged: pl.Series, log: Path) -> None:
-        ids = self.judged["id"]
-        unknown = ids.filter(~ids.is_in(logged.implode()))
-        if unknown.is_empty():
-            return
-        message = (
-            f"{len(unknown):,} of the {len(ids):,} ids in {self.file} are not in {log}: "
-            f"{listed(unknown, 3)}. The log has ids such as {logged[0]!r}. Check --id, and that no "
-            "spreadsheet has dropped their leading zeros or rounded them."
-        )
-        if len(unknown) == len(ids):
-            raise InputError(message)
-        warn(f"{message} Those verdicts are left out.")
-
-    def beside(self, weighted: pl.DataFrame) -> pl.DataFrame:
-        """The export, with the further columns, which may be the features to retrain on."""
-        if clashes := [name for name in self.others.columns if name.lower() in weighted.columns]:
-            raise InputError(
-                f"--export writes a column {clashes[0].lower()!r} of its own. Rename the column "
-                f"{clashes[0]!r} of {self.file}."
-            )
-        others = self.others.with_columns(map(as_typed, self.others.select(pl.col(pl.String))))
-        rows = pl.DataFrame([self.judged["id"], *others])
-        return weighted.join(rows, on="id", how="left", maintain_order="left")
-
-
-def read_verdicts(
-    path: Path, file_options: FileOptions, id_column: str, options: TableOptions
-) -> VerdictTable:
-    """An empty `options.label` stands for the column that can only be the label."""
-    wanted = [id_column, options.label or None, options.weight]
-    table = read_table(path, file_options, wanted).spelling(wanted)
-    with blaming(table.name):
-        ids = as_typed(as_text(table.column(id_column), id_column))
-        options = replace(options, label=options.label or _label_column(table, wanted))
-        labels, label_values = read_labels(table.column(options.label), options)
-        sizes = row_values(table, options, labels).sample_weight
-        rows = pl.DataFrame({"id": ids, "label": labels, "size": 1.0 if sizes is None else sizes})
-        rows = rows.with_row_index("row").filter(~np.isnan(labels))
-        _require_one_each(rows, id_column, options.label)
-    rows = rows.filter(pl.col("id").is_first_distinct())
-    spent = {id_column, options.label, options.weight, *_OF_THE_QUEUE}
-    others = [cells.gather(rows["row"]) for cells in table.frame if cells.name not in spent]
-    judged, weighted = rows.drop("row"), sizes is not None
-    return VerdictTable(
-        table.name, options.label, label_values, weighted, judged, pl.DataFrame(others)
-    )
-
-
-def _label_column(table: Table, taken: list[str | None]) -> str:
-    spare = [name for name in table.frame.columns if name not in (*taken, *_OF_THE_QUEUE)]
-    likely = [name for name in spare if name.casefold() in _USUAL_LABELS] or spare
-    if not likely:
-        raise InputError("There is no column of verdicts. Add one beside the ids.")
-    if len(likely) > 1:
-        raise InputError(f"Which of {listed(likely)} holds the verdicts? Name it with --label.")
-    return likely[0]
-
-
-def _require_one_each(rows: pl.DataFrame, id_column: str, label: str) -> None:
-    for row in rows.filter(pl.col("id").is_null())["row"]:
-        raise CellError(row, id_column, "the id of this verdict is empty. Fill it in.")
-    for other in rows.filter(pl.col("label") != pl.first("label").over("id")).iter_rows(named=True):
-        problem = f"the id {other['id']!r} has the opposite verdict in an earlier row. Keep one."
-        raise CellError(other["row"], label, problem)
-
-
-@dataclass(frozen=True)
-class Watched:
-    model: str
-    period: str  # "all", or the "last day" of the log
-    drift: Drift
+    window: Window
+    days: int | None = None  # of a period
+    maturity: float | None = None
+    report_rate: float | None = None
+    as_of: float | None = None
+    keep_benign: bool = False
 
 
 @dataclass(frozen=True)
 class EstimateResult:
-    first: datetime
-    last: datetime
-    estimate: Estimate
+    settings: EstimateSettings
+    models: dict[str, LoggedModel]
+    actions: list[str]
+    span: Span
+    calendar: Calendar
+    detection: Detection
+    labelled: EventBlock  # the known attacks, and the benign verdicts if they were asked for
+    ids: pl.Series  # of those
+    tally: Tally
+    outcomes: MatchedOutcomes | None
     units: int
     rationed: int  # the events whose probability a capacity lowered
     watched: list[Watched]
-    weighted: pl.DataFrame  # id, label and weight of each verdict that counts
+    excesses: list[Excess]
 
 
 def estimate_log(
-    path: Path,
-    verdicts: VerdictTable | None = None,
-    since: datetime | None = None,
-    until: datetime | None = None,
+    log: DecisionLog,
+    verdicts: VerdictTable | None,
+    outcomes: OutcomeTable | None,
+    settings: EstimateSettings,
 ) -> EstimateResult:
-    """`verdicts` add to those in the log, and overrule them."""
-    with DecisionLog(path, create=False) as log:
-        events, histograms = log.frame(), log.histograms()
-    if events.is_empty():
-        raise InputError(f"The log {path} holds no decision yet.")
-    events = events.with_columns(label=pl.col("verdict").cast(pl.Float64), size=1.0)
-    if verdicts is not None:
-        verdicts.require_known(events["id"], path)
-        events = events.update(verdicts.judged, on="id")
-    events = _within(events, since, until)
-    # The log's unit is null where the id drove the draw.
-    events = events.with_columns(draw=pl.coalesce("unit", "id").rank("dense") - 1)
+    """The tables add to what the log holds. Their verdicts overrule the log's."""
+    with log.database.transaction(write=False):
+        reader, window = LogReader(log), settings.window
+        span = _span(log, reader, window)
+        matched = _outcomes(log, reader, outcomes, settings)
+        labels = _labels(log, reader, verdicts, matched)
+        as_of = matched.as_of if matched else span.last
+        days = settings.days or (1 if span.last - span.first < _MOST_DAYS * DAY else 7)
+        calendar = Calendar(days, reader.span(Window()).last if as_of is None else as_of)
 
-    if stray := events.filter(~pl.col("inspect"))["label"].count():
+        weighted = verdicts is not None and verdicts.weight is not None
+        kept = pl.col("reported") | (pl.col("verdict") == 1) | (settings.keep_benign or weighted)
+        rows = reader.numbered(labels.filter(kept)["number"].to_numpy())
+        labelled = reader.events(rows, labels, calendar)
+        if weighted:
+            labelled = _with_weights(labelled, rows["amount"], verdicts)
+        detection = _detection(reader, labels, calendar, labelled, matched, settings)
+        within = rows["time"].is_between(*window, closed="left")
+        labelled = labelled.take(within.to_numpy())
+
+        tally, watch = Tally(detection), DriftWatch(reader, span)
+        for block in reader.rows(window):
+            tally.add(reader.events(block, labels, calendar))
+            watch.add(block)
+        units, watched = watch.results(window)
+
+    judged = labels.drop_nulls("verdict")["event_time"].is_between(*window, closed="left").sum()
+    if stray := int(judged) - int(tally.counts().verdicts):
         warn(
             f"{stray:,} of the verdicts are on events that were not drawn for inspection. Their "
             "chance of a review is unknown, so they are left out."
         )
-    inspected = events.filter("inspect")
-    chance, labels = inspected["probability"].to_numpy(), inspected["label"].to_numpy()
-    sizes = inspected["size"].to_numpy()
-    figures = estimate(
-        events["probability"].to_numpy(),
-        events["inspect"].to_numpy(),
-        labels,
-        _units(inspected),
-        sizes if verdicts is not None and verdicts.weighted else None,
-    )
-    weights = pl.Series(sizes * pending_weights(chance, ~np.isnan(labels)) / chance)
-    weighted = inspected.select("id", pl.col("label").cast(pl.Int8), weight=weights)
+    models = enumerate(reader.models.values())
+    histograms = {place: model.histogram for place, model in models if model.histogram}
     return EstimateResult(
-        *_span(events),
-        estimate=figures,
-        units=events["draw"].n_unique(),
-        rationed=int((events["probability"] < events["policy_probability"]).sum()),
-        watched=_watched(events, histograms),
-        weighted=weighted.drop_nulls("label"),
+        settings=settings,
+        models=reader.models,
+        actions=reader.actions,
+        span=span,
+        calendar=calendar,
+        detection=detection,
+        labelled=labelled,
+        ids=rows["id"].filter(within),
+        tally=tally,
+        outcomes=matched,
+        units=units,
+        rationed=watch.rationed,
+        watched=watched,
+        excesses=excesses(detection, labelled, tally, histograms),
     )
 
 
-def _within(events: pl.DataFrame, since: datetime | None, until: datetime | None) -> pl.DataFrame:
-    chosen = events.filter(pl.col("time") >= since) if since else events
-    chosen = chosen.filter(pl.col("time") < until) if until else chosen
-    if chosen.is_empty():
-        first, last = _span(events)
-        raise InputError(
-            f"No decision falls within --since and --until. The log runs from {first:%F %T} to "
-            f"{last:%F %T} UTC."
+def moment(seconds: float) -> datetime:
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
+
+
+def _span(log: DecisionLog, reader: LogReader, window: Window) -> Span:
+    if (span := reader.span(window)).events:
+        return span
+    if not (whole := reader.span(Window())).events:
+        raise InputError(f"The log {log.database.path} holds no decision yet.")
+    raise InputError(
+        f"No decision falls within --since and --until. The log runs from "
+        f"{moment(whole.first):%F %T} to {moment(whole.last):%F %T} UTC."
+    )
+
+
+def _outcomes(
+    log: DecisionLog, reader: LogReader, table: OutcomeTable | None, settings: EstimateSettings
+) -> MatchedOutcomes | None:
+    rows = log.labels("outcomes").with_columns(weight=pl.lit(None, pl.Float64))
+    if table:
+        rows = pl.concat([rows, table.rows])
+    if rows.height:
+        return match_outcomes(reader, log.database.path, rows, settings.as_of)
+    if (settings.maturity, settings.report_rate, settings.as_of) != (None, None, None):
+        warn(
+            "--maturity, --report-rate and --as-of describe outcomes, and the log has none yet. "
+            "The figures rest on the verdicts alone. Name a file of outcomes with --outcomes."
         )
-    return chosen
+    return None
 
 
-def _span(events: pl.DataFrame) -> tuple[datetime, datetime]:
-    return events.select(first=pl.min("time"), last=pl.max("time")).row(0)
+def _labels(
+    log: DecisionLog,
+    reader: LogReader,
+    verdicts: VerdictTable | None,
+    outcomes: MatchedOutcomes | None,
+) -> pl.DataFrame:
+    """`number`, `event_time`, `verdict`, `reported` and `weight` of each event that has a label."""
+    verdict = pl.col("malicious").cast(pl.Float64)
+    logged = log.labels("verdicts").select("id", weight=1.0, verdict=verdict)
+    parts = [reader.located(logged).drop("id").drop_nulls("number")]
+    if verdicts:
+        found = reader.located(verdicts.judged)
+        unknown = found.filter(pl.col("number").is_null())["id"]
+        verdicts.require_known(unknown, log.database.path, reader.some_id())
+        parts.append(found.drop("id").drop_nulls("number"))
+    labels = pl.concat(parts).sort("number", maintain_order=True)
+    labels = labels.filter(pl.col("number").ne_missing(pl.col("number").shift(-1)))
+    if outcomes is None:
+        return labels.with_columns(reported=False).rechunk()
+    reported = pl.col("number").is_in(outcomes.attacks["number"].implode())
+    others = outcomes.attacks.join(labels.filter(reported), "number", "anti").drop("delay")
+    labels = pl.concat([labels, others], how="diagonal").sort("number")
+    return labels.with_columns(reported=reported).rechunk()
 
 
-def _units(events: pl.DataFrame) -> Ints:
-    return events["draw"].cast(pl.Int64).to_numpy()
+def _with_weights(events: EventBlock, amounts: pl.Series, table: VerdictTable | None) -> EventBlock:
+    """A reported attack that no table weighs counts as its logged amount."""
+    weights = np.where(np.isnan(events.weight), amounts.clip(0).to_numpy(), events.weight)
+    if table and (absent := int(np.isnan(weights).sum())):
+        raise InputError(
+            f"--weight {table.weight} is not known for {absent:,} reported attacks. Add that "
+            "column to the outcomes, or leave --weight out."
+        )
+    return replace(events, weight=weights)
 
 
-def _watched(events: pl.DataFrame, histograms: dict[str, ScoreHistogram | None]) -> list[Watched]:
-    """Each model against its own fit. A long log would drown a new change, hence the last day."""
-    found, lately = [], pl.col("time") > _span(events)[1] - _LATELY
-    for (model,), own in events.group_by("model", maintain_order=True):
-        if (histogram := histograms[model]) is None:
-            warn(
-                f"Model {model[:12]} keeps no record of its fit's scores, so drift cannot be seen."
-            )
-            continue
-        periods = {"all": own}
-        if 0 < (recent := own.filter(lately)).height < own.height:
-            periods["last day"] = recent
-        for period, rows in periods.items():
-            scores, asked = rows["score"].to_numpy(), rows["policy_probability"].to_numpy()
-            found.append(Watched(model, period, drift(histogram, scores, asked, _units(rows))))
-    return found
+def _detection(
+    reader: LogReader,
+    labels: pl.DataFrame,
+    calendar: Calendar,
+    labelled: EventBlock,
+    outcomes: MatchedOutcomes | None,
+    settings: EstimateSettings,
+) -> Detection:
+    """Delays and the report rate are learnt from the whole log, whatever the window."""
+    informative = outcomes and (outcomes.counts.attacks or settings.report_rate)
+    delays = None
+    if outcomes and informative and outcomes.counts.unknown < outcomes.counts.rows:
+        delays = _delays(outcomes, calendar.as_of, settings.maturity)
+
+    def within(window: Window) -> Detection:
+        def blocks() -> Iterator[EventBlock]:
+            for rows in reader.rows(window, acted_on=True):
+                yield reader.events(rows, labels, calendar)
+
+        return Detection.of(blocks(), len(reader.actions), delays)
+
+    detection = within(settings.window)
+    if delays is None:
+        return detection
+    whole = detection if settings.window == Window() else within(Window())
+    measured, given = whole.measured_rate(labelled), settings.report_rate
+    if given is None:
+        return replace(detection, rate=measured)
+    # Well outside the 95% limits, so that a right rate is seldom questioned.
+    if measured.high < 0.8 * given or measured.low > 1.25 * given:
+        warn(
+            f"The verdicts suggest a report rate of {measured.low:.0%} to {measured.high:.0%}, not "
+            f"{given:.0%}. The figures rest on --report-rate, so check it and --maturity."
+        )
+    return replace(detection, rate=Interval(given, given, given))
+
+
+def _delays(outcomes: MatchedOutcomes, as_of: float, maturity: float | None) -> Delays:
+    delays, ages = outcomes.attacks["delay"].to_numpy(), as_of - outcomes.attacks["event_time"]
+    if maturity is None:
+        maturity = evident_maturity(delays, ages.to_numpy())
+    elif (late := int((delays > maturity).sum())) > _MANY_LATE * len(delays) and maturity:
+        warn(
+            f"{late:,} of the {len(delays):,} reports came later than --maturity, so young events "
+            f"may look too clean. The longest took {np.nanmax(delays) / DAY:.3g} days."
+        )
+    if maturity is None:
+        warn(
+            "The outcomes do not show how long reports take, so all are taken to have come, and "
+            "young events may look too clean. Give --maturity, as in --maturity 60d."
+        )
+    return Delays.of(delays, ages.to_numpy(), maturity or 0.0)
