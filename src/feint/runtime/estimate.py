@@ -13,7 +13,6 @@ import numpy as np
 from feint.core.types import Bools, Floats, Ints
 from feint.runtime.detection import BANDS, Detection, EventBlock, Measured, band
 from feint.runtime.intervals import (
-    TAIL,
     UNKNOWN,
     Interval,
     gamma_interval,
@@ -25,6 +24,7 @@ from feint.runtime.tally import EventCounts, Exposure, Tally
 
 Unit: TypeAlias = Literal["events", "amount", "weight"]
 _LOWEST_RATE, _NUDGE = 1e-9, 0.01
+_FEWEST_MORE = 2.0  # with reports. Half of the interval's mix has them, so it averages one attack
 _SURGE = 2.0  # events in the dark may hold this many times the attacks that others lead to expect
 
 
@@ -195,9 +195,8 @@ class Estimator:
             unknown=self._typical * exposure.unknown_passed,
             most=most_passed,
         )
-        # A gamma is never 0, but beside a few reports there may well be no unreported attack.
-        if delays and np.log1p(terms.passed).sum() < -math.log(TAIL):
-            passed = passed._replace(low=0.0)
+        if delays:  # the count may be small, and a gamma is smooth where attacks come whole
+            passed = passed._replace(low=max(passed.low - self._typical, 0.0))
 
         sure = terms.known == 1
         maybe = terms.known * ~sure
@@ -228,7 +227,7 @@ class Estimator:
         backlog = counts.backlog_weight / counts.verdict_weight if counts.verdicts else 1.0
         weight = backlog * (exposure.root_weight / exposure.drawable) ** 2
         # Where most are reported each stands for little, but an unreported attack comes whole.
-        return self._burst * (max(weight, 1.0) if weight and self._detection.delays else weight)
+        return self._burst * (max(weight, _FEWEST_MORE) if weight and self._detection.delays else weight)
 
     def _in_the_dark(self, figure: Measured, exposure: Exposure, rate: float) -> float:
         """Young events may be too few to be typical, yet hide many attacks and show none."""

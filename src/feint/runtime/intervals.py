@@ -13,7 +13,7 @@ from scipy.special import gammainc, gammaincinv
 
 from feint.core.types import Floats, Ints
 
-TAIL = 0.025
+_TAIL = 0.025
 
 
 class Interval(NamedTuple):
@@ -81,5 +81,5 @@ def gamma_interval(
         return float(brentq(lambda x: below(x) - share, low, high))
 
     return Interval(
-        total, min(limit(TAIL), total, most), max(min(limit(1 - TAIL) + unknown, most), total)
+        total, min(limit(_TAIL), total, most), max(min(limit(1 - _TAIL) + unknown, most), total)
     )
