@@ -64,6 +64,11 @@ class StepSolver:
         return self._programs[0].curve(self._master.solve(self._game.budget.share, gap).alpha)
 
     @property
+    def limits(self) -> Floats:
+        """The share of the game's rows that each action may take."""
+        return self.region.allowance(self._game.budget.share).limits
+
+    @property
     def optimum(self) -> Optimum:
         return self._verified[0]
 

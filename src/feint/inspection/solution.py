@@ -4,11 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from feint.attacks.measure import AttackedScores
+from feint.core.errors import InputError
 from feint.core.types import Certificate
 from feint.game.game import Budgeted, Game
 from feint.inspection.fitted import StaticResult
 from feint.inspection.score_choice import ScoreChoice
 from feint.scores.rule import Rule, Rung
+
+
+class OutOfReachError(InputError):
+    """The budget cannot pay for the override, or no curve within it keeps the static promise."""
 
 
 @dataclass(frozen=True)

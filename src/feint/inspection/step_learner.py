@@ -1,18 +1,16 @@
 """A policy on the score basis: its candidate scores, and the curve over the best of them."""
 
-import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import cycle, islice
 from typing import NamedTuple
 
 from feint.attacks.measure import AttackedScores
-from feint.core.errors import InputError
 from feint.core.progress import task
-from feint.core.types import Floats
 from feint.game.game import Game
 from feint.inspection.boosting.cross_fitting import Boosting
+from feint.inspection.boosting.rivals import best_rival
 from feint.inspection.candidates.choice import Candidate
 from feint.inspection.candidates.default import train_score
 from feint.inspection.candidates.user_estimator import break_even_score
@@ -21,16 +19,10 @@ from feint.inspection.curve_solver import CurveSolver, Loss, StepSolver, thresho
 from feint.inspection.fitted import StaticResult
 from feint.inspection.preparation import Prepared
 from feint.inspection.settings import PolicySettings
-from feint.inspection.solution import PolicySolution, with_margin
-from feint.inspection.steps import RowScores
-from feint.inspection.thresholds import top_scores_catch
+from feint.inspection.solution import OutOfReachError, PolicySolution, with_margin
+from feint.inspection.static_promise import StaticPromise
+from feint.inspection.steps import RowScores, Scored
 from feint.scores.rule import Rung
-
-_KEPT = 1e-6  # a promise that falls short by less, of the attacks' value, is kept
-
-
-class OutOfReachError(InputError):
-    """The budget cannot pay for the override, or no curve within it keeps the static promise."""
 
 
 class _Option(NamedTuple):
@@ -60,7 +52,10 @@ class StepLearner:
     ) -> None:
         self._prepared, self._stated, self._settings = prepared, games, settings
         self._boosting, model = boosting, prepared.model
-        static = None if settings.max_static_loss is None else self._least_caught
+        self._promise = None
+        if (allowed := settings.max_static_loss) is not None:
+            self._promise = StaticPromise(games[0], allowed, self._top_scores, model is None)
+        static = self._promise and self._promise.least
         # The score owes nothing to an override, which is a value of that score.
         self._games = [with_margin(own).with_budget(override=None, static=static) for own in games]
         with task("Fitting the score"):
@@ -113,15 +108,8 @@ class StepLearner:
             solver = self._solver(games, option, best)
             _require_affordable(games[0], solver)
             override_cost = games[0].weights.normalize(max(solver.loss.found - free, 0.0))
-        if (shortfall := solver.optimum.shortfall) > _KEPT:
-            allowed = self._settings.max_static_loss or 0.0
-            least = allowed + shortfall
-            raise OutOfReachError(
-                f"A static loss of at most {allowed:g} cannot be met. While nobody adapts, the "
-                f"nearest policy catches {100 * least:.1f} points less than the top scores. "
-                f"Raise max_static_loss to {math.ceil(1e3 * least) / 1e3:g}, or lower any floor or "
-                "override."
-            )
+        if self._promise is not None:
+            self._promise.require_kept(solver.limits, solver.optimum.shortfall)
         self._plans[budget] = _Plan(option, games, solver, best, override_cost)
         return self._plans[budget]
 
@@ -158,37 +146,33 @@ class StepLearner:
         candidate, attacked = self._options[0]
         return candidate.ungated.attacked(self._games[0]) if candidate.ungated else attacked[0]
 
-    def _least_caught(self, limits: Floats) -> float:
-        return max(self._top_scores_catch(limits) - (self._settings.max_static_loss or 0.0), 0.0)
-
-    @cached_property
-    def _top_scores_catch(self) -> Callable[[Floats], float]:
-        """By the user's model or else by boosted trees, on rows that they did not see."""
+    def _top_scores(self) -> Scored:
+        """The user's model's or else the boosted baseline's, on rows that they did not see."""
         game = self._stated[0]
         if self._prepared.model is not None:
-            return top_scores_catch(game, self._users_scores)
-        fit = self._boosting.fit()
-        budgeted = game.budgeted(fit.final if fit.folds is None else fit.models[0], fit.scores)
-        return top_scores_catch(game, RowScores(fit.scores, (budgeted,)))
+            return self._users_scores
+        if self._boosting.folds is None:
+            final = self._boosting.fit().final
+            return RowScores(final(game.rows, game.n_jobs), (game.budgeted(final),))
+        rival = best_rival(game, self._boosting, None)
+        return RowScores(rival.scores, (game.budgeted(rival.models[0], rival.scores),))
 
     def _static_result(self, plan: _Plan) -> StaticResult | None:
-        if self._settings.max_static_loss is None:
+        if self._promise is None:
             return None
-        game, solver, attacked = plan.games[0], plan.solver, plan.option.attacked[0]
-        unseen = attacked.scores if attacked.unseen is None else attacked.unseen
+        (candidate, attacked), solver, weights = plan.option, plan.solver, plan.games[0].weights
+        unseen = attacked[0].scores if attacked[0].unseen is None else attacked[0].unseen
         games = [own.with_budget(static=None) for own in plan.games]
         cost = solver.loss.found - self._solver(games, plan.option, plan.best).loss.found
         if self._prepared.model is None:  # the promise may also have ruled out a better score
-            own = next(
-                k for k, o in enumerate(self._options) if o.candidate is plan.option.candidate
-            )
+            own = [option.candidate is candidate for option in self._options].index(True)
             free = train_score(self._games[own].with_budget(static=None), self._boosting).choice
-            if (held := plan.option.candidate.choice) and free and held.losses and free.losses:
+            if (held := candidate.choice) and free and held.losses and free.losses:
                 cost = max(cost, held.losses[held.chosen] - free.losses[free.chosen])
         return StaticResult(
-            self._top_scores_catch(solver.region.allowance(game.budget.share).limits),
-            float(game.weights.value @ solver.curve(unseen)),
-            game.weights.normalize(max(cost, 0.0)),
+            self._promise.top_scores(solver.limits),
+            float(weights.value @ solver.curve(unseen)),
+            weights.normalize(max(cost, 0.0)),
         )
 
 

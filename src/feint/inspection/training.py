@@ -18,8 +18,8 @@ from feint.inspection.fitted import FittedPolicy
 from feint.inspection.parity.solver import ParityLearner
 from feint.inspection.preparation import prepare, with_probabilities
 from feint.inspection.settings import PolicySettings, RowValues
-from feint.inspection.solution import PolicySolution
-from feint.inspection.step_learner import OutOfReachError, StepLearner
+from feint.inspection.solution import OutOfReachError, PolicySolution
+from feint.inspection.step_learner import StepLearner
 from feint.scores.histogram import ScoreHistogram
 from feint.scores.rule import action_probabilities
 
