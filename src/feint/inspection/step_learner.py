@@ -10,7 +10,6 @@ from feint.attacks.measure import AttackedScores
 from feint.core.progress import task
 from feint.game.game import Game
 from feint.inspection.boosting.cross_fitting import Boosting
-from feint.inspection.boosting.rivals import best_rival
 from feint.inspection.candidates.choice import Candidate
 from feint.inspection.candidates.default import train_score
 from feint.inspection.candidates.user_estimator import break_even_score
@@ -154,6 +153,8 @@ class StepLearner:
         if self._boosting.folds is None:
             final = self._boosting.fit().final
             return RowScores(final(game.rows, game.n_jobs), (game.budgeted(final),))
+        from feint.inspection.boosting.rivals import best_rival
+
         rival = best_rival(game, self._boosting, None)
         return RowScores(rival.scores, (game.budgeted(rival.models[0], rival.scores),))
 
