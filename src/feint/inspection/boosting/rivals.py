@@ -1,6 +1,7 @@
 """The boosted score that a good team would build, tuned for the days when nobody adapts."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,6 @@ from feint.game.game import Game
 from feint.inspection.boosting.cross_fitting import BoostedFit, Boosting
 from feint.inspection.boosting.trees import Tuning
 from feint.inspection.candidates.caps.stairs import Stairs
-from feint.inspection.candidates.caps.training import expected_loss_trees
 from feint.inspection.candidates.gate import valued
 from feint.scores.additive import AdditiveScore
 from feint.scores.boosted import BoostedScore
@@ -30,20 +30,29 @@ class Rival(NamedTuple):
     break_even: float | None = None  # where the score is no log-odds
 
 
+def best_fit(game: Game, boosting: Boosting, columns: Bools | None, weight: Floats) -> BoostedFit:
+    """With the tuning of least cross-fitted log loss."""
+
+    def log_loss(fit: BoostedFit) -> float:
+        return float(weight @ (np.logaddexp(0, fit.scores) - game.weights.malicious * fit.scores))
+
+    return min((boosting.fit(columns, weight=weight, tuning=own) for own in _TUNINGS), key=log_loss)
+
+
 def best_rival(game: Game, boosting: Boosting, columns: Bools | None) -> Rival:
     """Of these columns, or with None of all. Where attacks differ in value, it ranks by that too."""
     amount = game.moves.amount if columns is None else None
-    weight = valued(game) if amount is None else game.counts
-    labels = game.weights.malicious
-
-    def log_loss(fit: BoostedFit) -> float:
-        return float(weight @ (np.logaddexp(0, fit.scores) - labels * fit.scores))
-
-    fit = min((boosting.fit(columns, weight=weight, tuning=own) for own in _TUNINGS), key=log_loss)
+    fit = best_fit(game, boosting, columns, valued(game) if amount is None else game.counts)
     if amount is None:
         return Rival(fit.models, fit.final, fit.scores)
-    ranked = (_by_expected_loss(game, own, amount) for own in (fit, expected_loss_trees(boosting)))
+    ranked = (_by_expected_loss(game, own, amount) for own in (fit, _as_log_p(fit)))
     return max(ranked, key=lambda pair: pair[0])[1]
+
+
+def _as_log_p(fit: BoostedFit) -> BoostedFit:
+    """Log-odds are `log p` only while p is small. So these trees learn a quarter of p."""
+    table = fit.table()
+    return replace(fit, table=lambda: table._replace(labels=table.labels / 4))
 
 
 def _by_expected_loss(game: Game, fit: BoostedFit, amount: int) -> tuple[float, Rival]:

@@ -6,6 +6,7 @@ from feint.core.types import Bools
 from feint.data.schema import Kind
 from feint.game.game import Game
 from feint.inspection.boosting.cross_fitting import MOST_COLUMNS, Boosting
+from feint.inspection.boosting.rivals import best_fit
 from feint.inspection.candidates.bounded import bounded_contender, train_bounded_score
 from feint.inspection.candidates.caps.training import train_capped_score
 from feint.inspection.candidates.choice import Candidate, Contender
@@ -47,8 +48,8 @@ def _boosted_contenders(game: Game, boosting: Boosting) -> list[Contender]:
     weights = game.weights
     if fits and np.allclose(weight, game.counts):  # so that the trees give probabilities
         weights = steadied(game, fits[0].scores)
-    if game.budget.static is not None and boosting.fit() not in fits:
-        fits.append(boosting.fit())
+    if game.budget.static is not None:  # a curve over the promise's own reference can keep it
+        fits = list(dict.fromkeys([*fits, best_fit(game, boosting, None, weight)]))
     contenders = [step_contender(game, trees, gate, weights) for trees in fits]
     if gate is not None and (terms := terms_contender(game, gate, weights)):
         contenders.append(terms)
