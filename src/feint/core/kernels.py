@@ -73,14 +73,18 @@ def vectorized(function: Function) -> Function:
 
 
 @contextmanager
-def interpreted() -> Iterator[None]:
+def interpreted(when: bool = True) -> Iterator[None]:
     """Run this thread's kernels as plain Python. For a few rows, that beats loading Numba."""
-    token = _interpreting.set(True)
+    token = _interpreting.set(when)
     try:
         with np.errstate(over="ignore"):  # a hash wraps around
             yield
     finally:
         _interpreting.reset(token)
+
+
+def interpreting() -> bool:
+    return _interpreting.get()
 
 
 @contextmanager

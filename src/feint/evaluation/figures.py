@@ -78,12 +78,13 @@ class RetryPoint(TypedDict):
 
 
 class OneChange(TypedDict):
-    """Both shifts are in `−log(1 − q)`, and None where they have no bound."""
+    """A change pays if it makes `−log(1 − q)` fall by more than its cost has `allowed`."""
 
     column: str | int
     cost: float
-    allowed: float | None
-    moved: float | None
+    allowed: float
+    fall: float | None  # None if it escapes from q = 1
+    exact: bool
 
 
 class Gain(TypedDict):
@@ -194,7 +195,7 @@ class ThreatDetails(TypedDict, total=False):
     changes: ChangeFigures
     locks: list[Lock]
     evasions: list[SampleEvasion]
-    one_change: list[OneChange] | None
+    one_change: list[OneChange]
 
 
 class PolicyUnderThreat(Comparison, ThreatDetails):

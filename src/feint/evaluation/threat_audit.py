@@ -1,5 +1,7 @@
 """Every figure of an audit against one threat."""
 
+import math
+from feint.evaluation.one_change import largest_changes
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -118,7 +120,8 @@ class ThreatAudit:
                 "fitted": refits.wrong_guesses() if refits else None,
             },
             "by_changes": sweeps.limited(rule, game, limits, usual),
-            "one_change": None,
+            "one_change": [
+{"column": own.name, "cost": own.cost, "allowed": own.allowed, "fall": None if math.isinf(own.fall) else own.fall, "exact": own.exact} for own in largest_changes(rule, game)],
             **self._evasions(row_numbers),
         }
 

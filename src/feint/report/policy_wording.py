@@ -142,14 +142,12 @@ def retry_rows(audited: PolicyUnderThreat, figures: PolicyFigures) -> list[list[
 
 
 def one_change_rows(audited: PolicyUnderThreat) -> list[list[str]]:
-    def size(shift: float | None) -> float:
-        return math.inf if shift is None else shift
-
-    rows = [["Column", "cost", "allows a fall of", "largest fall", "pays"]]
-    for own in audited["one_change"] or ():
-        allowed, moved = size(own["allowed"]), size(own["moved"])
-        figures = (f"{x:.3g}".replace("inf", "∞") for x in (own["cost"], allowed, moved))
-        rows.append([str(own["column"]), *figures, "yes" if moved > allowed + 1e-6 else "no"])
+    rows = [["Column or move", "cost", "pays above", "largest fall", "pays"]]
+    for own in audited["one_change"]:
+        fall = math.inf if own["fall"] is None else own["fall"]
+        figures = (f"{x:.3g}".replace("inf", "∞") for x in (own["cost"], own["allowed"], fall))
+        pays = "yes" if fall > own["allowed"] + 1e-6 else "no" if own["exact"] else "not found"
+        rows.append([str(own["column"]), *figures, pays])
     return rows
 
 
