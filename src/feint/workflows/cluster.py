@@ -9,8 +9,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-import joblib
-
 from feint.core.errors import FeintWarning, InputError, needing, warn
 
 Item = TypeVar("Item")
@@ -22,6 +20,8 @@ _PATIENCE = 60  # seconds for a cluster's first worker to appear
 
 
 def on_threads(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    import joblib  # which is slow to load, and which a small file does without
+
     threads = min(int(joblib.cpu_count()), _MOST_THREADS)
     with ThreadPoolExecutor(threads) as pool:
         yield from _in_order((pool.submit(work, item) for item in items), lambda: threads)

@@ -16,7 +16,7 @@ from feint.core.types import Bools, Floats, Ints
 
 _UNDER = 1e-11  # a size stays this far under a threshold, relative to the scores, against rounding
 _SAME_SHARE = 1e-12
-_NEW_BANDS = 8  # of a row, to search at a time: what they turn up may spare the others
+_NEW_BANDS = 4  # of a row, to search at first: what they turn up may spare the others
 
 # The payoff, share sent, pieces, size, decay, score, q, point and band of an evasion.
 _Option: TypeAlias = tuple[float, float, int, float, float, float, float, int, int]
@@ -104,12 +104,13 @@ def choose(ladder: Ladder, searched: Searched, rules: Rules) -> tuple[Floats, In
             numbers[choice, :, i] = share, size, kept, sent
             places[choice, :, i] = pieces, point, band
 
-        new, tied = 0, max(best - TIE, TIE / 2)
+        last, tied = len(first), max(best - TIE, TIE / 2)
         for band in bands:
-            if not moving or ceiling[band] * passes < tied or new == _NEW_BANDS:
+            if not moving or ceiling[band] * passes < tied or band > last:
                 break
             if first[band] == stop[band]:
-                unsettled[band], new = True, new + 1
+                unsettled[band] = True  # each round searches as many new bands as all before it
+                last = min(last, band + max(_NEW_BANDS, band - bands.start))
             elif lowest[band] < score[stop[band] - 1]:
                 options.clear()
                 _try(ladder, rules, i, band, -1, decay_at_reach[band], lowest[band], best, options)

@@ -96,12 +96,22 @@ class AmountFrontiers(Frontiers):
                 self._ceiling,
             )
             numbers, places, unsettled = choosing.choose(self._ladder, searched, rules)
+            responses = Responses(*map(self._payment, numbers, places))
             if not unsettled.any():
-                return Responses(*map(self._payment, numbers, places))
-            new = unsettled & (self._first == self._stop)
-            self._deepen(np.flatnonzero(unsettled & ~new))
-            self._reach[new] = np.minimum(self._reach[new], self._moves.median_cost)
-            self._search(np.flatnonzero(new), deepening=False)
+                return responses
+            searched_before = self._first < self._stop
+            deeper = np.flatnonzero(unsettled & searched_before)
+            self._reach[deeper] = np.maximum(self._reach[deeper], self._moves.median_cost / 2)
+            self._deepen(deeper)
+            self._open(np.flatnonzero(unsettled & ~searched_before), responses.best, curve)
+
+    def _open(self, bands: Ints, best: Choice, curve: Curve) -> None:
+        """Search new bands. What a smaller size gives up often leaves too little for any change."""
+        payoff = (best.decay * (1 - curve(best.score)))[self._row[bands]] - 2 * TIE
+        needed = np.clip(payoff / (self._ceiling[bands] * (1 - curve.heights[0])), 0, 1)
+        worthwhile = np.minimum(self._moves.decay.cost_keeping(needed), self._moves.median_cost)
+        self._reach[bands] = np.minimum(self._reach[bands], worthwhile)
+        self._search(bands, deepening=False)
 
     def _price_pieces(self, moves: Moves) -> None:
         threat, ladder = moves.threat, self._ladder

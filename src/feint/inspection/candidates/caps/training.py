@@ -7,9 +7,10 @@ only finds a good score: the guarantee comes from the LP and the exact attacker.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq, minimize_scalar
@@ -25,7 +26,7 @@ from feint.inspection.candidates.bounded import box_is_proven
 from feint.inspection.candidates.box import box_for
 from feint.inspection.candidates.caps.loss import CapLoss
 from feint.inspection.candidates.caps.stairs import Stairs
-from feint.inspection.candidates.choice import Candidate, CrossFit
+from feint.inspection.candidates.choice import Candidate
 from feint.inspection.candidates.logistic import LevelRegression
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.score_choice import ScoreChoice
@@ -33,7 +34,8 @@ from feint.scores.additive import AdditiveScore
 from feint.scores.gated import GatedScore
 from feint.scores.rule import Curve, Score
 
-_PENALTY, _STEPS = 2.0, 15  # of each of the two descents on the terms
+_PENALTIES = (3.0, 0.5)
+_STEPS = 15  # of each of the two descents on the terms
 _WIDER = 2.5  # than the box in which no change pays
 _FIRST_LEAN, _MOST_LEAN = 0.5, 8.0
 _LEAST_LEAN = 0.02  # under this, the trees are left out
@@ -46,53 +48,57 @@ _STEPS_OF_CURVE = tuple(np.append(np.arange(-0.3, 0.6, 0.03), np.geomspace(0.6, 
 
 
 class _Recipe(NamedTuple):
-    width: float  # of the box
-    adaptive: float  # the share of attackers that it is trained to expect to adapt
+    spend: float  # the share of traffic that its curve is expected to take
+    adaptive: float  # the share of attackers that it expects to adapt
+    penalty: float = _PENALTIES[0]
+    width: float = 1.0  # of the box
     expected_loss: bool = False  # whether its trees see the amount too, and have a lean of 1
 
 
 def train_capped_score(game: Game, boosting: Boosting) -> Candidate:
-    trainer, recipes = _Trainer(game, boosting), _recipes(game)
-    # False alarms, or actions that do not always stop, may leave the curve less than the budget.
-    spend = min(game.budget.share, 4 * game.weights.live_rate)
+    trainer, guess = _Trainer(game, boosting), min(game.budget.share, 4 * game.weights.live_rate)
+    recipe = _Recipe(guess, game.moves.threat.adaptive_share)
     if (folds := boosting.folds) is None:
-        score = trainer.learn(recipes[0], spend, None)
+        score = trainer.learn(recipe, None)
         return _stepped(Candidate(score, partial(AttackedScores.of, score)))
 
-    def tried(spend: float, recipes: list[_Recipe], best: CrossFit | None) -> CrossFit:
-        for recipe in recipes:
-            learners = [partial(trainer.learn, recipe, spend)]
-            best = choice.choose(game, folds, learners, best, _CLEAR_MARGIN)
-        assert best is not None
-        return best
-
-    first = tried(spend, recipes[:1], None)
+    first = best = choice.choose(game, folds, [partial(trainer.learn, recipe)])
     curve = CurveSolver(game, first.attacked).rough_curve()
     spent = float(game.weights.traffic @ curve(first.attacked.scores))
-    guessed = 0.75 < spent / spend < 1.33
-    best = tried(spend if guessed else spent, recipes[guessed:], first)
+    for change in _changes(game, guess, spent):
+        learner = partial(trainer.learn, changed := recipe._replace(**change))
+        best = choice.choose(game, folds, [learner], best, _CLEAR_MARGIN)
+        recipe = changed if best.learn is learner else recipe
     if best is not first:
         curve = CurveSolver(game, best.attacked).rough_curve()
     score = _spending_alike(best.learn(None), game, curve, best.attacked.budgeted[0])
     return _stepped(choice.cross_fitted(score, folds, best.models))
 
 
+def _changes(game: Game, guess: float, spent: float) -> Iterator[dict[str, Any]]:
+    """To try on the best recipe so far, one after another."""
+    moves, adaptive = game.moves, game.moves.threat.adaptive_share
+    if not 0.75 < spent / guess < 1.33:  # as with false alarms, or actions that do not always stop
+        yield {"spend": spent}
+    yield {"penalty": _PENALTIES[1]}
+    if moves.mutable.any():
+        yield {"width": _WIDER}
+        if not box_is_proven(moves):
+            yield {"width": math.inf}
+    if adaptive < 1 or game.budget.static is not None:
+        yield {"adaptive": adaptive / 4}
+        yield {"adaptive": 0.0, "width": math.inf, "expected_loss": True}
+
+
+def expected_loss_trees(boosting: Boosting, columns: Bools | None = None) -> BoostedFit:
+    """Trees whose score is near `log p`, so that with `log amount` it ranks by expected loss."""
+    return _with_labels(boosting.fit(columns), 0.0, 0.25)
+
+
 def _with_labels(fit: BoostedFit, benign: float, malicious: float) -> BoostedFit:
     """The same trees, but fitted to these probabilities in place of 0 and 1."""
     labels = benign + (malicious - benign) * fit.game.weights.malicious
     return replace(fit, table=cache(lambda: fit.table()._replace(labels=labels)))
-
-
-def _recipes(game: Game) -> list[_Recipe]:
-    moves, adaptive = game.moves, game.moves.threat.adaptive_share
-    recipes, changing = [_Recipe(1.0, adaptive)], bool(moves.mutable.any())
-    if changing:
-        recipes.append(_Recipe(_WIDER, adaptive))
-    if changing and not box_is_proven(moves):
-        recipes.append(_Recipe(math.inf, adaptive))
-    if adaptive < 1 or game.budget.static is not None:
-        recipes += [_Recipe(_WIDER, adaptive / 4), _Recipe(math.inf, 0.0, expected_loss=True)]
-    return recipes
 
 
 def _spending_alike(score: Score, game: Game, curve: Curve, crossed: Budgeted) -> Score:
@@ -153,15 +159,14 @@ class _Trainer:
 
     @cached_property
     def _expected_loss(self) -> BoostedFit:
-        """Trees whose score is near `log p`, so that with `log amount` it ranks by expected loss."""
-        return _with_labels(self._boosting.fit(~self._game.moves.mutable), 0.0, 0.25)
+        return expected_loss_trees(self._boosting, ~self._game.moves.mutable)
 
-    def learn(self, recipe: _Recipe, spend: float, rows: Bools | None) -> Score:
+    def learn(self, recipe: _Recipe, rows: Bools | None) -> Score:
         game, fit = self._game, self._expected_loss if recipe.expected_loss else self._risk
         own = np.ones(len(self._weights.weight), bool) if rows is None else rows[self._kept]
         if not self._weights.value[own].any():  # the one attack that is worth anything is held out
             own = np.ones_like(own)
-        spend = min(max(spend, _SLIVER), 1 - _SLIVER)
+        spend = min(max(recipe.spend, _SLIVER), 1 - _SLIVER)
         loss = CapLoss(self._weights.take(own), game.moves, recipe.adaptive, spend)
         logs = self._logs[self._kept][own]
         risk = np.zeros(len(logs)) if fit is None else fit.scores[self._kept][own]
@@ -183,7 +188,7 @@ class _Trainer:
         theta, terms = np.zeros(len(box.lower)), np.zeros(len(logs))
         for _ in range(2):
             lean = best_lean(terms)
-            descent = partial(with_offset, logs + lean * risk), box, own, _PENALTY
+            descent = partial(with_offset, logs + lean * risk), box, own, recipe.penalty
             score, theta, terms = self._regression.minimize(*descent, np.append(theta, 0), _STEPS)
 
         trees = None if fit is None or not lean else fit.learn(rows)
