@@ -11,9 +11,9 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 from feint.data import inputs
-from feint.data.inference import KnownColumns, infer
+from feint.data.inference import infer
+from feint.scores.models.pipeline_parts import known_of
 from feint.scores.trees.importing import import_trees
-from feint.scores.trees.sources import known_categories
 
 lightgbm = partial(
     LGBMClassifier,
@@ -46,7 +46,7 @@ WITH_CATEGORIES = "histogram", "lightgbm", "xgboost"
 
 
 def imported(model, X, positive=1, **options):
-    schema, rows = infer(inputs.read(X), known=KnownColumns(labels=known_categories(model)))
+    schema, rows = infer(inputs.read(X), known=known_of(model, inputs.column_names(X), X.shape[1]))
     return import_trees(model, positive, schema, rows, **options)
 
 

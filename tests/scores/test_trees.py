@@ -13,7 +13,8 @@ from feint.model_file import container
 from feint.model_file.scores import read_score, score_state
 from feint.scores.trees.boosters import read_booster
 from feint.scores.trees.features import Feature
-from feint.scores.trees.sources import input_names, is_tree_model
+from feint.scores.models.pipeline_parts import names_read
+from feint.scores.trees.sources import is_tree_model
 from tree_models import (
     MODELS,
     WITH_CATEGORIES,
@@ -217,7 +218,7 @@ def test_the_libraries_own_files_open(name, tmp_path):
     model = (lightgbm if name == "model.txt" else xgboost)().fit(X, y)
     (model.booster_ if name == "model.txt" else model).save_model(tmp_path / name)
     opened = read_booster(tmp_path / name)
-    assert input_names(opened, ["id", *X]) == tuple(X)
+    assert names_read(opened, ["id", *X]) == tuple(X)
     assert opened.predict_proba(X) == pytest.approx(model.predict_proba(X), abs=1e-6)
     plain = X.astype({"channel": object, "port": int})
     assert_same(imported(opened, plain), plain, own_score(model, X), name != "model.txt")

@@ -22,7 +22,9 @@ from feint.inspection.settings import PolicySettings, RowValues, as_traffic, los
 from feint.scores import estimators
 from feint.scores.additive import refuse_missing
 from feint.scores.models import linear, pipeline_parts
-from feint.scores.models.forms import Form
+from feint.scores.models.agreement import Witness
+from feint.scores.models.forms import Form, take
+from feint.scores.models.opaque import QueriedModel
 from feint.scores.models.pipeline_parts import known_of
 from feint.scores.trees.sources import is_tree_model
 
@@ -68,15 +70,19 @@ def prepare(
     with counting_among(np.flatnonzero(used)):
         if frozen is not None:
             form = estimators.form_for(frozen, Form.of(X, schema), schema, rows)
-            model = UserEstimator(estimator, positive, form)
+            witness = Witness.of(take(X, used), schema, rows, form)
+            model = UserEstimator(estimator, positive, witness)
         elif estimator is not None:
             assert labels is not None
-            own, fit = user_estimator.take(X, used), (labels, weight[used], positive)
+            own, fit = take(X, used), (labels, weight[used], positive)
             model, schema, rows = _fit(estimator, own, *fit, settings, schema, rows)
 
     malicious = np.zeros(count)
     if labels is None:
         malicious[used] = estimators.probability(frozen, positive, schema, rows, form)
+        if settings.parity is not None:  # any other fit checks the model as it takes its score
+            queried = QueriedModel(frozen, positive, schema, form, "predict_proba")
+            estimators.require_agreement(queried, witness)
     else:
         malicious[used] = targets.malicious_rows(labels, classes, positive)
     weights = loss_weights(settings, malicious, values).take(used)
@@ -108,7 +114,7 @@ def _source_for(model: Any, X: Any, settings: PolicySettings) -> inputs.InputTab
                 "which it is, with --text or columns={'body': 'text'}."
             )
     source = inputs.read(X, wanted)
-    width = getattr(model, "n_features_in_", source.shape[1])
+    width = pipeline_parts.width_of(model) or source.shape[1]
     if (names is None or wanted is None) and width != source.shape[1]:
         raise InputError(f"X has {source.shape[1]} columns, but the estimator takes {width}.")
     for j, cells in enumerate(source.data if isinstance(source.data, list) else ()):
@@ -148,7 +154,11 @@ def _fit(
             source = replace(inputs.read(X, schema.inputs), left_out=schema.left_out)
             schema, rows = infer(source, settings.columns, known)
         form = replace(form, gap=pipeline_parts.gap_of(model, schema.input_width))
-    return UserEstimator(model, positive, form, refit), schema, rows
+    return (
+        UserEstimator(model, positive, Witness.of(table, schema, rows, form), refit),
+        schema,
+        rows,
+    )
 
 
 def _as_jobs(n_jobs: object) -> int | None:

@@ -105,6 +105,7 @@ class PartParser:
             raise PastLimitError(f"over the limit of {limits.MIME_PARTS:,} parts")
 
     def field(self, name: str, value: str) -> Any:
+        value = re.sub(r";[;\s]*;", ";", value)
         if value not in self._seen:
             self._seen.add(value)
             self._characters += len(value)

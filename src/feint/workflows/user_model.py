@@ -23,16 +23,10 @@ from feint.scores.estimators import require_classifier
 from feint.scores.models import pipeline_parts
 from feint.scores.rule import ScoreFunction, needs_model
 from feint.scores.trees.boosters import read_booster
-from feint.scores.trees.file_kinds import library_of
 from feint.workflows.labels import meaning_of
 from feint.workflows.sample import feature_names
 
 _IN_CODE = re.compile(r"[\w.]+:[\w.]+")
-
-
-def is_user_model(path: Path) -> bool:
-    """Whether the file is one of LightGBM's, XGBoost's or CatBoost's, by its first bytes."""
-    return path.is_file() and library_of(path) is not None
 
 
 def open_model(name: str) -> Any:
@@ -41,8 +35,9 @@ def open_model(name: str) -> Any:
         return FrozenEstimator(read_booster(name))
     if not _IN_CODE.fullmatch(name) or ".py:" in name:
         raise InputError(
-            f"There is no file {name!r}. --model takes a model file of LightGBM or XGBoost, or "
-            "module:object, as in filters:pipeline for the object pipeline in filters.py."
+            f"There is no file {name!r}. --model takes a model file of LightGBM, XGBoost or "
+            "CatBoost, or module:object, as in filters:pipeline for the object pipeline in "
+            "filters.py."
         )
     model = pipeline_parts.unwrap(_imported(name))
     try:
@@ -113,11 +108,22 @@ def columns_for(
     known = pipeline_parts.known_of(model, names, len(names))
     texts = [name for j, name in enumerate(names) if j in known.texts or name in options.text]
     # To the model, "yes", "007" or "?" may be a category like any other.
+    types = pipeline_parts.trained_types(model, names, len(names))
+    hashed = (j for j, kind in types.items() if kind == "whole")
+    as_typed = [*known.labels, *(j for j in hashed if _is_worded(table.column(names[j])))]
+    numbers = {names[j] for j in pipeline_parts.numbers_read(model, names)}
+    category = tuple(name for name in options.category if name in names)
     features = typed_columns(
-        table, names, options.category, [*texts, *(names[j] for j in known.labels)]
+        table, names, set(category) - numbers, [*texts, *(names[j] for j in as_typed)]
     )
     ignore = [name for name in table.frame.columns if name not in (*names, options.label)]
-    return features, replace(options, ignore=tuple(ignore), text=tuple(texts)), known
+    options = replace(options, ignore=tuple(ignore), text=tuple(texts), category=category)
+    return features, options, known
+
+
+def _is_worded(cells: pl.Series) -> bool:
+    """Whether it is text, other than the truth values that pandas would make of it."""
+    return cells.dtype == pl.String and not cells.str.contains("(?i)^(true|false)$").all()
 
 
 def classes_in_order(model: Any, values: list[LabelValue]) -> list[Any]:

@@ -6,8 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
-import scipy.sparse as sp
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -25,9 +23,11 @@ from feint.game.game import Game
 from feint.inspection.candidates.choice import Candidate, cross_fitted
 from feint.inspection.folds import usable_folds
 from feint.scores.estimators import import_score, numbers_or_frame, takes_sparse
-from feint.scores.models.forms import Form
+from feint.scores.models.agreement import Witness
+from feint.scores.models.forms import Form, take
 from feint.scores.models.linear import require_numbers
 from feint.scores.models.pipeline_parts import VECTORIZERS, unwrap
+from feint.scores.trees.boosters import is_catboost
 from feint.scores.trees.sources import is_tree_model
 
 
@@ -35,17 +35,21 @@ from feint.scores.trees.sources import is_tree_model
 class UserEstimator:
     estimator: Any  # frozen, or fitted to every row
     positive: int
-    form: Form
+    witness: Witness
     refit: Callable[[Bools], Any] | None = None  # to some of the rows
+
+    @property
+    def form(self) -> Form:
+        return self.witness.form
 
     def candidate(self, game: Game) -> Candidate:
         """The curve over an unfrozen estimator is fitted to its cross-fitted scores."""
         refit, columns = self.refit, (self.positive, game.schema)
-        score = import_score(unwrap(self.estimator), *columns, game.rows, self.form)
+        score = import_score(unwrap(self.estimator), *columns, game.rows, self.witness)
         if refit is None or (folds := usable_folds(game)) is None:
             return Candidate(score, partial(AttackedScores.of, score))
         models = [
-            import_score(refit(folds != fold), *columns, game.rows[folds != fold], self.form)
+            import_score(refit(folds != fold), *columns, game.rows[folds != fold], self.witness)
             for fold in track(range(folds.max() + 1), "Cross-fitting the estimator")
         ]
         return cross_fitted(score, folds, models)
@@ -104,6 +108,9 @@ def training_table(estimator: Any, X: Any, schema: Schema, rows: Rows) -> tuple[
     if is_tree_model(estimator) and (schema.labels or form.container == "polars"):
         form = numbers_or_frame(form, schema)
         return form.table(rows, schema), form
+    if is_catboost(estimator) and form.container == "polars":  # on which it can crash
+        form = Form("pandas", ("whole",) * schema.input_width)  # as its categories must be
+        return form.table(rows, schema), form
     if schema.texts and schema.input_width == 1 and _starts_with_vectorizer(estimator):
         cells = inputs.read(X, schema.inputs).data[0]
         return np.array(cells.fill_null("").to_list(), dtype=object), Form("texts")
@@ -122,25 +129,18 @@ def refitter(
     weighed = _weight_argument(estimator) if (weight != 1).any() else None
 
     def fit(rows: Bools) -> Any:
-        model = clone(estimator)
+        # scikit-learn refuses to clone a CatBoost model that lists its categories.
+        model = (
+            type(estimator)(**estimator.get_params())
+            if is_catboost(estimator)
+            else clone(estimator)
+        )
         unset = (name for name, value in model.get_params().items() if value is None)
         model.set_params(**{name: seed for name in unset if name.endswith("random_state")})
         model.fit(take(table, rows), y[rows], **({weighed: weight[rows]} if weighed else {}))
         return model
 
     return fit
-
-
-def take(table: Any, rows: Bools) -> Any:
-    if rows.all():
-        return table
-    if isinstance(table, pl.DataFrame | pl.Series):
-        return table.filter(rows)
-    if sp.issparse(table):
-        return table.tocsr()[rows]
-    if hasattr(table, "iloc"):
-        return table.iloc[rows]
-    return np.asarray(table, dtype=object if isinstance(table, list | tuple) else None)[rows]
 
 
 def _starts_with_vectorizer(estimator: Any) -> bool:

@@ -9,20 +9,24 @@ import polars as pl
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from feint.core.types import Floats, Rows
+from feint.core.types import Bools, Floats, Rows
 from feint.data import inputs
 from feint.data.edits import Edits
 from feint.data.rows import strings_of
-from feint.data.schema import Schema
+from feint.data.schema import Kind, Schema
 from feint.data.texts import Text
 
 GAPS = {"nan": np.nan, "none": None, "empty": ""}
+# scikit-learn computes in single precision where every column has one of these types.
+NARROW = "float16", "float32", "int8", "int16", "uint8", "uint16"
+_CODES = "bool", "int8", "int16", "int32", "uint8", "uint16", "uint32", "uint64"
+TYPES = {"plain", "whole", "truth", "category", *NARROW, *(f"category:{own}" for own in _CODES)}
 
 
 @dataclass(frozen=True)
 class Form:
     container: str
-    types: tuple[str, ...] = ()  # of a frame's columns
+    types: tuple[str, ...] = ()  # of a frame's columns, or the one of a matrix if it is narrow
     gap: str = "nan"  # what stands for a missing category
 
     @classmethod
@@ -30,17 +34,31 @@ class Form:
         """The form in which the user gave `X`."""
         if not inputs.is_frame(X):
             bare = inputs.bare_texts(X) is not None
-            return cls("texts" if bare else "sparse" if sp.issparse(X) else "array")
+            narrow = (name,) if (name := str(getattr(X, "dtype", ""))) in NARROW[:2] else ()
+            return cls("texts" if bare else "sparse" if sp.issparse(X) else "array", narrow)
         types = list(map(_type, X.dtypes))
         if schema.inputs is not None:
             types = [types[j] for j in inputs.positions(list(map(str, X.columns)), schema.inputs)]
         return cls("pandas" if inputs.is_pandas(X) else "polars", tuple(types))
 
+    @property
+    def framed(self) -> bool:
+        return self.container in ("pandas", "polars")
+
+    @property
+    def categories(self) -> list[int]:
+        return [j for j, kind in enumerate(self.types) if kind.startswith("category")]
+
+    def type_of(self, column: int) -> str:
+        return self.types[column if self.framed else 0] if self.types else "plain"
+
     def table(self, rows: Rows, schema: Schema) -> Any:
         if self.container == "sparse":
-            return sp.csr_matrix(rows)  # which more libraries take than the array
+            matrix = sp.csr_matrix(rows)  # which more libraries take than the array
+            matrix.data = _typed(matrix.data, self.type_of(0))
+            return matrix
         if self.container == "array" and not schema.labels and not schema.texts:
-            return rows.toarray()
+            return _typed(rows.toarray(), self.type_of(0))
         columns = self._columns(rows, schema)
         if self.container == "texts":
             return columns[0]
@@ -69,13 +87,33 @@ def ask(model: Any, method: str, table: Any) -> Any:
         return getattr(model, method)(table)
 
 
+def take(table: Any, rows: Bools) -> Any:
+    if rows.all():
+        return table
+    if isinstance(table, pl.DataFrame | pl.Series):
+        return table.filter(rows)
+    if sp.issparse(table):
+        return table.tocsr()[rows]
+    if hasattr(table, "iloc"):
+        return table.iloc[rows]
+    return np.asarray(table, dtype=object if isinstance(table, list | tuple) else None)[rows]
+
+
+def category_type(values: Any) -> str:
+    """The type of a column with these categories."""
+    kind = f"category:{np.asarray(values).dtype}"
+    return kind if kind in TYPES else "category"
+
+
 def _type(dtype: Any) -> str:
+    if (name := str(dtype).lower()) in NARROW:
+        return name
     if isinstance(dtype, pl.DataType):
         if dtype in (pl.Categorical, pl.Enum):
             return "category"
         return "truth" if dtype == pl.Boolean else "whole" if dtype.is_integer() else "plain"
     if dtype.name == "category":
-        return "category"
+        return category_type(dtype.categories)
     return {"b": "truth", "i": "whole", "u": "whole"}.get(dtype.kind, "plain")
 
 
@@ -83,9 +121,12 @@ def _typed(cells: NDArray[Any], kind: str) -> NDArray[Any]:
     """Numbers in the type that they came in, where that still holds them."""
     if cells.dtype == object or kind == "plain":
         return cells
-    with np.errstate(invalid="ignore"):
-        narrow = cells.astype(bool if kind == "truth" else np.int64)
-    return narrow if (narrow == cells).all() else cells
+    dtype = {"truth": "bool", "whole": "int64", "category": "int64"}.get(kind, kind.split(":")[-1])
+    with np.errstate(invalid="ignore", over="ignore"):
+        narrow = cells.astype(dtype)
+        if narrow.dtype.kind == "f" or (narrow == cells).all():
+            return narrow
+        return cells.astype(np.float32) if kind in NARROW else cells
 
 
 def _pandas(columns: list[NDArray[Any]], types: tuple[str, ...], schema: Schema) -> Any:
@@ -94,9 +135,11 @@ def _pandas(columns: list[NDArray[Any]], types: tuple[str, ...], schema: Schema)
     made = {}
     for j, (cells, kind) in enumerate(zip(columns, types, strict=True)):
         own = pd.Series(_typed(cells, kind), dtype=object if cells.dtype == object else None)
-        if kind == "category" and j in schema.categories:
-            seen = schema.labels.get(j, _typed(schema.categories[j], kind))
-            own = own.where(own.isin(seen)).astype(pd.CategoricalDtype(seen))
+        if kind.startswith("category") and (j in schema.categories or schema.kinds[j] == Kind.FLAG):
+            values = schema.categories.get(j, np.array([0.0, 1.0]))
+            seen = schema.labels.get(j, _typed(values, kind))
+            codes = pd.Index(schema.labels.get(j, values)).get_indexer(cells)
+            own = pd.Series(pd.Categorical.from_codes(codes, seen))
         made[schema.name(j)] = own
     return pd.DataFrame(made, copy=False)
 

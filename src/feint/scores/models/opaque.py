@@ -55,11 +55,20 @@ class QueriedModel:
             raise self._refusal(error) from error
         return table
 
+    def of_table(self, table: Any) -> Floats:
+        """The scores of a table that the model takes as it is."""
+        return self._scores(
+            self.model, lambda: table, table.shape[0] if sp.issparse(table) else len(table)
+        )
+
     def _batch(self, rows: Rows) -> Floats:
         model, table_of = self._entry
+        return self._scores(model, partial(table_of, rows), rows.shape[0])
+
+    def _scores(self, model: Any, table: Callable[[], Any], count: int) -> Floats:
         try:
-            answer = np.asarray(ask(model, self.method, table_of(rows)), dtype=np.float64)
-            answer = answer.reshape(rows.shape[0], -1)
+            answer = np.asarray(ask(model, self.method, table()), dtype=np.float64)
+            answer = answer.reshape(count, -1)
         except Exception as error:  # the model is the user's, and may raise anything
             raise self._refusal(error) from error
         if answer.shape[1] > 2 or not np.isfinite(answer).all():

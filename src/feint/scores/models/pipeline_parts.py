@@ -1,25 +1,34 @@
 """The parts of a user's fitted model, and what they say of the columns that it reads."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import StackingClassifier, VotingClassifier
+from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
+from sklearn.utils.validation import check_is_fitted
 
+from feint.core.errors import InputError
 from feint.data.inference import KnownColumns
-from feint.scores.trees.boosters import BoosterClassifier, is_booster
-from feint.scores.trees.sources import input_names, is_tree_model, known_categories
+from feint.scores.models.forms import category_type
+from feint.scores.trees.boosters import BoosterClassifier, is_booster, is_catboost
+from feint.scores.trees.sources import frame_categories, is_tree_model, known_categories
 
 ENCODERS = OneHotEncoder, OrdinalEncoder, TargetEncoder
 VECTORIZERS = CountVectorizer, HashingVectorizer
+_MOST_HELD = 50  # attributes or items of one object, among which boosters are sought
 _SHORTEST_WORD = {r"\b\w\w+\b": 2, r"\w\w+": 2, r"\w{2,}": 2, r"\b\w+\b": 1, r"\w+": 1}
 
 
@@ -72,10 +81,33 @@ def branches(step: Any, width: int) -> Iterator[tuple[Any, Sequence[int], float]
 def names_read(model: Any, available: Sequence[str] | None = None) -> tuple[str, ...] | None:
     """All the columns that the model was fitted to, if they had names."""
     steps, final = parts_of(model)
-    if not steps and is_tree_model(final):
-        return input_names(final, available)
-    names = getattr(steps[0] if steps else final, "feature_names_in_", None)
-    return None if names is None else tuple(map(str, names))
+    first = steps[0] if steps else final
+    given = getattr(first, "feature_names_" if is_catboost(first) else "feature_names_in_", None)
+    names = [] if given is None else list(map(str, given))
+    made_up = ("Column_", "") if is_catboost(first) else ("Column_",)
+    if any(names == [f"{prefix}{j}" for j in range(len(names))] for prefix in made_up):
+        return None
+    return _as_in_table(names, available or ())
+
+
+def width_of(model: Any) -> int | None:
+    """A CatBoost model that was loaded has forgotten its own count."""
+    if is_catboost(model):
+        return len(model.feature_names_)
+    return getattr(model, "n_features_in_", None)
+
+
+def _as_in_table(names: list[str], available: Sequence[str]) -> tuple[str, ...]:
+    """LightGBM writes a name's spaces as underscores, even the outer ones that a header loses."""
+
+    def key(name: str) -> str:
+        return " ".join(name.replace("_", " ").casefold().split())
+
+    spare = defaultdict(list)
+    for name in set(available).difference(names):
+        spare[key(name)].append(name)
+    absent = {name: spare[key(name)] for name in set(names).difference(available) if "_" in name}
+    return tuple(own[0] if len(own := absent.get(name, [])) == 1 else name for name in names)
 
 
 def names_used(model: Any, available: Sequence[str] | None = None) -> tuple[str, ...] | None:
@@ -123,13 +155,71 @@ def known_of(
                 words = sorted(step.vocabulary_)
             if known.texts.setdefault(own[0], (splitting, words)) != (splitting, words):
                 known.texts[own[0]] = "any_script", None
+        for k in step.get_text_feature_indices() if is_catboost(step) else ():
+            if (column := own[k]) is not None:
+                known.texts[column] = "any_script", None
         for j, values in _categories(step, own):
             if texts := [value for value in values if isinstance(value, str)]:
                 known.labels[j] = [*known.labels.get(j, ()), *texts]
             else:
                 present = (value for value in values if value is not None and value == value)
                 known.categorical.setdefault(j, []).extend(map(float, present))
+    for j, kind in trained_types(model, names, width).items():
+        if kind.startswith("category") and j not in known.labels:
+            known.categorical.setdefault(j, [])
     return known
+
+
+def trained_types(model: Any, names: Sequence[str] | None, width: int) -> dict[int, str]:
+    """The types in which boosters within the model met its columns, where they need them again.
+
+    Given plain numbers for a frame's categories, they raise nothing and take them for codes.
+    """
+    types, place = {}, {name: j for j, name in enumerate(names or ())}
+    readers = list(_readers(model, places(model, names, width)))
+    direct = {id(step) for step, _ in readers}
+    for booster in _within(model):
+        # A ColumnTransformer puts a prefix on the names that it passes on.
+        read = () if id(booster) in direct else names_read(booster, names) or ()
+        bare = [name if name in place else name.split("__", 1)[-1] for name in read]
+        readers.append((booster, list(map(place.get, _as_in_table(bare, names or ())))))
+    for step, own in readers:
+        if is_catboost(step):
+            wanted = dict.fromkeys(step.get_cat_feature_indices(), "whole")
+        else:
+            wanted = {k: category_type(own) for k, own in frame_categories(step, None).items()}
+        types |= {
+            j: kind for k, kind in wanted.items() if k < len(own) and (j := own[k]) is not None
+        }
+    return types
+
+
+def numbers_read(model: Any, names: Sequence[str]) -> set[int]:
+    """The columns that trees or encoders of the model are known to take as numbers."""
+    numbers, known = set[int | None](), known_of(model, names, len(names))
+    for step, own in _readers(model, places(model, names, len(names))):
+        if is_tree_model(step) or isinstance(step, ENCODERS):
+            numbers.update(own)
+    return {j for j in numbers if j is not None and j not in known.labels}
+
+
+def holds_catboost(model: Any) -> bool:
+    return any(map(is_catboost, _within(model)))
+
+
+def _within(held: Any, depth: int = 5) -> Iterator[Any]:
+    """The fitted trees that an object holds, in whatever wrapper."""
+    if is_booster(held):
+        with suppress(InputError):  # it is no classifier
+            yield BoosterClassifier(held)
+    elif is_tree_model(held) or is_catboost(held):
+        with suppress(NotFittedError):
+            check_is_fitted(held)
+            yield held
+    elif depth and not isinstance(held, type | ModuleType):
+        inner = held if isinstance(held, dict | list | tuple) else getattr(held, "__dict__", ())
+        for own in islice(inner.values() if isinstance(inner, dict) else inner, _MOST_HELD):
+            yield from _within(own, depth - 1)
 
 
 def gap_of(model: Any, width: int) -> str:
@@ -155,6 +245,8 @@ def _categories(step: Any, columns: Sequence[int | None]) -> Iterator[tuple[int,
         found = {k: values.tolist() for k, values in enumerate(step.categories_)}
     elif is_tree_model(step):
         found = known_categories(step)
+    elif is_catboost(step):  # which keeps only hashes
+        found = {k: [] for k in step.get_cat_feature_indices()}
     for k, values in found.items():
         if k < len(columns) and (column := columns[k]) is not None:
             yield column, values

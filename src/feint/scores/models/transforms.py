@@ -19,12 +19,15 @@ from sklearn.pipeline import FeatureUnion
 from feint.core.types import Floats
 from feint.data.schema import Schema
 from feint.data.texts import Text
-from feint.scores.models.forms import GAPS, Form, ask
+from feint.scores.models.forms import GAPS, NARROW, Form, ask
 from feint.scores.models.pipeline_parts import branches, flat_steps, kept_by, places, splitting_of
-from feint.scores.trees.features import Feature, category_texts
+from feint.scores.trees.features import Feature, category_texts, single, uncast
 
 Function = Callable[[Floats], Floats]
 _RISING_FROM = {np.log: 0.0, np.log10: 0.0, np.log2: 0.0, np.log1p: -1.0, np.sqrt: 0.0}
+_SCALERS = pre.StandardScaler, pre.RobustScaler, pre.MaxAbsScaler, pre.MinMaxScaler
+_ROUNDING = *_SCALERS, pre.FunctionTransformer, SimpleImputer
+_LARGEST_SINGLE = float(np.finfo(np.float32).max)
 
 
 class OpaqueError(Exception):
@@ -38,6 +41,7 @@ class ColumnTransform(Feature):
     slope: float = 1.0
     objects: tuple[Any, ...] | None = None  # where its values are codes: what each stands for
     text: Text | None = None
+    dtype: str = "float64"  # of its values, which decides the precision of the next step
 
     def then(self, function: Function, slope: float, jumps: Any = ()) -> "ColumnTransform":
         """`function` of this input. It may jump just above each of the `jumps`."""
@@ -54,14 +58,22 @@ class ColumnTransform(Feature):
         return self if factor == 1 else self.then(lambda x: x * factor, factor)
 
 
-def trace(model: Any, steps: Iterable[Any], schema: Schema, form: Form) -> list[ColumnTransform]:
+def trace(
+    model: Any, steps: Iterable[Any], schema: Schema, form: Form, rounding: bool = False
+) -> list[ColumnTransform]:
+    """With `rounding`, steps compute in the precision of the form's types, as the model's do.
+
+    Trees need that, since their split points lie on the very values that the steps gave.
+    """
     texts = {text.column: text for text in schema.texts}
 
     def start(j: int | None) -> ColumnTransform:
         if j is None:  # the first step drops it
             return ColumnTransform(-1)
         if j not in schema.labels:
-            return ColumnTransform(j, text=texts.get(j))
+            kind = form.type_of(j) if rounding and j not in texts else "plain"
+            dtype = kind if kind in NARROW else "bool" if kind == "truth" else "float64"
+            return ColumnTransform(j, text=texts.get(j), dtype=dtype)
         objects = *schema.labels[j], GAPS[form.gap], object()  # the last is at UNSEEN's place
         gap = partial(np.nan_to_num, nan=len(objects) - 2)
         return ColumnTransform(
@@ -78,11 +90,53 @@ def through(steps: Iterable[Any], features: list[ColumnTransform]) -> list[Colum
     for step in flat_steps(list(steps)):
         if isinstance(step, SelectorMixin):
             features = [features[k] for k in step.get_support(indices=True)]
+        elif type(step) in _ROUNDING and _in_single_precision(step, features):
+            features = _asked(step, features)
         elif type(step) in _STEPS:  # a subclass may do otherwise
             features = _STEPS[type(step)](step, features)
         else:
             raise OpaqueError
     return features
+
+
+def _in_single_precision(step: Any, features: list[ColumnTransform]) -> bool:
+    if isinstance(step, pre.FunctionTransformer) and step.func is None:
+        return False
+    return np.result_type(*{feature.dtype for feature in features}) == np.float32
+
+
+def _asked(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform]:
+    """The outputs of a step that works in single precision, with its own rounding."""
+    outputs = _STEPS[type(step)](step, features)
+    if isinstance(step, SimpleImputer):  # which computes nothing
+        return [replace(own, dtype="float32") for own in outputs]
+
+    def answer(k: int, cells: Floats) -> Floats:
+        values = features[k](cells).clip(-_LARGEST_SINGLE, _LARGEST_SINGLE).astype(np.float32)
+        if isinstance(step, pre.FunctionTransformer):
+            return np.where(np.isinf(values := step.func(values)), np.nan, values)
+        return alone[k].transform(values[:, None])[:, 0] if len(values) else values
+
+    if isinstance(step, pre.FunctionTransformer):  # whose domain ends where the rounding says
+        edge = _RISING_FROM[step.func]
+        edges = uncast(single, np.array([np.nextafter(edge, -np.inf), edge]))
+        outputs = [
+            replace(own, breaks=np.append(own.breaks, feature.cuts(edges)))
+            for own, feature in zip(outputs, features, strict=True)
+        ]
+    alone = [_for_one_column(step, k) for k in range(len(features))]
+    return [
+        replace(own, transform=partial(answer, k), dtype="float32") for k, own in enumerate(outputs)
+    ]
+
+
+def _for_one_column(scaler: Any, k: int) -> Any:
+    own = copy.copy(scaler)
+    vars(own).pop("feature_names_in_", None)
+    arrays = {name: value for name, value in vars(own).items() if isinstance(value, np.ndarray)}
+    vars(own).update({name: value[k : k + 1] for name, value in arrays.items() if value.ndim})
+    own.n_features_in_, own._sklearn_output_config = 1, {"transform": "default"}
+    return own
 
 
 def _side_by_side(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform]:

@@ -16,7 +16,6 @@ from feint.scores.trees.score import TreeScore
 from feint.scores.trees.sources import TreeSource
 
 _LEAF, _CATEGORICAL = 0, 2  # Treelite's types of node
-_decimals = decimals_of
 _LESS = 2  # its code for <, where the other libraries have <=
 
 

@@ -48,6 +48,12 @@ class Feature:
         return np.concatenate([points, high[:-1], inner])
 
 
+def single(values: Floats) -> Floats:
+    """The values as single precision holds them."""
+    with np.errstate(over="ignore"):
+        return values.astype(np.float32).astype(np.float64)
+
+
 def uncast(cast: Callable[[Floats], Floats], thresholds: Floats) -> Floats:
     """The greatest value that the rising `cast` keeps within each threshold; NaN if all or none."""
     low, high = np.full(len(thresholds), -_FAR), np.full(len(thresholds), _FAR)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from feint.core.errors import require
+from feint.core.errors import InputError, require
 from feint.core.types import Ints
 
 _UBJSON_NUMBERS = {"i": "i1", "U": "u1", "I": ">i2", "l": ">i4", "L": ">i8", "d": ">f4", "D": ">f8"}
@@ -41,7 +41,7 @@ def check_xgboost(content: bytes) -> None:
     binary = content[1:2].isalpha()
     document = _ubjson(io.BytesIO(content)) if binary else json.loads(content)
     if document["learner"]["gradient_booster"]["name"] == "gblinear":
-        raise ValueError("it holds a linear model, not trees")
+        raise InputError("It holds a linear model, not trees. Name the XGBClassifier in a module.")
     model, sizes = xgboost_trees(document), document["learner"]["learner_model_param"]
     count, outputs = len(model["trees"]), max(int(sizes["num_class"]), 1)
     require([tree["id"] for tree in model["trees"]] == list(range(count)), "id")

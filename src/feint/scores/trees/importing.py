@@ -40,12 +40,20 @@ def import_trees(
     inputs = _inputs(model, schema, features)
     order = source.order or range(width)
     used = {index: inputs(order[index]) for index, _ in splits.by_feature()}
+    _require_codes(splits, used, schema, type(model).__name__)
     score = compile_trees(splits, source, used, schema, rows)
     score.require_scorable(rows)
     _compare(score, source, used, rows, type(model).__name__)
     if positive == 1:
         return score
     return replace(score, leaf=-score.leaf, intercept=is_forest(model) - score.intercept)
+
+
+def split_points(model: Any) -> tuple[Floats, Callable[[Floats], Floats]]:
+    """The values on which the trees split, and what the library first does to an input."""
+    source = _source(model, sparse=False)
+    thresholds = Splits.read(source.trees, averaged=is_forest(model)).threshold
+    return np.append(thresholds, np.nextafter(thresholds, np.inf)), source.cast
 
 
 def _source(model: Any, sparse: bool) -> TreeSource:
@@ -68,13 +76,12 @@ def _source(model: Any, sparse: bool) -> TreeSource:
 def _inputs(
     model: Any, schema: Schema, features: Sequence[Feature] | None
 ) -> Callable[[int], Feature]:
-    if features is not None and not hasattr(model, "_preprocessor"):
-        return features.__getitem__
     categories = categories_of(model, schema if features is None else None)
 
     def feature(j: int) -> Feature:
-        if features is not None:
-            return recoded(features[j], categories[j]) if j in categories else features[j]
+        if features is not None:  # numbers in place of the model's texts can only be its codes
+            numbers = j in categories and not any(isinstance(own, str) for own in categories[j])
+            return recoded(features[j], categories[j]) if numbers else features[j]
         if j in categories:
             return coded(j, categories[j], schema)
         if j in schema.labels:
@@ -85,6 +92,19 @@ def _inputs(
         return Feature(j)
 
     return feature
+
+
+def _require_codes(splits: Splits, used: Mapping[int, Feature], schema: Schema, name: str) -> None:
+    """A model may split a column by codes without knowing what they stand for."""
+    for index, nodes in splits.by_feature():
+        sets = [splits.codes[node][0] for node in nodes.tolist() if node in splits.codes]
+        highest = max((own.max(initial=0) for own in sets), default=np.inf)
+        if used[index].transform is None and schema.low[column := used[index].column] > highest:
+            raise InputError(
+                f"The {name} splits column {schema.name(column)!r} by codes up to {highest}, but "
+                "all its values are above that, and the model does not store its categories. Give "
+                "the codes that it was trained on."
+            )
 
 
 def _compare(
