@@ -33,7 +33,11 @@ def tables() -> dict[str, tuple[pl.DataFrame, pl.Series, Threat]]:
     story = claims.select(pl.selectors.matches(STORY)).columns
     return {
         "spambase": (mail.drop("spam"), mail["spam"], Threat(delta=0.3)),
-        "claims": (claims.drop("FraudFound"), claims["FraudFound"] == "Yes", Threat(delta=0.3, mutable=story)),
+        "claims": (
+            claims.drop("FraudFound"),
+            claims["FraudFound"] == "Yes",
+            Threat(delta=0.3, mutable=story),
+        ),
     }
 
 

@@ -250,7 +250,21 @@ def full_lp(basis, threat, X, y, space, **terms):
 
 
 def full_regret_lp(
-    basis, threats, best, X, y, space, *, budget, weight, V, G, floor=0.0, traffic=None, sure=None, one_hot=()
+    basis,
+    threats,
+    best,
+    X,
+    y,
+    space,
+    *,
+    budget,
+    weight,
+    V,
+    G,
+    floor=0.0,
+    traffic=None,
+    sure=None,
+    one_hot=(),
 ):
     """The least z with each threat's 1 − utility ≤ best + z, and q = 1 on the rows `sure`."""
     attacks = y == 1

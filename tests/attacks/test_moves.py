@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.linear_model import LogisticRegression
 from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 
 import feint
 from feint.attacks.measure import AttackedScores
@@ -16,10 +16,9 @@ from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.settings import PolicySettings, RowValues
 from feint.inspection.training import train
 from games import (
-    Formula,
-    tangle,
     PORTS,
     TIE,
+    Formula,
     change_costs,
     decay,
     enumerate_attacks,
@@ -28,6 +27,7 @@ from games import (
     linked_table,
     linked_threat,
     slow_after,
+    tangle,
 )
 from tree_models import MODELS
 
@@ -91,7 +91,9 @@ def opaque_policy(X, y, kind):
 def test_any_model_is_attacked_exactly_where_every_evasion_can_be_tried(seed):
     rng = np.random.default_rng(seed)
     X, y = linked_table(rng, 45)
-    X = with_codes(X).assign(size=rng.permutation(np.arange(45) % 6 - 2.0), count=np.arange(45) % 5 + 1)
+    X = with_codes(X).assign(
+        size=rng.permutation(np.arange(45) % 6 - 2.0), count=np.arange(45) % 5 + 1
+    )
     policy, threats = opaque_policy(X, y, "category"), [linked_threat(rng, X) for _ in range(3)]
     plain = {"per_unit": {}, "increase_only": [], "decrease_only": [PORTS[1]]}
     assert sum(assert_best(policy, replace(threat, **plain), X) for threat in threats)
@@ -116,7 +118,9 @@ def test_parities_change_a_one_hot_group_as_one_category(seed):
     assert assert_best(policy, feint.Threat(delta=0.05, costs=costs), X)
     assert_best(policy, feint.Threat(delta=0.05, immutable=PORTS[:1]), X, exact=False)
     for threat in {"per_unit": {"count": 1}}, {"moves": [feint.Move("reset", set={"count": 1})]}:
-        with pytest.raises(feint.InputError, match=r"parity basis cannot face (per_unit|.*'reset')"):
+        with pytest.raises(
+            feint.InputError, match=r"parity basis cannot face (per_unit|.*'reset')"
+        ):
             feint.best_response(policy, X, threat=feint.Threat(**threat))
 
 
@@ -134,7 +138,9 @@ def test_the_certificate_equals_the_fully_written_lp(seed):
     proof = solver.solve(score).certificate
 
     def basis(rows):
-        return 1.0 * (score(game.schema.rows(rows))[:, None] >= np.append(-np.inf, solver.thresholds))
+        return 1.0 * (
+            score(game.schema.rows(rows))[:, None] >= np.append(-np.inf, solver.thresholds)
+        )
 
     terms = {"budget": 0.3, "weight": ones, "V": ones, "G": 0 * ones, "one_hot": [PORTS]}
     expected = full_lp(basis, threat, X, y, linked_space(X), **terms)

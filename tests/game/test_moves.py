@@ -33,7 +33,10 @@ DEVICE = Move("new device", cost=0.5, set={"count": 1}, columns=["kind", "size"]
     ("fields", "message"),
     [
         ({"moves": [Move("m", set={"cuont": 1})]}, "'m' names 'cuont'.*Did you mean 'count'"),
-        ({"moves": [DEVICE], "immutable": ["kind"]}, "'new device' changes 'kind', which is locked"),
+        (
+            {"moves": [DEVICE], "immutable": ["kind"]},
+            "'new device' changes 'kind', which is locked",
+        ),
         ({"moves": [DEVICE], "mutable": ["kind", "size"]}, "'count'.*Add it to mutable"),
         ({"moves": [DEVICE], "amount": "size"}, "'new device' changes 'size', which is the amount"),
         ({"moves": [DEVICE, DEVICE]}, "Two moves are named 'new device'"),
@@ -139,7 +142,10 @@ def test_a_move_that_sets_one_column_of_a_group_clears_the_others():
 
 
 def groups_in(table):
-    return [(group.name, group.columns, group.complete) for group in one_hot_groups(*infer(inputs.read(table)))]
+    return [
+        (group.name, group.columns, group.complete)
+        for group in one_hot_groups(*infer(inputs.read(table)))
+    ]
 
 
 def test_one_hot_groups_are_found_by_place_or_by_name():
@@ -171,7 +177,10 @@ def test_a_stored_model_keeps_what_its_moves_copy_and_no_other_rows(tmp_path):
     threat = Threat(delta=3.0, moves=[DEVICE])
     policy = feint.InspectionPolicy(budget=0.3, threat=threat).fit(X, Y)
     policy.save(tmp_path / "policy.feint")
-    strong, later = replace(threat, delta=0.01), Threat(moves=[Move("m", columns=["count", "kind"])])
+    strong, later = (
+        replace(threat, delta=0.01),
+        Threat(moves=[Move("m", columns=["count", "kind"])]),
+    )
     expected = feint.best_response(policy, X[:9], threat=strong)
     assert any("new device" in changes for changes in expected.edits)
     for kept in feint.load(tmp_path / "policy.feint"), pickle.loads(pickle.dumps(policy)):

@@ -15,7 +15,17 @@ from feint.game.joint import with_observed
 from feint.game.moves import Moves
 from feint.inspection.candidates.box import box_for
 from feint.inspection.candidates.logistic import LevelRegression
-from games import PORTS, change_costs, every_row, flags, linked_space, linked_table, linked_threat, mixed_table, random_threat
+from games import (
+    PORTS,
+    change_costs,
+    every_row,
+    flags,
+    linked_space,
+    linked_table,
+    linked_threat,
+    mixed_table,
+    random_threat,
+)
 
 
 def regress(X, y, threat, width):
@@ -81,6 +91,17 @@ def test_a_value_that_a_move_only_sets_may_score_as_high_as_it_likes():
     towards_usual, towards_suspect = (np.ptp(regress(X, y, own, 1.0)(X)) for own in threats)
     assert towards_usual == pytest.approx(0.2)
     assert towards_suspect > 3
+
+
+@pytest.mark.slow
+def test_a_policy_trained_for_a_move_puts_its_bound_on_the_telling_column():
+    rng = np.random.default_rng(0)
+    y = np.arange(240) % 3 == 0
+    X = 1 * (rng.random((240, 5)) < 0.5)
+    X[:, 0] = y
+    threat = feint.Threat(delta=0.3, moves=[feint.Move("all", columns=range(5))])
+    scores = feint.InspectionPolicy(budget=0.2, threat=threat).fit(X, y).decision_function(X)
+    assert scores[y].min() - scores[~y].max() > 0.9 * np.ptp(scores)
 
 
 def test_a_blank_that_the_fit_never_saw_scores_as_the_most_suspect_level():

@@ -19,6 +19,7 @@ from feint.scores.additive import AdditiveScore
 from feint.scores.rule import Curve
 
 _MOST_SETS, _MOST_SETS_ROUNDED = 4096, 512  # undominated sets of changes, for one row
+_DISTANCE_FACTOR, _SETS_IN_ALL = 4, 1 << 26  # distances need more, as far as memory allows
 _FINEST_GRID = 1 / 64  # of the median cost
 
 Result = TypeVar("Result")
@@ -79,7 +80,7 @@ class AdditiveAttacker:
             scores, items = self._items(rows, reach, first, stop)
             if self.equal_costs:
                 return Points(*knapsack.prefixes(items.ends, self._cheapest, items.gain, scores))
-            ends, costs, drops, _ = self._pareto(items, reach[first:stop])
+            ends, costs, drops, _ = self._pareto(items, reach[first:stop], len(reach))
             counts = np.diff(ends)
             return Points(counts, costs, scores.repeat(counts) - drops)
 
@@ -112,7 +113,7 @@ class AdditiveAttacker:
             scores, items = self._items(rows, reach, first, stop)
             row, chosen = np.arange(stop - first).repeat(np.diff(items.ends)), items.gain > 0
             if not self.equal_costs:
-                chosen = self._pareto(items, reach[first:stop])[3]
+                chosen = self._pareto(items, reach[first:stop], len(reach))[3]
             row, source, which = row[chosen], items.source[chosen], items.which[chosen]
             own, columns = row[source < 0], which[source < 0].astype(np.int64)
             values = rows[first + own, columns] if len(own) else np.empty(0)
@@ -158,8 +159,15 @@ class AdditiveAttacker:
     def _edits(self, row: Ints, column: Ints, values: Floats) -> Edits:
         return Edits(row, column, self._score.levels.typical[self._best_levels(column, values)])
 
-    def _pareto(self, items: _Items, reach: Floats) -> tuple[Ints, Floats, Floats, Bools]:
+    def _pareto(
+        self, items: _Items, reach: Floats, rows: int
+    ) -> tuple[Ints, Floats, Floats, Bools]:
+        """For some of so many `rows`."""
         most_sets = _MOST_SETS_ROUNDED if self.slack else _MOST_SETS
+        if self._moves.per_unit.any():
+            most_sets = int(
+                np.clip(_SETS_IN_ALL // rows, _MOST_SETS_ROUNDED, _DISTANCE_FACTOR * most_sets)
+            )
         limit = len(items.gain) * self._limit if self._unlimited else self._limit
         return knapsack.pareto(*items[:5], reach, limit, most_sets)
 
@@ -187,9 +195,11 @@ class AdditiveAttacker:
         self.slack = min(self.slack + self._moves.decay.delta * self._grid * len(self._others), 1)
         self._grid *= 2
         if self.slack:
+            advice = "multiples of 0.25 or the like"
             warn(
                 "The costs are too finely graded for an exact search, so they were rounded down, "
-                "in the attacker's favour. For exact results, use multiples of 0.25 or the like."
+                "in the attacker's favour. For exact results, use "
+                f"{'per_unit on fewer columns' if self._moves.per_unit.any() else advice}."
             )
 
     def _items(self, rows: Rows, reach: Floats, first: int, stop: int) -> tuple[Floats, _Items]:
@@ -209,7 +219,9 @@ class AdditiveAttacker:
             self._limit,
         )
         ones = np.ones(len(gain), np.int64)
-        items = _Items(ends, self._cost[change], gain, ones, ones < 0, -ones, change % rows.shape[1])
+        items = _Items(
+            ends, self._cost[change], gain, ones, ones < 0, -ones, change % rows.shape[1]
+        )
         if self._others:
             items = self._with_others(items, rows[first:stop].tocsc(), reach[first:stop])
         return scores, items

@@ -125,7 +125,10 @@ class MoveSets:
     def _best_outcomes(self, cells: Rows) -> tuple[Floats, Ints]:
         """What each move gains for each row, or 0, and by which of its outcomes."""
         count = cells.shape[0]
-        gains, best = np.empty((count, len(self._linked))), np.empty((count, len(self._linked)), int)
+        gains, best = (
+            np.empty((count, len(self._linked))),
+            np.empty((count, len(self._linked)), int),
+        )
         for k, (move, totals) in enumerate(zip(self._linked, self._totals, strict=True)):
             best[:, k], least = totals.argmin(), np.full(count, totals.min())
             for own in _batches(count, len(totals)) if len(self._moves.restricted(move)) else ():

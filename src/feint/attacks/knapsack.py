@@ -183,7 +183,13 @@ def pareto(
 
 @kernel
 def _undominated_sets(
-    cost: Floats, gain: Floats, counted: Ints, instead: Bools, reach: float, limit: int, most_sets: int
+    cost: Floats,
+    gain: Floats,
+    counted: Ints,
+    instead: Bools,
+    reach: float,
+    limit: int,
+    most_sets: int,
 ) -> tuple[list[tuple[float, float, int, int]], list[int], list[int]]:
     """Sets of changes as (cost, drop, count, node), by rising cost (Nemhauser and Ullmann).
 

@@ -44,7 +44,12 @@ def suited(threat: Threat, schema: Schema, options: TableOptions, source: object
     features = set(schema.inputs or ())
     others = set(options.not_features) - features
     threat = only_columns(threat, lambda key: key not in others)
-    named: set[object] = {*threat.costs, *threat.immutable, *threat.increase_only, *threat.decrease_only}
+    named: set[object] = {
+        *threat.costs,
+        *threat.immutable,
+        *threat.increase_only,
+        *threat.decrease_only,
+    }
     named |= {*threat.per_unit, threat.amount}
     named |= {key for move in threat.moves for key in (*move.set, *move.columns)}
     value = options.attack_value

@@ -56,7 +56,9 @@ class Enumeration:
         def explore(search: Search, _: Options) -> None:
             search.every(search.standing, depth)
 
-        return _searched(self._score, self._moves, self.changes, rows, reach, MOST_EVASIONS, explore)
+        return _searched(
+            self._score, self._moves, self.changes, rows, reach, MOST_EVASIONS, explore
+        )
 
     @cached_property
     def _sets(self) -> Floats:
@@ -100,7 +102,9 @@ class OpaqueAttacker:
         )
         flat = stalled | (2 * unmoved > np.diff(options.start))
         if flat.any():
-            few = [k for k in range(min(depth, 32) + 1) if self._every.sets_within(k) <= MOST_EVASIONS]
+            few = [
+                k for k in range(min(depth, 32) + 1) if self._every.sets_within(k) <= MOST_EVASIONS
+            ]
             search.every(singles.take(flat[singles.owner]), few[-1] - 1)
             for anchor in self._anchors:
                 search.retreat(*_toward(anchor, options, flat))

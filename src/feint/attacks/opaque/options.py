@@ -27,7 +27,9 @@ def all_changes(levels: Levels, moves: Moves) -> tuple[Ints, Floats]:
     """Columns and their new values. Column `width + k` stands for move k, and takes an outcome."""
     tried = levels.reachable & moves.alone[levels.column]
     counts = np.array([move.outcomes.shape[0] for move in moves.joint], int)
-    columns = np.append(levels.column[tried], len(moves.cost) + np.arange(len(counts)).repeat(counts))
+    columns = np.append(
+        levels.column[tried], len(moves.cost) + np.arange(len(counts)).repeat(counts)
+    )
     return columns, np.concatenate([levels.typical[tried], *map(np.arange, counts)])
 
 
@@ -67,19 +69,28 @@ class Options:
         count, width = rows.shape
         alone = _alone(rows, columns[columns < width], values[columns < width], moves)
         parts = [(alone, Edits(np.arange(len(alone.row)), alone.column, alone.value))]
-        parts += [_joint(rows, k, values[columns == width + k], moves) for k in range(len(moves.joint))]
+        parts += [
+            _joint(rows, k, values[columns == width + k], moves) for k in range(len(moves.joint))
+        ]
         ends = np.cumsum([0, *(len(own.row) for own, _ in parts)])
         listed = _Listed(*map(np.concatenate, zip(*(own for own, _ in parts), strict=True)))
         order = np.lexsort((listed.column, listed.row))
         place = np.argsort(order)
-        cells = Edits.joined((place[ends[k] : ends[k + 1]], own) for k, (_, own) in enumerate(parts))
+        cells = Edits.joined(
+            (place[ends[k] : ends[k + 1]], own) for k, (_, own) in enumerate(parts)
+        )
         cells = cells.take(np.argsort(cells.row, kind="stable"))
         row, column, value, cost = (
-            np.append(part[order], blank) for part, blank in zip(listed, (count, -1, 0.0, 0.0), strict=True)
+            np.append(part[order], blank)
+            for part, blank in zip(listed, (count, -1, 0.0, 0.0), strict=True)
         )
         at = cells.row, np.arange(len(cells.row)) - np.searchsorted(cells.row, cells.row)
         shape = len(row), at[1].max(initial=0) + 1
-        cell_column, cell_value, tags = np.full(shape, -1), np.zeros(shape), np.zeros(shape, np.uint64)
+        cell_column, cell_value, tags = (
+            np.full(shape, -1),
+            np.zeros(shape),
+            np.zeros(shape, np.uint64),
+        )
         if len(cells.row):
             cell_column[at], cell_value[at] = cells.column, cells.value
             old = rows[row[cells.row], cells.column]
@@ -117,7 +128,11 @@ class Options:
 
     def scores(self, score: Score, owner: Ints, sets: Ints) -> Floats:
         _, distinct, which = np.unique(self.hashes(owner, sets), True, True)
-        longest = int(np.diff(self.rows.indptr).max(initial=0)) + sets.shape[1] * self.cell_column.shape[1] + 1
+        longest = (
+            int(np.diff(self.rows.indptr).max(initial=0))
+            + sets.shape[1] * self.cell_column.shape[1]
+            + 1
+        )
         batches = np.array_split(distinct, len(distinct) * longest // _CELLS_PER_BATCH + 1)
         return np.concatenate([score(self._changed(owner[k], sets[k])) for k in batches])[which]
 

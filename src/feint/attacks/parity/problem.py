@@ -100,7 +100,9 @@ class ParityRows:
         return Found(self.cells.copy(), cost, self.probability.copy(), payoff, ceiling)
 
 
-def _problem(parities: Parities, alpha: Floats, moves: Moves, groups: list[GroupStates]) -> ParityProblem:
+def _problem(
+    parities: Parities, alpha: Floats, moves: Moves, groups: list[GroupStates]
+) -> ParityProblem:
     levels, own, weighted = parities.levels, parities.own_levels, alpha[1:] > 0
     odd_at = _odd_at(parities).compress(weighted, axis=1)
     starts = np.searchsorted(levels.column[own], np.append(parities.columns, levels.schema.width))

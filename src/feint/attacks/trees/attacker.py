@@ -33,7 +33,10 @@ class TreeAttacker:
         self, score: TreeScore, moves: Moves, n_jobs: int | None = None, width: int = WIDTH
     ) -> None:
         self._score, self._n_jobs, self._width = score, n_jobs, width
-        if np.count_nonzero((moves.words & (moves.cost_from_zero == 0))[score.columns]) > _MANY_FREE:
+        if (
+            np.count_nonzero((moves.words & (moves.cost_from_zero == 0))[score.columns])
+            > _MANY_FREE
+        ):
             self._width = min(width, _NARROW)
         self._choices = Choices(score, moves)
         self._routes = Routes.of(self._choices.forest, self._choices.prices)

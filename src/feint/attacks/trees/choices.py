@@ -53,7 +53,9 @@ class Choices:
         self._start = np.cumsum([0, *sizes]).astype(np.int32)
         slot = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
         reluctance, closed = np.zeros(len(slot), np.int64), np.full(len(slot), -1)
-        reluctance[: len(score.top)], closed[: len(score.top)] = self._survey(slot[: len(score.top)])
+        reluctance[: len(score.top)], closed[: len(score.top)] = self._survey(
+            slot[: len(score.top)]
+        )
 
         by_distance = np.pad(moves.per_unit[score.columns] > 0, (0, len(self._added)))
         restricted = [False] * width + [len(moves.restricted(own.move)) > 0 for own in self._added]
@@ -74,7 +76,10 @@ class Choices:
         if moves.plain:
             return Starts(levels, low, high, cost, cost[:, :0].copy())
         cost = np.where(self._at_zero[levels], moves.cost_from_zero[score.columns], cost)
-        unmade, last = self._start[len(score.columns) : -1], self._start[len(score.columns) + 1 :] - 1
+        unmade, last = (
+            self._start[len(score.columns) : -1],
+            self._start[len(score.columns) + 1 :] - 1,
+        )
         more = unmade, unmade, last, np.array([own.move.cost for own in added])
         levels, low, high, cost = (
             np.hstack([part, np.tile(new, (len(part), 1))])

@@ -52,7 +52,9 @@ def rewritten(score: TreeScore, added: list[MoveSlot]) -> Forest:
         for c, levels in zip(own.slots, own.levels.T, strict=True):
             for k, node in enumerate(testing[c]):
                 sides: Bools = np.searchsorted(edges[node], levels, "right") % 2 == 1
-                testing[c][k] = len(slot)  # the test of the column, which a later move may split too
+                testing[c][k] = len(
+                    slot
+                )  # the test of the column, which a later move may split too
                 slot += [slot[node], place]
                 child += [child[node], child[node]]
                 edges += [edges[node], first + 1 + np.flatnonzero(np.diff(sides, prepend=False))]

@@ -7,7 +7,7 @@ good score: the guarantee comes from the LP and the exact attacker.
 
 import math
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import expit
@@ -18,7 +18,7 @@ from feint.data.levels import quantile_levels
 from feint.game.game import Game, LossWeights
 from feint.game.moves import Moves
 from feint.inspection.candidates import choice
-from feint.inspection.candidates.box import box_for as box_for
+from feint.inspection.candidates.box import box_for
 from feint.inspection.candidates.choice import Candidate, Contender, Learner
 from feint.inspection.candidates.logistic import LevelRegression, RegressionSolution
 from feint.inspection.curve_solver import CurveSolver
@@ -33,6 +33,7 @@ _SLIVER = 1e-6  # of the traffic; inspecting this near none or all of it needs n
 _CLEAR_MARGIN = 0.005  # of the attacks' value; a wider box must win by more than noise
 _FEW_COLUMNS = 100
 _MANY_CELLS = 2_000_000  # past this, a search that seldom pays is not worth ten fits
+_LEAST_SEPARATION, _CONCENTRATION = 1e-3, 3
 _SHARPNESS = 6.0
 _HEADROOM = 1.5  # the curve's top, over the share of attacks that the spending could inspect
 
@@ -49,12 +50,17 @@ def bounded_contender(game: Game, folds: Ints) -> Contender:
     trainer, widths = _Trainer(game), _widths(game)
     learners: list[Learner] = [partial(trainer.logistic, width) for width in widths]
     best = choice.choose(game, folds, learners, margin=_CLEAR_MARGIN)
+    width, uneven = widths[learners.index(best.learn)], False
+    if math.isfinite(width) and any(not m.one_hot and len(m.columns) > 1 for m in game.moves.joint):
+        learn = partial(trainer.logistic, width, uneven=True)
+        best = choice.choose(game, folds, [learn], best)
+        uneven = best.learn is learn
     if box_is_proven(game.moves):
         curve = CurveSolver(game, best.attacked).rough_curve()
         spend = float(game.weights.traffic @ curve(best.attacked.scores))
         if _SLIVER < spend < 1 - _SLIVER:
-            width = widths[learners.index(best.learn)]
-            best = choice.choose(game, folds, [partial(trainer.refined, width, spend)], best)
+            refine = partial(trainer.refined, width, spend, uneven=uneven)
+            best = choice.choose(game, folds, [refine], best)
     return Contender("additive", best.loss, partial(choice.trained_on_all, game, folds, best))
 
 
@@ -63,32 +69,40 @@ def _widths(game: Game) -> tuple[float, ...]:
 
 
 class _Trainer:
+    """Where `uneven`, a move's bound goes mostly to its most telling columns."""
+
     def __init__(self, game: Game) -> None:
         self._game = game
         self._levels = quantile_levels(game.schema, game.rows, game.counts)
         weight = game.counts * emphasis(game.weights)
         self._regression = LevelRegression(self._levels, game.rows, game.weights.malicious, weight)
-        self._solved: dict[tuple[float, bytes | None], RegressionSolution] = {}
+        self._solved: dict[tuple[float, bytes | None, bool], RegressionSolution] = {}
 
-    def logistic(self, width: float, rows: Bools | None) -> AdditiveScore:
-        return self._logistic(width, rows).score
+    def logistic(self, width: float, rows: Bools | None, uneven: bool = False) -> AdditiveScore:
+        return self._logistic(width, rows, uneven).score
 
-    def refined(self, width: float, spend: float, rows: Bools | None) -> AdditiveScore:
+    def refined(
+        self, width: float, spend: float, rows: Bools | None, uneven: bool = False
+    ) -> AdditiveScore:
         """From the logistic score, shrunk into the box of κ = 1, down the policy's own loss."""
         game, own = self._game, np.ones(len(self._game.counts), bool) if rows is None else rows
         weights = game.weights.take(own)
         loss = OwnLoss(weights, spend, float(game.counts[own] @ weights.malicious))
-        start = np.append(self._logistic(width, rows).theta / min(width, _WIDTHS[-2]), 0)
-        box = box_for(self._levels, game.moves, 1.0)
+        start = np.append(self._logistic(width, rows, uneven).theta / min(width, _WIDTHS[-2]), 0)
+        box = box_for(self._levels, game.moves, 1.0, self._worth if uneven else None)
         score, _, scores = self._regression.minimize(loss, box, rows, _PENALTY, start, _STEPS)
         return replace(score, intercept=score.intercept + loss.shift(scores))
 
-    def _logistic(self, width: float, rows: Bools | None) -> RegressionSolution:
-        key = width, None if rows is None else rows.tobytes()
+    def _logistic(self, width: float, rows: Bools | None, uneven: bool) -> RegressionSolution:
+        key = width, None if rows is None else rows.tobytes(), uneven
         if key not in self._solved:
-            box = box_for(self._levels, self._game.moves, width)
+            box = box_for(self._levels, self._game.moves, width, self._worth if uneven else None)
             self._solved[key] = self._regression.fit(box, rows)
         return self._solved[key]
+
+    @cached_property
+    def _worth(self) -> Floats:
+        return (self._regression.separation() + _LEAST_SEPARATION) ** _CONCENTRATION
 
 
 def _likely_width(game: Game) -> float:

@@ -14,7 +14,6 @@ from feint.data.levels import Levels
 from feint.data.rows import chunk
 from feint.data.schema import Kind
 from feint.inspection.candidates.box import Box
-from feint.inspection.candidates.box import build_box as build_box
 from feint.scores.additive import AdditiveScore, with_suspect_blanks
 
 _SMOOTHING = 3.0  # the penalty on neighbouring bins' difference, beside 1 on each weight
@@ -46,6 +45,15 @@ class LevelRegression:
         self._penalized = sp.vstack(
             [identity, _SMOOTHING**0.5 * (identity[neighbours + 1] - identity[neighbours])]
         )
+
+    def separation(self) -> Floats:
+        """How far apart the classes lie over each column's levels: from 0 to 1."""
+        levels, attacks = self._levels, self._weight * self._labels
+        benign = self._weight - attacks
+        shares = [own / max(own.sum(), np.finfo(float).tiny) for own in (attacks, benign)]
+        gaps = (shares[0] - shares[1]) @ self._stored
+        gaps[levels.of_zero] -= np.add.reduceat(gaps, levels.start[:-1])
+        return np.add.reduceat(np.abs(gaps), levels.start[:-1]) / 2
 
     def fit(self, box: Box, rows: Bools | None = None, penalty: float = 1.0) -> RegressionSolution:
         own = slice(None) if rows is None else rows
