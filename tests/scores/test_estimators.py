@@ -166,7 +166,8 @@ def check(kind, model, table, fresh, tmp_path):
     assert policy.decision_function(fresh) == pytest.approx(own_scores(model, fresh))
 
     # The model itself confirms what each evasion pays.
-    attack = feint.best_response(policy, fresh, threat=feint.Threat(delta=0.01, max_changes=2))
+    threat = feint.Threat(delta=0.01, max_changes=2, padding_cost=1)
+    attack = feint.best_response(policy, fresh, threat=threat)
     passes = 1 - fitted_policy(policy).rule.curve(own_scores(model, attack.X))
     assert attack.payoff == pytest.approx(np.exp(-0.01 * attack.cost) * passes)
     assert attack.cost.any()

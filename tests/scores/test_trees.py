@@ -9,6 +9,7 @@ from sklearn import ensemble
 from sklearn.linear_model import LogisticRegression
 
 from feint.core.errors import CellError, InputError
+from feint.core.kernels import interpreted
 from feint.model_file import container
 from feint.model_file.scores import read_score, score_state
 from feint.scores.trees.boosters import read_booster
@@ -251,3 +252,12 @@ def test_other_files_and_other_objectives_are_refused(tmp_path):
     lgb.train({"verbose": -1}, lgb.Dataset(X, y), 2).save_model(tmp_path / "model.txt")
     with pytest.raises(InputError, match="objective is 'regression'"):
         read_booster(tmp_path / "model.txt")
+
+
+def test_trees_score_the_same_without_numba():
+    X, y = categories()
+    score = imported(lightgbm().fit(X, y), X)
+    rows = score.schema.rows(X)
+    with interpreted(True):
+        walked = score(rows)
+    assert (walked == score(rows)).all()

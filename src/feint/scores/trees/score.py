@@ -7,7 +7,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from feint.core.kernels import kernel, map_row_chunks
+from feint.core.kernels import interpreting, kernel, map_row_chunks
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.rows import chunk
 from feint.data.schema import Schema, refuse_cells
@@ -62,7 +62,9 @@ class TreeScore:
         forest = self.forest
 
         def score(first: int, stop: int) -> Floats:
-            return np.multiply(_sums(self.levels(rows, first, stop), forest), self.unit)
+            levels = self.levels(rows, first, stop)
+            sums = self._walked(levels) if interpreting() else _sums(levels, forest)
+            return np.multiply(sums, self.unit)
 
         effort = np.arange(rows.shape[0] + 1) * (len(self.columns) + self.trees)
         return np.concatenate(map_row_chunks(score, effort, n_jobs))
@@ -113,6 +115,17 @@ class TreeScore:
     @cached_property
     def _of_zero(self) -> Ints:
         return self._of_cells(self.columns, np.zeros(len(self.columns)))
+
+    def _walked(self, levels: Ints) -> Ints:
+        """`_sums` in NumPy. For a few rows, that beats loading Numba."""
+        inner, first = self.slot >= 0, first_children(self.slot, self.trees)
+        keys = (np.repeat(np.arange(len(inner)), np.diff(self.edge_start)) << 32) + self.edges
+        nodes = np.tile(np.arange(self.trees), (len(levels), 1))
+        while inner[nodes].any():
+            level = np.take_along_axis(levels, np.maximum(self.slot[nodes], 0), axis=1)
+            passed = np.searchsorted(keys, (nodes << 32) + level, "right") - self.edge_start[nodes]
+            nodes = np.where(inner[nodes], first[nodes] + passed % 2, nodes)
+        return self.forest.intercept + self.forest.leaf[nodes].sum(axis=1)
 
     def _of_cells(self, columns: Ints, values: Floats) -> Ints:
         return _look_up(self._slot_of[columns], values, self.start, self.top)
