@@ -38,6 +38,12 @@ aGk=
 --b--
 
 """
+OTHERS = {
+    "log": b"#separator \\x09\n#fields\ta\tb\n#types\tcount\tbool\n1\tT\n-\tF\n#close\n",
+    "arff": b"@relation r\n@attribute a real\n@attribute 'b' {x,'y z',3}\n@data\n1,x\n{1 'y z'}\n",
+    "libsvm": b"1 1:0.5 3:2 # a\n-1 qid:2 2:1e3\n",
+    "json": b'{"a": {"b": 1.5, "c": {"d": [1]}}, "e": "1,5"}\n{"a": null, "a.b": 2}\n{"a": {}}\n',
+}
 
 
 def sound(name):
@@ -47,6 +53,8 @@ def sound(name):
         return archived({"ham/1": MESSAGE, "spam/é" * 20: MESSAGE * 2}, packing)
     if form == "mbox":
         return packed(MESSAGE * 3, packing)
+    if form in OTHERS:
+        return OTHERS[form]
     buffer = io.BytesIO()
     if form in ("csv", "tsv"):
         frame.write_csv(buffer, separator=";" if form == "csv" else "\t", decimal_comma=True)
@@ -58,7 +66,7 @@ def sound(name):
 @pytest.mark.parametrize(
     "name",
     [
-        *("csv", "tsv", "ndjson", "parquet", "xlsx", "mbox"),
+        *("csv", "tsv", "ndjson", "parquet", "xlsx", "mbox", *OTHERS),
         *("csv.gz", "csv.bz2", "ndjson.xz", "csv.zip", "mbox.gz"),
         *("mail.zip", "mail.tar", "mail.tar.gz"),
     ],

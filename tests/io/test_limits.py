@@ -55,6 +55,12 @@ def test_brackets_and_commas_within_text_count_for_nothing(tmp_path):
     assert read_table(tmp_path / "t").frame.row(0) == (event["a"], json.dumps(event["b"]))
 
 
+def test_one_line_s_many_keys_do_not_stop_a_reading_of_few(tmp_path):
+    (tmp_path / "t").write_text('{"a": 1}\n' * 20_000 + json.dumps(dict.fromkeys(range(9000))))
+    (table,) = read_batches(tmp_path / "t", wanted=["a"], only_wanted=True)
+    assert table.frame.shape == (20_001, 1)
+
+
 BAD = b"x" * 200
 UNREADABLE = {
     "csv": b"x,y\n1,a\n12O,a\n2\n3,a,b\n4,\xff\n5," + BAD + b"\n6,a\n",

@@ -103,14 +103,14 @@ def write_every_format(folder, clean, written):
 
 
 @settings(
-    max_examples=12,
+    max_examples=6,
     derandomize=True,
     database=None,
     deadline=None,
     phases=[Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
-@given(st.lists(ROWS, min_size=6, max_size=20))
+@given(st.lists(ROWS, min_size=15, max_size=30))
 def test_every_format_gets_the_same_decisions(served, run, monkeypatch, tmp_path_factory, rows):
     (policy, model, server), folder = served, tmp_path_factory.mktemp("formats")
     monkeypatch.setenv("FEINT_KEY", KEY)

@@ -13,7 +13,6 @@ from feint.core.gaps import GAPS, WORDS_FOR_GAPS
 from feint.core.types import Floats
 from feint.data.nesting import json_text
 from feint.data.numbers import TRUTHS, Notation, from_hexadecimal
-from feint.data.numbers import parse_numbers as parse_numbers
 
 UNSEEN = -1.0  # the code of a text category that the fit did not see
 
@@ -26,7 +25,7 @@ class Leniency(IntEnum):
 
     NONE = 0
     CASE = 1  # and spaces
-    VALUE = 2  # also 5411.0 for 5411, curly quotes and full-width letters
+    VALUE = 2  # also 5411.0 for 5411, curly quotes, full-width letters and a final full stop
 
 
 def holds_numbers(cells: pl.Series) -> bool:
@@ -48,6 +47,9 @@ def read_numbers(
     if holds_numbers(cells):
         return cells.cast(pl.Float64).fill_nan(None), None
     texts, notation = as_text(cells, column), notation or Notation()
+    numbers = texts.cast(pl.Float64, strict=False)
+    if numbers.null_count() == texts.null_count() and notation.reads_plainly:
+        return numbers.fill_nan(None), None
     if notation.is_open and texts.str.contains(",", literal=True).any():
         notation = notation.after(texts.to_frame(str(column)))[0]
     numbers, unreadable = notation.parse(texts)
@@ -148,6 +150,7 @@ def _keys(texts: pl.Series, lenient: Leniency) -> pl.Series:
     keys = texts.str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase()
     if lenient < Leniency.VALUE:
         return keys
+    keys = keys.str.strip_chars_end("\0 ").str.replace(r"([^.])\.$", "$1")  # padding, a full stop
     whole = keys.str.replace(r"^(-?[0-9]+)(?:\.0+|,00?)$", "$1")
     return from_hexadecimal(keys).cast(pl.String).fill_null(whole)
 

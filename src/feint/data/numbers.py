@@ -14,6 +14,8 @@ _NO_NUMBER = [*GAPS, "none"]  # which is often a category
 _SIGN = r"[-+−]"
 _ADDRESS = r"^\d{1,3}(\.\d{1,3}){3}$"  # such as 192.168.100.200
 _HEXADECIMAL = r"^0[xX]([0-9a-fA-F]{1,16})$"  # a longer one is a hash or an address
+_FULL_WIDTH = "[\uff01-\uff5e]"
+_NARROW = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}
 _INFINITY = r"^[-+]?(?:(?i:inf|infinity)|∞)$"
 
 
@@ -29,6 +31,7 @@ def _pattern(mark: str) -> str:
 
 _PATTERNS = {mark: _pattern(mark) for mark in ".,"}
 _ANY_NUMBER = "|".join([*_PATTERNS.values(), _HEXADECIMAL, _INFINITY])
+_ROUGHLY = r"^[^0-9]{0,8}[0-9][0-9.,'’\s]*(?:[eE][-+]?[0-9]+)?[^0-9]{0,8}$"  # a quicker test
 _NAMES = {".": "point", ",": "comma"}
 
 
@@ -55,11 +58,16 @@ class Notation:
     def is_open(self) -> bool:
         return self.mark is None and not self.reason
 
+    @property
+    def reads_plainly(self) -> bool:
+        """Whether every number that a program writes means what it does to the program."""
+        return self.mark == "." or (self.mark is None and self.plain_points)
+
     def after(self, frame: pl.DataFrame) -> tuple["Notation", bool]:
         """The notation that the frame's unambiguous cells show, and whether it has others."""
         shown, ambiguous = dict[str, str](), False
         for texts in frame.select(pl.col(pl.String)):
-            if not texts.str.contains("[.,]").any():
+            if not (texts.str.contains("[.,]").any() and texts.str.contains(_ROUGHLY).any()):
                 continue
             signed = _with_signs(texts)
             point, comma = (signed.str.contains(_PATTERNS[mark]) for mark in ".,")
@@ -142,9 +150,11 @@ def from_hexadecimal(texts: pl.Series) -> pl.Series:
 
 
 def _with_signs(texts: pl.Series) -> pl.Series:
-    """The cells with ¤ for their currency."""
+    """The cells with ¤ for their currency, and ASCII for full-width digits and signs."""
     if not texts.str.contains(r"[^0-9.,\-]").any():
         return texts
+    if texts.str.contains(_FULL_WIDTH).any():
+        texts = texts.str.replace_many(_NARROW)
     return texts.zip_with(
         texts.str.contains(NAME).fill_null(True), texts.str.replace(CURRENCY, "¤")
     )

@@ -115,7 +115,7 @@ class Delimited:
         if not self.commented or not (block.startswith("#") or "\n#" in block):
             return block
         for names in re.findall(r"(?m)^#fields.(.*)", block):
-            if names != self.dialect.separator.join(self.header):
+            if names.rstrip() != self.dialect.separator.join(self.header):
                 raise InputError(
                     "The file joins logs with different #fields. Give one kind of log."
                 )

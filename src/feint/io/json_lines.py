@@ -21,6 +21,7 @@ from feint.io.streams import UNDECODED, open_text, read_block
 # Polars' search for keys takes time in their number times that of the lines, so it gets few lines.
 _SURVEYED = 1 << 16
 _QUICK_CELLS = 1 << 24
+_SPARE = 100  # columns that are not wanted, for an error to suggest
 _STRING = r'"(?:[^"\\]|\\.)*"'
 
 
@@ -73,6 +74,8 @@ class _JsonReader:
                 continue
             try:
                 fields, problem = self._fields(_parsed(line), "", {}), None
+                if len(fields) > limits.COLUMNS:
+                    raise ValueError(f"has over the limit of {limits.COLUMNS:,} columns. {limits.KEYS}")
             except ValueError as error:
                 fields, problem = {}, f"Line {number} {error}"
             if problem is None and UNDECODED.search(line):
@@ -80,7 +83,8 @@ class _JsonReader:
             if problem and not self.keep_unreadable:
                 raise InputError(problem)
             for name, value in fields.items():
-                columns.setdefault(name, {})[len(problems)] = value
+                if not self.only_wanted or len(columns) < _SPARE or folded(name) in self.whole:
+                    columns.setdefault(name, {})[len(problems)] = value
             problems.append(problem)
             limits.require_cells(len(problems), len(columns), limits.KEYS)
         if not columns and not any(problems):

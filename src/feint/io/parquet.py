@@ -10,7 +10,6 @@ import polars as pl
 from feint.core.errors import InputError
 from feint.data.nesting import parents, unnested
 from feint.io import limits
-from feint.io.folders import parquet_parts as parquet_parts
 from feint.io.folders import partition
 from feint.io.header import folded, respelled
 

@@ -16,12 +16,12 @@ from feint.io.header import OPENING_ROWS
 from feint.io.options import FileOptions
 from feint.io.streams import open_text, read_line
 
-OPENING = re.compile(rb"(\xef..)?(#separator \S+\r?\n|#fields\t)")
+OPENING = re.compile(rb"(\xef..)?(#separator \S+\s|#fields\t)")
 
 
 def zeek_cells(path: Path, options: FileOptions, wanted: Collection[str]) -> Iterator[FileCells]:
     with open_text(path, options.encoding, options.keep_unreadable) as text:
-        lines = islice(iter(lambda: read_line(text).rstrip("\n"), ""), OPENING_ROWS)
+        lines = islice(iter(lambda: read_line(text).rstrip(), ""), OPENING_ROWS)
         opening = list(takewhile(lambda line: line.startswith("#"), lines))
     declared = re.fullmatch(r"#separator (?:\\x([0-7][0-9a-fA-F])|([!-~]))", opening[0])
     separator = "\t" if not declared else declared[2] or chr(int(declared[1], 16))

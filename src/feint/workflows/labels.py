@@ -69,8 +69,8 @@ def meaning_of(text: str, values: list[LabelValue]) -> str | None:
 
 
 def _key(value: str) -> str:
-    """One spelling for "Yes " and "yes", and for "1.0", "1,0" and "1"."""
-    text = folded(value)
+    """One spelling for "Yes " and "yes.", and for "1.0", "1,0" and "1"."""
+    text = re.sub(r"(?<=[^.])\.$", "", folded(value))
     try:
         return f"{float(re.sub(',00?$', '', text)):.15g}"
     except ValueError:
