@@ -1,5 +1,8 @@
 import json
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -351,3 +354,25 @@ def test_a_broken_line_is_unreadable_too(run, model, tmp_path):
     (tmp_path / "rows.csv").write_text("\n".join([*lines[:3], "x,1,2,3,4,5,6", *lines[3:]]))
     out = run("decide", model, tmp_path / "rows.csv", "--unreadable", "inspect").out
     assert pl.read_csv(out.encode())["score"].is_null().to_list() == [0, 0, 1, 0, 0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["additive", "amount", "trees", "mail"])
+def test_a_small_file_needs_no_numba_and_is_decided_alike(
+    run, model, with_actions, table, monkeypatch, kind
+):
+    fixtures = Path(__file__).parents[1] / "fixtures"
+    arguments = {
+        "additive": (model, table, "--id", "ref", "--unit", "day", "--capacity", 50),
+        "amount": (with_actions, table, "--id", "ref"),
+        "trees": (fixtures / "format-2-trees.feint", table, "--id", "ref"),
+        "mail": (fixtures / "format-2-mail.feint", fixtures / "format-2-mail.mbox", "--id", "id"),
+    }[kind]
+    monkeypatch.setenv("FEINT_KEY", "secret")
+    with monkeypatch.context() as patch:
+        patch.setattr("feint.workflows.scoring._MOST_EFFORT", 0)
+        compiled = run("decide", *arguments).out
+    line = sys.executable, "-X", "importtime", "-m", "feint", "decide", *map(str, arguments)
+    result = subprocess.run(line, capture_output=True, text=True, check=True)
+    assert result.stdout == compiled
+    assert "numba" not in result.stderr

@@ -27,7 +27,7 @@ def test_weighting_by_each_actions_probability_is_unbiased(rooms, unit):
     fitted, scores = fitted_policy(policy), policy.decision_function(rows)
     settings = replace(fitted.settings, override=np.sort(scores)[-5]) if 0 in rooms else None
     ladder = Ladder(replace(fitted, settings=settings or fitted.settings))
-    batch = SimpleNamespace(score=scores, ids=rows["ref"], units=unit and rows[unit])
+    batch = SimpleNamespace(score=scores, small=False, ids=rows["ref"], units=unit and rows[unit])
     table, runs = ladder.probabilities(scores), []
     for key in map(str, range(400)):
         drawn = Drawn(batch, 0, decide(table, batch.ids, batch.units, key, names=ladder.names))

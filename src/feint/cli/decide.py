@@ -91,11 +91,10 @@ def decide(
     with terminal.working():
         from feint.io.folders import reads
         from feint.io.options import FileOptions
-        from feint.io.writing import csv_bytes
         from feint.runtime.capacity import by_action, read_capacities
         from feint.runtime.ladder import Ladder
-        from feint.workflows.cluster import connected, on_threads
-        from feint.workflows.decide import decisions
+        from feint.workflows.cluster import connected
+        from feint.workflows.decide import csv_chunks, decisions
         from feint.workflows.scoring import Scorer
 
         terminal.require_output(output, model, data, log)
@@ -134,8 +133,7 @@ def decide(
             connected(workers, scheduler) as cluster,
             closing(decisions(saved, scorer, data, key, most, log, cluster)) as frames,
         ):
-            numbered = enumerate(frames)
-            _deliver(on_threads(lambda one: csv_bytes(one[1], not one[0]), numbered), output)
+            _deliver(csv_chunks(frames), output)
 
 
 def _count(option: str, text: str) -> int:

@@ -8,6 +8,7 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +16,17 @@ import polars as pl
 
 from feint.core import progress
 from feint.core.errors import InputError, counting_among, warn
+from feint.core.kernels import interpreted
 from feint.core.types import Ints
 from feint.data.cells import as_numbers
 from feint.io.tables import blaming
+from feint.io.writing import csv_bytes
 from feint.model_file.file import ModelFile
 from feint.runtime.decide import ALLOW, decide
 from feint.runtime.event_fields import amount_column
 from feint.runtime.log import DecisionLog, LogEvents
 from feint.runtime.log_format import Layout, table_digests
-from feint.workflows.cluster import Cluster
+from feint.workflows.cluster import Cluster, on_threads
 from feint.workflows.rationing import Drawn, rationed
 from feint.workflows.sample import Unseen
 from feint.workflows.scoring import Scored, Scorer
@@ -75,6 +78,13 @@ def decisions(
             yield _frame(one, answers, named=ladder.stops is not None)
 
 
+def csv_chunks(frames: Iterator[pl.DataFrame]) -> Iterator[bytes]:
+    """A small file, which is one frame, starts no threads."""
+    yield from map(csv_bytes, islice(frames, 1))
+    if (second := next(frames, None)) is not None:
+        yield from on_threads(partial(csv_bytes, header=False), chain([second], frames))
+
+
 def _drawn(
     batches: Iterable[Scored], scorer: Scorer, key: str | None, logged: bool
 ) -> Iterator[Drawn]:
@@ -82,7 +92,8 @@ def _drawn(
     unseen, names, unread, example = Unseen(scorer.rule.schema), scorer.ladder.names, 0, ""
     with ExitStack() as shown:
         for batch in batches:
-            decided = decide(batch.probabilities, batch.ids, batch.units, key, names=names)
+            with interpreted(batch.small):
+                decided = decide(batch.probabilities, batch.ids, batch.units, key, names=names)
             yield Drawn(batch, rows, decided)
             rows += len(batch.score)
             unseen.merge(batch.unseen)

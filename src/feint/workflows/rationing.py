@@ -13,6 +13,7 @@ import polars as pl
 
 from feint.core.draws import uniforms
 from feint.core.errors import InputError, warn
+from feint.core.kernels import interpreted
 from feint.core.types import Bools, Floats, Ints
 from feint.runtime.decide import INSPECT, DecisionBatch, choose
 from feint.runtime.ladder import Ladder
@@ -70,7 +71,8 @@ def rationed(
         for action, shortlist in shortlists.items():
             picked = decided.chosen == action
             rows = np.flatnonzero(picked if new is None else picked & new[one.places])
-            luck, ties = _luck(one.batch, decided, rows, action, key)
+            with interpreted(one.batch.small):
+                luck, ties = _luck(one.batch, decided, rows, action, key)
             shortlist.add(one.first + rows, luck, firmness[rows, action], ties)
 
     lots = {}

@@ -2,12 +2,14 @@
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from feint.core.errors import CellError, InputError
+from feint.core.kernels import interpreted, interpreting
 from feint.core.types import Floats
 from feint.data.cells import as_ids, as_numbers, as_text, as_units, holds_numbers, read_numbers
 from feint.io.folders import is_parquet, table_parts
@@ -17,11 +19,13 @@ from feint.runtime.event_fields import INFINITE_AMOUNT, event_seconds
 from feint.runtime.ladder import Ladder
 from feint.runtime.log_format import unnamed
 from feint.scores.reasons import reasons
-from feint.scores.rule import Rule
+from feint.scores.rule import Rule, needs_model
 from feint.workflows.cluster import Cluster, on_threads
 from feint.workflows.sample import Unseen, model_columns, row_problems
 
 OWN_COLUMNS = "id", "score", "probability", "inspect", "reasons"
+_CHEAP_SCORES = "additive", "trees", "boosted", "gated"
+_CELLS_A_DRAW, _MOST_EFFORT = 16, 80_000  # in cells, each of which takes some 5 µs in plain Python
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,9 @@ class Scored:
     features: pl.DataFrame | None  # only for a log, which hashes them
     times: Floats | None
     amounts: Floats | None
+    small: bool = (
+        False  # whether it is the whole input, and so small that kernels need no compiling
+    )
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,15 @@ class Scorer:
     def batches(self, path: Path, cluster: Cluster | None = None) -> Generator[Scored]:
         """In the rows' order, and the same wherever they are worked out."""
         if cluster is None:
-            yield from on_threads(self._score, self._tables(path))
+            tables = self._tables(path)
+            first = list(islice(tables, 2))
+            if len(first) == 1 and self._is_small(first[0]):
+                with interpreted():
+                    only = self._score(first[0])
+                yield replace(only, small=True)
+            else:
+                tables, first = chain(iter(first), tables), []  # so that those can be freed
+                yield from on_threads(self._score, tables)
             return
         parts = table_parts(path.absolute()) if path.is_dir() else [path.absolute()]
         if not parts or not (path.is_dir() or is_parquet(path)):
@@ -80,6 +95,13 @@ class Scorer:
     @property
     def _beside_features(self) -> list[str | None]:
         return [self.unit_column, self.time_column, self.amount_column, *self.keep]
+
+    def _is_small(self, table: Table) -> bool:
+        """Whether plain Python would be done before Numba had loaded."""
+        score, frame = self.rule.score, table.frame
+        cheap = getattr(score, "kind", None) in _CHEAP_SCORES and not needs_model(score)
+        effort = frame.height * (frame.width + _CELLS_A_DRAW) + frame.estimated_size() / 16
+        return cheap and not self.reasons and effort <= _MOST_EFFORT
 
     def _score_part(self, path: Path) -> list[Scored]:
         return list(map(self._score, self._tables(path)))
@@ -126,12 +148,13 @@ class Scorer:
         schema, names = self.rule.schema, None
         features = model_columns(table, schema, self._not_features(table))
         rows = schema.rows(features)
-        scores = self.rule.score(rows, 1)
+        unseen = Unseen(schema)
+        unseen.add(features, rows)
+        with interpreted(interpreting() and not unseen.gaps):  # trees search a blank's levels
+            scores = self.rule.score(rows, 1)
         if self.reasons:
             names = reasons(self.rule.score, schema, rows, self.reasons)
             names = names.list.join("; ").replace("", None)
-        unseen = Unseen(schema)
-        unseen.add(features, rows)
         compared = None if self.logged is None else self._compared(table, features)
         return _Readable(scores, names, compared, unseen)
 

@@ -173,7 +173,8 @@ class DecisionService:
         ids, units = [event.id for event in events], [event.unit for event in events]
         ladder, capacities = self.model.ladder, self._capacities
         limit = capacities.limit(now, scores, ids, units, self._key) if capacities else None
-        return decide(ladder.probabilities(scores), ids, units, self._key, limit, ladder.names)
+        shared = units if any(units) else None
+        return decide(ladder.probabilities(scores), ids, shared, self._key, limit, ladder.names)
 
     def _catch_up(self, log: DecisionLog, now: float) -> None:
         """Count what was logged before a restart, or by another program."""

@@ -28,18 +28,15 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def read_events(sent: Sequence[EventIn], schema: Schema) -> list[Event]:
-    times = read_times([event.time for event in sent])
-    amounts = _amounts([event.amount for event in sent])
-    return [
-        Event(
-            read_id(row, event.id),
-            None if event.unit is None else unit_text(read_id(row, event.unit, "unit")),
-            _features(row, event, schema),
-            times[row],
-            amounts[row],
-        )
-        for row, event in enumerate(sent)
-    ]
+    events, plain = [], True
+    for row, event in enumerate(sent):
+        unit = None if event.unit is None else unit_text(read_id(row, event.unit, "unit"))
+        events.append(Event(read_id(row, event.id), unit, _features(row, event, schema)))
+        plain = plain and event.time is None and event.amount is None
+    if plain:
+        return events
+    times, amounts = read_times([one.time for one in sent]), _amounts([one.amount for one in sent])
+    return [Event(*one[:3], *own) for one, *own in zip(events, times, amounts, strict=True)]
 
 
 def read_id(row: int, value: str | float, field: str = "id") -> str:

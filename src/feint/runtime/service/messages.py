@@ -2,11 +2,12 @@
 
 from typing import Annotated, Any, TypeVar
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI, Response
 from fastapi.openapi.utils import get_openapi
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 from pydantic.json_schema import models_json_schema
 from pydantic_core import from_json, to_json
+from starlette.types import Receive, Scope, Send
 
 from feint import __version__
 from feint.io import limits, mail
@@ -139,6 +140,14 @@ def answer(content: Any, status: int = 200, headers: dict[str, str] | None = Non
     return Response(to_json(content), status, headers, "application/json")
 
 
+async def send_answer(send: Send, content: Any) -> None:
+    """`answer`, without the cost of a `Response`."""
+    body = to_json(content)
+    headers = (b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")
+    await send({"type": "http.response.start", "status": 200, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
+
+
 def bad_item(status: int, noun: str, id: str | float, field: str, problem: str) -> RefusalError:
     return RefusalError(status, f"{noun} {id!r}, field {field!r}: {problem}", id, field)
 
@@ -146,18 +155,18 @@ def bad_item(status: int, noun: str, id: str | float, field: str, problem: str) 
 Body = TypeVar("Body", bound=BaseModel)
 
 
-async def read_body(request: Request, kind: type[Body]) -> Body:
+async def read_body(scope: Scope, receive: Receive, kind: type[Body]) -> Body:
     parts, size, more = [], 0, True
-    declared = next((int(v) for k, v in request.scope["headers"] if k == b"content-length"), 0)
+    declared = int(dict(scope["headers"]).get(b"content-length", 0))
     while more and max(size, declared) <= MOST_BYTES:
-        message = await request.receive()
+        message = await receive()
         if message["type"] != "http.request":
             raise RefusalError(400, "The connection closed before the body had arrived.")
         parts.append(message.get("body", b""))
         size, more = size + len(parts[-1]), message.get("more_body", False)
     if max(size, declared) > MOST_BYTES:
         raise RefusalError(413, f"The body is over {MOST_BYTES >> 20} MiB. Send smaller batches.")
-    items = next(iter(kind.model_fields))
+    items = kind.__name__.lower()
     try:
         body = from_json(b"".join(parts).removeprefix(b"\xef\xbb\xbf"))
     except ValueError as error:

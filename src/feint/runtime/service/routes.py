@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -20,7 +20,14 @@ from feint.runtime.service.access import objection
 from feint.runtime.service.batcher import Batcher, patiently
 from feint.runtime.service.decisions import DecisionService, ServedModel
 from feint.runtime.service.fields import read_events, read_id, read_times
-from feint.runtime.service.messages import RefusalError, answer, bad_item, describe, read_body
+from feint.runtime.service.messages import (
+    RefusalError,
+    answer,
+    bad_item,
+    describe,
+    read_body,
+    send_answer,
+)
 from feint.runtime.service.metrics import Metrics, logger
 
 _TENDING_SECONDS = 1.0
@@ -51,50 +58,43 @@ class HttpService:
             """FastAPI's layers around a route take longer than a decision does."""
             if (scope.get("method"), scope.get("path")) != ("POST", "/v1/decide"):
                 return await app(scope, receive, send)
-            request = Request(scope, receive)
             try:
-                response = await self.decide(request)
+                content = await self._decide(scope, receive)
             except (RefusalError, LogError) as error:
-                response = await self._refuse(request, error)
-            await response(scope, receive, send)
+                refusal = await self._refuse(Request(scope), error)
+                return await refusal(scope, receive, send)
+            await send_answer(send, content)
 
         return shortcut
 
     async def decide(self, request: Request) -> Response:
         """Decide which events to inspect. A repeated id gets its logged answer."""
-        self._admit(request)
-        start, sent = time.perf_counter(), (await read_body(request, messages.Events)).events
-        with _naming("Event", sent):
-            schema = self._service.model.rule.schema
-            if any(event.message for event in sent):  # a large one takes seconds to parse
-                events = await asyncio.to_thread(read_events, sent, schema)
-            else:
-                events = read_events(sent, schema)
-            made = await self._batcher.decide(events) if events else []
-        decisions = [self._told(event.id, one) for event, one in zip(sent, made, strict=True)]
-        self._metrics.latency.observe(time.perf_counter() - start)
-        return answer({"model": self._service.model.fingerprint, "decisions": decisions})
+        return answer(await self._decide(request.scope, request.receive))
 
     async def verdicts(self, request: Request) -> Response:
         """Record what reviewers found. An id's latest verdict counts."""
-        self._admit(request)
-        sent = (await read_body(request, messages.Verdicts)).verdicts
+        self._admit(request.scope)
+        sent = (await read_body(request.scope, request.receive, messages.Verdicts)).verdicts
         self._require_log("Verdicts")
-        with _naming("Verdict", sent):
+        try:
             ids = [read_id(row, verdict.id) for row, verdict in enumerate(sent)]
             labels, now = [verdict.malicious for verdict in sent], time.time()
             await patiently(self._service.with_log, lambda log: log.add_verdicts(ids, labels, now))
+        except CellError as error:
+            raise _bad_cell("Verdict", sent, error) from None
         self._metrics.verdicts.inc(len(sent))
         return answer({"recorded": len(sent)})
 
     async def outcomes(self, request: Request) -> Response:
         """Record what became known later, such as chargebacks. An unknown id is only counted."""
-        self._admit(request)
-        sent = (await read_body(request, messages.Outcomes)).outcomes
+        self._admit(request.scope)
+        sent = (await read_body(request.scope, request.receive, messages.Outcomes)).outcomes
         self._require_log("Outcomes")
-        with _naming("Outcome", sent):
+        try:
             ids = [read_id(row, outcome.id) for row, outcome in enumerate(sent)]
             given = read_times([outcome.time for outcome in sent])
+        except CellError as error:
+            raise _bad_cell("Outcome", sent, error) from None
         labels, now = [outcome.malicious for outcome in sent], time.time()
         times = [now if known is None else known for known in given]
         unknown = await patiently(
@@ -105,7 +105,7 @@ class HttpService:
 
     async def reload(self, request: Request) -> Response:
         """Read the model file again. If it is bad, the old model goes on serving."""
-        self._admit(request)
+        self._admit(request.scope)
         async with self._reloading:
             try:
                 model = await asyncio.to_thread(lambda: ServedModel(self._load()))
@@ -132,19 +132,35 @@ class HttpService:
 
     async def metrics(self, request: Request) -> Response:
         """Counts and times, in Prometheus's format."""
-        self._admit(request)
+        self._admit(request.scope)
         model = self._service.model
         self._metrics.show(model.fingerprint, model.ladder.names, self._service.capacity_used())
         return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     async def openapi(self, request: Request) -> Response:
-        self._admit(request)
+        self._admit(request.scope)
         return answer(describe(request.app, self._service.model.encoder, self._token is not None))
 
-    def _told(self, id: str | float, decision: Decision) -> dict[str, Any]:
+    async def _decide(self, scope: Scope, receive: Receive) -> dict[str, Any]:
+        self._admit(scope)
+        start, sent = time.perf_counter(), (await read_body(scope, receive, messages.Events)).events
+        schema = self._service.model.rule.schema
+        try:
+            if any(event.message for event in sent):  # a large one takes seconds to parse
+                events = await asyncio.to_thread(read_events, sent, schema)
+            else:
+                events = read_events(sent, schema)
+            made = await self._batcher.decide(events) if events else []
+        except CellError as error:
+            raise _bad_cell("Event", sent, error) from None
+        decisions = list(map(self._told, sent, made))
+        self._metrics.latency.observe(time.perf_counter() - start)
+        return {"model": self._service.model.fingerprint, "decisions": decisions}
+
+    def _told(self, event: messages.EventIn, decision: Decision) -> dict[str, Any]:
         lowered = decision.probability != decision.policy_probability
         told: dict[str, Any] = {
-            "id": id,
+            "id": event.id,
             "score": decision.score,
             "probability": decision.probability,
             "inspect": decision.action != ALLOW,
@@ -171,8 +187,8 @@ class HttpService:
             self._service.log_file,
         )
 
-    def _admit(self, request: Request) -> None:
-        if refused := objection(request.scope["headers"], self._token):
+    def _admit(self, scope: Scope) -> None:
+        if refused := objection(scope["headers"], self._token):
             raise RefusalError(*refused)
 
     async def _refuse(self, request: Request, error: Exception) -> Response:
@@ -200,11 +216,6 @@ class HttpService:
                 self._metrics.warn("%s", str(error))
 
 
-@contextmanager
-def _naming(noun: str, sent: Sequence[Any]) -> Iterator[None]:
-    """Turn a bad cell into a refusal that names its item's id."""
-    try:
-        yield
-    except CellError as error:
-        status, id = 409 if isinstance(error, IdError) else 422, sent[error.row].id
-        raise bad_item(status, noun, id, str(error.column), error.problem) from None
+def _bad_cell(noun: str, sent: Sequence[Any], error: CellError) -> RefusalError:
+    status = 409 if isinstance(error, IdError) else 422
+    return bad_item(status, noun, sent[error.row].id, str(error.column), error.problem)
