@@ -33,7 +33,7 @@ def events_of(probability, action, verdict, stops=(1.0,), **others):
     return replace(usual, **others)
 
 
-def evidence(events, delays=None, maturity=0.0, rate=None):
+def evidence(events, delays=None, maturity=0.0, rate=None, actions=()):
     """The arguments of an `Estimator`. `delays` are each event's, if reports count."""
     if delays is not None:
         delays = Delays.of(delays[events.reported], events.age[events.reported], maturity)
@@ -41,7 +41,7 @@ def evidence(events, delays=None, maturity=0.0, rate=None):
     if delays:
         measured = Interval(rate, rate, rate) if rate else detection.measured_rate(events)
         detection = replace(detection, rate=measured)
-    tally = Tally(detection)
+    tally = Tally(detection, actions)
     tally.add(events)
     return detection, events.take(events.judged | events.reported), tally
 

@@ -48,6 +48,11 @@ class EventBlock:
         return table[np.arange(len(table)), self.action]
 
     @cached_property
+    def stopping(self) -> Floats:
+        """The chance that the action taken stops an attack."""
+        return self.taken(self.stops)
+
+    @cached_property
     def acted(self) -> Bools:
         return self.action < self.probability.shape[1] - 1
 
@@ -62,7 +67,7 @@ class EventBlock:
     @cached_property
     def got_through(self) -> Bools:
         """An action that always stops an attack lets one through only by a wrong verdict."""
-        return self.reported & ((self.taken(self.stops) < 1) | (self.verdict == 0))
+        return self.reported & ((self.stopping < 1) | (self.verdict == 0))
 
 
 def band(probability: Floats) -> Ints:
@@ -88,7 +93,7 @@ class Chances:
 
     @cached_property
     def verdict(self) -> Floats:
-        return (self.events.probability * self.answered).sum(axis=1)
+        return np.einsum("ij,ij->i", self.events.probability, self.answered)
 
     @cached_property
     def detection(self) -> Floats:
@@ -98,7 +103,7 @@ class Chances:
     @cached_property
     def reportable(self) -> Floats:
         """Of getting through without a verdict."""
-        return (self._through * (1 - self.answered)).sum(axis=1)
+        return np.einsum("ij,ij->i", self._through, 1 - self.answered)
 
     @cached_property
     def drawn(self) -> Floats:
@@ -146,9 +151,9 @@ class Detection:
         """
         drawn, judged = np.zeros((2, actions, BANDS))
         for events in blocks:
-            places = events.action, band(events.taken(events.probability))
-            np.add.at(drawn, places, 1)
-            np.add.at(judged, places, events.judged)
+            places = events.action * BANDS + band(events.taken(events.probability))
+            drawn += np.bincount(places, None, drawn.size).reshape(drawn.shape)
+            judged += np.bincount(places, events.judged, drawn.size).reshape(drawn.shape)
         judging = judged.any(axis=1)
         if delays is None and not judging.any():
             judging[:-1] = True  # every verdict is still to come

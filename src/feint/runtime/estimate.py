@@ -64,7 +64,7 @@ class _Place(NamedTuple):
 
 
 def _terms(detection: Detection, attacks: EventBlock, figure: Measured, rate: float) -> _Terms:
-    chances, passes = detection.chances(attacks, rate), 1 - attacks.taken(attacks.stops)
+    chances, passes = detection.chances(attacks, rate), 1 - attacks.stopping
     # An attack with a verdict and no report is likelier to have been stopped than most.
     quiet = ~attacks.got_through
     through = np.ones(len(quiet))
@@ -126,7 +126,7 @@ class Estimator:
         counts = self._tally.counts(period=period)
         if not self._informed or (counts.unseen == counts.events and not reported):
             return Totals(UNKNOWN, UNKNOWN, reported)
-        stopped = events.attack & ~events.got_through & (events.taken(events.stops) == 1)
+        stopped = events.attack & ~events.got_through & (events.stopping == 1)
         missed, caught = (self._figure(Measured(kind, action), period) for kind in (False, True))
         return Totals(missed.at_least(reported), caught.at_least(float(size @ stopped)), reported)
 
@@ -227,7 +227,9 @@ class Estimator:
         backlog = counts.backlog_weight / counts.verdict_weight if counts.verdicts else 1.0
         weight = backlog * (exposure.root_weight / exposure.drawable) ** 2
         # Where most are reported each stands for little, but an unreported attack comes whole.
-        return self._burst * (max(weight, _FEWEST_MORE) if weight and self._detection.delays else weight)
+        return self._burst * (
+            max(weight, _FEWEST_MORE) if weight and self._detection.delays else weight
+        )
 
     def _in_the_dark(self, figure: Measured, exposure: Exposure, rate: float) -> float:
         """Young events may be too few to be typical, yet hide many attacks and show none."""

@@ -1,11 +1,11 @@
 """The sums over all events that an estimate needs. They are taken block by block."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from feint.core.types import Bools, Floats
+from feint.core.types import Bools, Floats, Ints
 from feint.runtime.detection import Chances, Detection, EventBlock, Measured
 
 _SELDOM = 0.1  # an event whose attack is less likely than this to be detected is in the dark
@@ -48,23 +48,24 @@ class Exposure(NamedTuple):
 class Tally:
     """Sums for each model, period and action. The last action is "allow"."""
 
-    def __init__(self, detection: Detection) -> None:
+    def __init__(self, detection: Detection, actions: Iterable[int] = ()) -> None:
+        """`actions` are those that will be asked for figures of their own."""
         self._detection = detection
-        actions = None, *range(len(detection.judging))
-        self._figures = [Measured(stopped, one) for one in actions for stopped in (False, True)]
+        self._figures = [Measured(kind, one) for one in (None, *actions) for kind in (False, True)]
         self._counts: dict[tuple[int, int, int], Floats] = {}
         self._exposures: dict[tuple[int, int], Floats] = {}
 
     def add(self, events: EventBlock) -> None:
         chances, actions = self._detection.chances(events), len(self._detection.judging)
         models = int(events.model.max(initial=0)) + 1
-        keys, cell = np.unique(events.period * models + events.model, return_inverse=True)
+        keys = np.unique(each := events.period * models + events.model)
+        cell = np.searchsorted(keys, each)
         places, size = cell * actions + events.action, len(keys) * actions
-        counts = np.array([np.bincount(places, one, size) for one in self._counted(chances)])
+        counts = np.array([_sums(places, one, size) for one in self._counted(chances)])
         open_ = ~events.judged & ~self._detection.detected(events)
         exposures = np.array(
             [
-                [np.bincount(cell, one, len(keys)) for one in self._exposed(chances, figure, open_)]
+                [_sums(cell, one, len(keys)) for one in self._exposed(chances, figure, open_)]
                 for figure in self._figures
             ]
         )
@@ -114,7 +115,7 @@ class Tally:
     ) -> Iterator[Floats | Bools]:
         """In the order of `Exposure`."""
         events, reports = chances.events, self._detection.delays is not None
-        drawable, stops = chances.drawn > 0, events.taken(events.stops)
+        drawable, stops = chances.drawn > 0, events.stopping
         own = (stops if figure.stopped else 1 - stops) * open_
         if figure.action is not None:
             own = own * (events.action == figure.action)
@@ -129,6 +130,12 @@ class Tally:
         yield from (own * unanswered, own * unanswered * events.amount, weight * unanswered)
         dark = (hidden > 0) & (chances.detection < _SELDOM) & reports
         yield from (chances.counted(figure), hidden * dark, chances.detection * dark)
+
+
+def _sums(places: Ints, values: Floats | Bools, size: int) -> Floats:
+    if size == 1 or not values.any():  # as most are, and a plain sum is ten times as quick
+        return np.full(size, values.sum() if size == 1 else 0, np.float64)
+    return np.bincount(places, values, size).astype(np.float64)
 
 
 def _unjudged(chances: Chances) -> Bools:

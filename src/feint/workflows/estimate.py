@@ -79,7 +79,7 @@ def estimate_log(
         within = rows["time"].is_between(*window, closed="left")
         labelled = labelled.take(within.to_numpy())
 
-        tally, watch = Tally(detection), DriftWatch(reader, span)
+        tally, watch = Tally(detection, range(len(reader.actions))), DriftWatch(reader, span)
         for block in reader.rows(window):
             tally.add(reader.events(block, labels, calendar))
             watch.add(block)
