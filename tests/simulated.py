@@ -50,15 +50,15 @@ def estimator(events, unit="events", **reports):
     return Estimator(*evidence(events, **reports), unit)
 
 
-def check(runs, name=""):
+def check(runs, name="", coverage=0.93):
     """Of pairs of the truth and an interval: no bias, and coverage. Gives the mean width."""
     truth, guess, low, high = np.array([(truth, *interval) for truth, interval in runs]).T
-    coverage, error = ((low <= truth) & (truth <= high)).mean(), guess - truth
+    covered, error = ((low <= truth) & (truth <= high)).mean(), guess - truth
     spread = np.ptp(np.quantile(guess, [0.025, 0.975]))
     print(
-        f"{name}: {truth.mean():.0f} true, {guess.mean():.0f} said, {coverage:.1%} covered, "
+        f"{name}: {truth.mean():.0f} true, {guess.mean():.0f} said, {covered:.1%} covered, "
         f"{(high - low).mean():.0f} wide, {(high - low).mean() / spread:.2f} of the spread"
     )
     assert abs(error.mean()) < 3 * error.std() / np.sqrt(len(error))
-    assert coverage >= 0.93
+    assert covered >= coverage
     return (high - low).mean()

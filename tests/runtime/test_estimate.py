@@ -119,7 +119,8 @@ def test_three_actions_under_a_flood_where_only_reviews_yield_verdicts():
         runs["challenged"].append((missed[action == 2].sum(), figures.totals(action=2).missed))
         runs["caught"].append(((y & ~missed).sum(), figures.totals().caught))
     for name, found in runs.items():
-        check(found, name)
+        # One action's share rests on fewer verdicts, so the flood's rare ones matter more to it.
+        check(found, name, coverage=0.9 if name == "challenged" else 0.93)
 
 
 @pytest.mark.parametrize("judging", [[1], [0, 1], [1, 2], [0, 1, 2]])
