@@ -11,6 +11,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 import feint
+from feint.api.policy import fitted_policy
 from feint.attacks.measure import AttackedScores
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.settings import PolicySettings, RowValues
@@ -66,6 +67,27 @@ def test_the_default_scores_attacker_equals_enumeration(seed):
     X, y = linked_table(rng)
     policy = weakly_fitted(X, y)
     assert sum(assert_best(policy, linked_threat(rng, X), X) for _ in range(6))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2))
+def test_a_policy_with_enough_attacks_for_boosting_is_attacked_exactly(seed):
+    rng = np.random.default_rng(seed)
+    X, _ = linked_table(rng, 500)
+    y = ((X["size"] > 0) ^ (X["port_22"] > 0)) & (X["count"] > 1) | (rng.random(500) < 0.1)
+    moves = [
+        feint.Move("new device", cost=1.5, set={"word_b": 0}, columns=["kind"]),
+        feint.Move("new route", columns=["kind", *PORTS]),
+    ]
+    rules = {"immutable": ["count"]} if seed else {}
+    threat = feint.Threat(
+        delta=0.4, moves=moves, per_unit={"size": 0.2}, costs={"size": 1}, **rules
+    )
+    policy = feint.InspectionPolicy(budget=0.2, threat=threat).fit(X, y)
+    assert fitted_policy(policy).choice.chosen != "additive"
+    assert policy.certificate_.exact
+    assert_best(policy, threat, X)
+    assert assert_best(policy, replace(threat, delta=0.02), X)
 
 
 def with_codes(X):

@@ -168,7 +168,8 @@ def test_flags_that_are_merely_rare_or_independent_form_no_group():
 
 def test_a_threat_of_an_earlier_file_charges_for_padding():
     threat = Threat(moves=[DEVICE], per_unit={2: 0.5}, amount="a", max_split=2, split_cost=0.1)
-    assert read_threat(state := threat_state(threat)) == threat
+    state = threat_state(threat)
+    assert read_threat(state) == threat
     earlier = dict(list(state.items())[:10])
     assert read_threat(earlier) == Threat(padding_cost=1)
 

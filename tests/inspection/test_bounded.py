@@ -93,15 +93,16 @@ def test_a_value_that_a_move_only_sets_may_score_as_high_as_it_likes():
     assert towards_suspect > 3
 
 
-@pytest.mark.slow
-def test_a_policy_trained_for_a_move_puts_its_bound_on_the_telling_column():
-    rng = np.random.default_rng(0)
-    y = np.arange(240) % 3 == 0
-    X = 1 * (rng.random((240, 5)) < 0.5)
-    X[:, 0] = y
-    threat = feint.Threat(delta=0.3, moves=[feint.Move("all", columns=range(5))])
-    scores = feint.InspectionPolicy(budget=0.2, threat=threat).fit(X, y).decision_function(X)
-    assert scores[y].min() - scores[~y].max() > 0.9 * np.ptp(scores)
+def test_the_columns_of_a_move_share_its_bound_by_how_far_they_part_the_classes():
+    X, y = flags(width=4)
+    schema, rows = infer(inputs.read(X))
+    threat = feint.Threat(delta=0.3, moves=[feint.Move("all", columns=range(4))])
+    moves, weight = Moves.resolve(threat, with_observed(schema, rows)), np.ones(len(y))
+    levels = quantile_levels(schema, rows, weight)
+    apart = LevelRegression(levels, rows, y.astype(float), weight).separation()
+    np.testing.assert_allclose(apart, abs(X[y == 1].mean(axis=0) - X[y == 0].mean(axis=0)))
+    np.testing.assert_allclose(box_for(levels, moves, 1.0).upper, 0.3 / 4)
+    np.testing.assert_allclose(box_for(levels, moves, 1.0, apart).upper, 0.3 * apart / apart.sum())
 
 
 def test_a_blank_that_the_fit_never_saw_scores_as_the_most_suspect_level():

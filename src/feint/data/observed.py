@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -36,8 +37,7 @@ def row_keys(rows: Rows) -> list[bytes]:
     """Equal for equal rows."""
     rows = rows.sorted_indices()
     cells = np.column_stack([rows.indices, np.where(np.isnan(rows.data), np.inf, rows.data)])
-    ends = rows.indptr.tolist()
-    return [cells[first:stop].tobytes() for first, stop in zip(ends, ends[1:], strict=False)]
+    return [cells[first:stop].tobytes() for first, stop in pairwise(rows.indptr.tolist())]
 
 
 def distinct_rows(rows: Rows) -> Rows:

@@ -1,13 +1,12 @@
 """Finding the flags that together stand for one category."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
-from feint.core.types import Ints, Rows
+from feint.core.types import Floats, Ints, Rows
 from feint.data.observed import OneHot
 from feint.data.schema import Kind, Schema
 
@@ -46,22 +45,21 @@ def _families(schema: Schema, flags: Ints) -> Iterator[Ints]:
     """Flags whose names agree up to a separator, the largest families first."""
     members = defaultdict(list)
     for j in flags.tolist() if schema.names else ():
-        name = str(schema.name(j))
-        for separator in _SEPARATOR.finditer(name, 1):
-            members[name[: separator.end()]].append(j)
+        for prefix in _prefixes(str(schema.name(j))):
+            members[prefix].append(j)
     for own in sorted(members.values(), key=len, reverse=True):
         if len(own) > 1:
             yield np.array(own)
 
 
-def _runs(flags: Ints, marked: Ints, total: float) -> list[Ints]:
+def _runs(flags: Ints, marked: Floats, total: float) -> list[Ints]:
     """Neighbouring flags whose marks add up to the total."""
     sums = np.append(np.uint64(0), marked[flags].astype(np.uint64).cumsum())  # which may wrap
     _, stops, firsts = np.intersect1d(sums, sums + np.uint64(total), return_indices=True)
     return [flags[first:stop] for first, stop in sorted(zip(firsts, stops, strict=True))]
 
 
-def _clashes(ones: Ints, count: int) -> float:
+def _clashes(ones: Floats, count: int) -> float:
     """How many pairs of the flags would be set together, if they were independent."""
     return float(ones.sum() ** 2 - ones @ ones) / 2 / count
 
@@ -70,6 +68,10 @@ def _name(schema: Schema, columns: Ints) -> str:
     first, last = schema.name(columns[0]), schema.name(columns[-1])
     if schema.names is None:
         return f"columns {first} to {last}"
-    shared = os.path.commonprefix([schema.names[j] for j in columns])
-    ends = [separator.start() for separator in _SEPARATOR.finditer(shared, 1)]
-    return shared[: ends[-1]] if ends else f"{first} to {last}"
+    names = [schema.names[j] for j in columns]
+    shared = [own for own in _prefixes(names[0]) if all(name.startswith(own) for name in names)]
+    return shared[-1][:-1] if shared else f"{first} to {last}"
+
+
+def _prefixes(name: str) -> list[str]:
+    return [name[: separator.end()] for separator in _SEPARATOR.finditer(name, 1)]

@@ -142,7 +142,9 @@ def _combinations(move: Move, copied: tuple[int, ...], schema: Schema, rows: Row
     if observed.rows is not None:
         return distinct_rows(observed.rows[:, list(copied)])
     lack = f"The move {move.name!r} copies columns from a row of the fit, which the model lacks"
-    if rows is None:
+    if rows is not None and (coded := [j for j in copied if j in schema.labels]):
+        rows = rows[~(rows[:, coded].toarray() < 0).any(axis=1)]  # no edit can spell a new category
+    if rows is None or not rows.shape[0]:
         raise InputError(f"{lack}. Fit the policy with this move in its threat.")
     warn(f"{lack}, so it copies from the rows given here. To avoid that, fit with this move.")
     return distinct_rows(rows[:, list(copied)])
@@ -153,7 +155,8 @@ def _as_cell(owner: str, schema: Schema, column: int, value: str | float | None)
     if value is None:
         return np.nan
     if column in schema.labels:
-        labels, cell = schema.labels[column], as_categories(pl.Series([value]), column)
+        spelt = str(value) if type(value) is int else value  # which may be too long for a series
+        labels, cell = schema.labels[column], as_categories(pl.Series([spelt]), column)
         code: Floats = codes(cell, labels, schema.lenient)
         if code[0] == UNSEEN:
             raise InputError(f"{said}, which the fit never saw. {suggestion(str(value), labels)}")

@@ -2,6 +2,7 @@
 
 import math
 import os
+import sys
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -235,10 +236,10 @@ def _prices(option: str, noun: str, prices: Any) -> dict[str | int, float]:
 def _cell(owner: str, key: Any, value: Any) -> str | float | None:
     """As a plain value, which a file can hold. NaN is a blank."""
     value = value.item() if isinstance(value, np.generic) else value
-    if value is None or isinstance(value, str | int):
+    if value is None or isinstance(value, str):
         return value
-    if isinstance(value, Real) and not math.isinf(value):
-        return None if math.isnan(value) else float(value)
+    if isinstance(value, Real) and not abs(value) > sys.float_info.max:
+        return value if isinstance(value, int) else None if math.isnan(value) else float(value)
     raise InputError(f"{owner} sets {key!r} to {value!r}, which is no finite number or category.")
 
 

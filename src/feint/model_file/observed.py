@@ -1,4 +1,4 @@
-"""The stored form of what a fit observed: one-hot groups, decimals and the values that moves copy."""
+"""The stored form of what a fit observed: one-hot groups, decimals and what moves copy."""
 
 import numpy as np
 import scipy.sparse as sp

@@ -146,9 +146,12 @@ class Options:
         return self.cell_column[sets].reshape(shape), self.cell_value[sets].reshape(shape)
 
     def _changed(self, owner: Ints, sets: Ints) -> Rows:
-        rows, changes = self.rows, self._cells(sets)
-        order = np.argsort(changes[0], axis=1)
-        columns, values = (np.take_along_axis(part, order, axis=1) for part in changes)
+        rows, (columns, values) = self.rows, self._cells(sets)
+        order = np.argsort(columns, axis=1)
+        columns, values = (
+            np.take_along_axis(columns, order, 1),
+            np.take_along_axis(values, order, 1),
+        )
         cells = rows.indptr.astype(np.int64), rows.indices.astype(np.int32), rows.data
         changed = sp.csr_array(_merge(*cells, owner, columns, values), (len(owner), rows.shape[1]))
         return with_strings(changed, strings_of(rows))

@@ -74,9 +74,10 @@ class TreeAttacker:
             )
             row, slot = np.nonzero(found != starts.levels)
             new, both = found[row, slot], np.tile(np.arange(count), 2)
-            cost = np.bincount(count + row, self._choices.cost_of(starts, row, new), 2 * count)
+            paid = self._choices.cost_of(starts, row, new)
+            cost = np.bincount(count + row, paid, 2 * count).astype(np.float64)
             score = np.append(standing[own], np.where(lowest < under[own], lowest, standing[own]))
-            points = self._points(rows, first, starts, both, 1.0 * cost, score, count + row, new)
+            points = self._points(rows, first, starts, both, cost, score, count + row, new)
             return Proof(points, np.multiply(floor, unit), steps)
 
         points, floors, steps = zip(*self._run(search, rows, effort // 64), strict=True)

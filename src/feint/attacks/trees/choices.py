@@ -86,7 +86,7 @@ class Choices:
             for part, new in zip((levels, low, high, cost), more, strict=True)
         )
         extra, cells = [cost[:, :0]], rows[first:stop].tocsc() if len(self._varied) else None
-        for c in self._varied:
+        for c in self._varied.tolist():
             own = np.arange(self._start[c], self._start[c + 1])
             price = self._level_prices(c, own, levels[:, [c]], cells)
             shut = ~(price <= reach[:, None]) | np.isinf(price) | (own == levels[:, [c]])
