@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from feint.data import inputs
-from feint.data.cells import Leniency
 from feint.data.inference import infer
+from feint.data.spellings import Leniency
 from feint.model_file.common import read_schema, schema_state
 
 

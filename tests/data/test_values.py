@@ -18,7 +18,15 @@ from feint.data.schema import Kind
 from feint.data.targets import as_weights, require_benign_weight
 
 SPELLINGS = {"$12": 12, "5%": 0.05, "1,234.5": 1234.5, "KES 7": 7, "(HK$3)": -3, "0x35": 53}
-SPELLINGS |= {"PHP 9": 9, "\uff11\uff0e\uff15": 1.5, "Rs.500": 500, "-": np.nan, "Infinity": np.inf, "-∞": -np.inf, "yes": 1}
+SPELLINGS |= {
+    "PHP 9": 9,
+    "\uff11\uff0e\uff15": 1.5,
+    "Rs.500": 500,
+    "-": np.nan,
+    "Infinity": np.inf,
+    "-∞": -np.inf,
+    "yes": 1,
+}
 
 
 def fitted(X, kinds=None):
@@ -87,7 +95,8 @@ def test_spellings_of_one_category():
         pl.DataFrame({"a": ["5411", "53", "9.9", "Joe's", "1.1", "1.10", "7"]}), {"a": "category"}
     )
     spellings = {
-        "5411.0": "5411", "joe's.": "Joe's",
+        "5411.0": "5411",
+        "joe's.": "Joe's",
         "0x0035": "53",
         "9.90": "9.9",
         "\uff2aoe\u2019s": "Joe's",

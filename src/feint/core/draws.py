@@ -59,7 +59,7 @@ def id_text(value: object) -> str | None:
         return str(int(value))
     if isinstance(value, float | np.floating):
         exact = 2.0 ** (np.finfo(type(value)).nmant + 1)  # beyond it, ids have been rounded
-        return str(int(value)) if float(value).is_integer() and abs(value) < exact else None
+        return str(int(value)) if float(value).is_integer() and abs(float(value)) < exact else None
     if isinstance(value, Decimal) and value.is_finite() and value == int(value):
         return str(int(value))
     return str(value) if isinstance(value, uuid.UUID) else None

@@ -2,30 +2,19 @@
 
 import uuid
 from collections.abc import Sequence
-from enum import IntEnum
 
 import numpy as np
 import polars as pl
 
 from feint.core.draws import without_gaps
 from feint.core.errors import CellError, InputError
-from feint.core.gaps import GAPS, WORDS_FOR_GAPS
+from feint.core.gaps import GAPS
 from feint.core.types import Floats
 from feint.data.nesting import json_text
-from feint.data.numbers import TRUTHS, Notation, from_hexadecimal
+from feint.data.numbers import Notation
+from feint.data.spellings import Leniency, keys, places
 
 UNSEEN = -1.0  # the code of a text category that the fit did not see
-
-_TYPOGRAPHY = dict.fromkeys("\u2018\u2019\u201a", "'") | dict.fromkeys("\u201c\u201d\u201e", '"')
-_TYPOGRAPHY |= dict.fromkeys("\u2010\u2013\u2014\u2212", "-") | dict.fromkeys("\u200b\ufeff", "")
-
-
-class Leniency(IntEnum):
-    """Which spellings of a category are the same. A stored model keeps that of its fit."""
-
-    NONE = 0
-    CASE = 1  # and spaces
-    VALUE = 2  # also 5411.0 for 5411, curly quotes, full-width letters and a final full stop
 
 
 def holds_numbers(cells: pl.Series) -> bool:
@@ -72,7 +61,8 @@ def as_numbers(cells: pl.Series, column: str | int, notation: Notation | None = 
 def as_categories(cells: pl.Series, column: str | int) -> pl.Series:
     """Text in one Unicode form, since systems compose accents differently."""
     texts = as_text(cells, column)
-    return texts if _is_ascii(texts) else texts.str.normalize("NFC")
+    plain = texts.str.len_bytes().equals(texts.str.len_chars())  # ASCII has only one form
+    return texts if plain else texts.str.normalize("NFC")
 
 
 def as_text(cells: pl.Series, column: str | int) -> pl.Series:
@@ -99,8 +89,8 @@ def as_units(cells: pl.Series) -> pl.Series:
 def merged_labels(texts: pl.Series, gaps: Sequence[str] = GAPS) -> tuple[str, ...]:
     """The categories among `texts`, each in its commonest spelling."""
     counted = texts.drop_nulls().rename("label").value_counts()
-    keys = _keys(counted["label"], Leniency.VALUE)
-    ranked = counted.with_columns(key=_as_truths(keys) if _are_truths(keys, GAPS) else keys).sort(
+    spelt = pl.Series(keys(counted["label"].to_list(), Leniency.VALUE), dtype=pl.String)
+    ranked = counted.with_columns(key=spelt).sort(
         ["key", "count", "label"], descending=[False, True, False]
     )
     key = pl.col("key")
@@ -118,59 +108,15 @@ def extended_labels(texts: pl.Series, known: Sequence[str]) -> tuple[str, ...]:
 def codes(texts: pl.Series, labels: Sequence[str], lenient: Leniency) -> Floats:
     """Each text's place among the labels, in its own spelling or else in another."""
     exact = texts.cast(pl.Enum(labels), strict=False).to_physical()
-    found = exact.to_numpy().astype(np.float64)
-    strange = (exact.is_null() & texts.is_not_null()).arg_true().to_numpy()
-    found[strange] = UNSEEN
-    if lenient and len(strange):
-        others = texts.gather(strange)
-        distinct = others.unique()
-        places = _places(distinct, pl.Series(labels, dtype=pl.String), lenient)
-        found[strange] = others.replace_strict(distinct, places).to_numpy()
-    return found
-
-
-def _places(texts: pl.Series, labels: pl.Series, lenient: Leniency) -> pl.Series:
-    keys, known = _keys(texts, lenient), _keys(labels, lenient)
-    gaps = GAPS if lenient == Leniency.VALUE else WORDS_FOR_GAPS
-    if _are_truths(known, gaps):
-        keys, known = _as_truths(keys), _as_truths(known)
-    place = dict.fromkeys(gaps, np.nan) | {key: float(k) for k, key in enumerate(known)}
-    found = keys.replace_strict(place, default=None, return_dtype=pl.Float64)
-    if lenient == Leniency.VALUE and found.has_nulls():
-        # The versions 1.1 and 1.10 stay apart if the fit saw both, but 9.90 finds 9.9.
-        place = {value: float(k) for k, value in enumerate(_fractions(known)) if value}
-        same = _fractions(keys).replace_strict(place, default=None, return_dtype=pl.Float64)
-        found = found.fill_null(same)
-    return found.fill_null(UNSEEN)
-
-
-def _keys(texts: pl.Series, lenient: Leniency) -> pl.Series:
-    if lenient == Leniency.VALUE and not _is_ascii(texts):
-        texts = texts.str.normalize("NFKC").str.replace_many(_TYPOGRAPHY)
-    keys = texts.str.replace_all(r"\s+", " ").str.strip_chars().str.to_lowercase()
-    if lenient < Leniency.VALUE:
-        return keys
-    keys = keys.str.strip_chars_end("\0 ").str.replace(r"([^.])\.$", "$1")  # padding, a full stop
-    whole = keys.str.replace(r"^(-?[0-9]+)(?:\.0+|,00?)$", "$1")
-    return from_hexadecimal(keys).cast(pl.String).fill_null(whole)
-
-
-def _fractions(keys: pl.Series) -> pl.Series:
-    """One spelling for each number with a point or an exponent, and null for other keys."""
-    fractions = keys.str.extract(r"^(-?(?:0|[1-9][0-9]*)(?:[.,][0-9]+|[.0-9]*e[-+][0-9]+))$")
-    return fractions.str.replace(",", ".").cast(pl.Float64, strict=False).cast(pl.String)
-
-
-def _is_ascii(texts: pl.Series) -> bool:
-    return texts.str.len_bytes().equals(texts.str.len_chars())
-
-
-def _are_truths(keys: pl.Series, gaps: Sequence[str]) -> bool:
-    return bool(_as_truths(keys).is_in(["0", "1", *gaps]).all())
-
-
-def _as_truths(keys: pl.Series) -> pl.Series:
-    return keys.replace(TRUTHS)
+    if exact.null_count() == texts.null_count():
+        return exact.cast(pl.Float64).to_numpy(writable=True)
+    strange = exact.is_null() & texts.is_not_null()
+    others = texts.filter(strange)
+    distinct = others.unique().to_list()
+    found = [UNSEEN if place is None else place for place in places(distinct, labels, lenient)]
+    coded = exact.cast(pl.Float64).to_numpy(writable=True)
+    coded[strange.to_numpy()] = np.array(found)[others.cast(pl.Enum(distinct)).to_physical()]
+    return coded
 
 
 def _spelt(cells: pl.Series, column: str | int) -> pl.Series:

@@ -126,6 +126,10 @@ def _is_text(source: InputTable, column: int, forced: Kind | None) -> bool:
     if holds_numbers(cells):
         exact = cells.dtype.is_integer() or cells.dtype == pl.Decimal
         return declared and exact and bool((cells.cast(pl.Float64).abs() >= EXACT).any())
+    if cells.dtype.is_nested() and forced is None:  # more likely a vector than a category
+        raise InputError(
+            f"Column {name!r} holds {cells.dtype}, not numbers or categories. Leave it out."
+        )
     if cells.dtype != pl.String or declared or forced is not None:
         return True
     if holds_amounts(cells):

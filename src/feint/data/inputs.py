@@ -192,7 +192,8 @@ def _from_objects(cells: NDArray[np.object_], missing: Bools) -> pl.Series:
 
 
 def _is_whole(value: Any) -> bool:
-    return isinstance(value, Integral | Decimal) and abs(value) < 2**127 and value == int(value)
+    exact = isinstance(value, Integral | Decimal)
+    return exact and abs(float(value)) < 2.0**127 and value == int(value)
 
 
 def _as_strings(cells: NDArray[np.object_], missing: Bools) -> pl.Series:

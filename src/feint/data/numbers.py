@@ -13,7 +13,7 @@ TRUTHS = {"true": "1", "false": "0", "yes": "1", "no": "0", "y": "1", "n": "0"}
 _NO_NUMBER = [*GAPS, "none"]  # which is often a category
 _SIGN = r"[-+−]"
 _ADDRESS = r"^\d{1,3}(\.\d{1,3}){3}$"  # such as 192.168.100.200
-_HEXADECIMAL = r"^0[xX]([0-9a-fA-F]{1,16})$"  # a longer one is a hash or an address
+HEXADECIMAL = r"^0[xX]([0-9a-fA-F]{1,16})$"  # a longer one is a hash or an address
 _FULL_WIDTH = "[\uff01-\uff5e]"
 _NARROW = {chr(code + 0xFEE0): chr(code) for code in range(0x21, 0x7F)}
 _INFINITY = r"^[-+]?(?:(?i:inf|infinity)|∞)$"
@@ -30,7 +30,7 @@ def _pattern(mark: str) -> str:
 
 
 _PATTERNS = {mark: _pattern(mark) for mark in ".,"}
-_ANY_NUMBER = "|".join([*_PATTERNS.values(), _HEXADECIMAL, _INFINITY])
+_ANY_NUMBER = "|".join([*_PATTERNS.values(), HEXADECIMAL, _INFINITY])
 _ROUGHLY = r"^[^0-9]{0,8}[0-9][0-9.,'’\s]*(?:[eE][-+]?[0-9]+)?[^0-9]{0,8}$"  # a quicker test
 _NAMES = {".": "point", ",": "comma"}
 
@@ -144,11 +144,6 @@ def looks_numeric(texts: pl.Series, share: float = MOSTLY) -> bool:
     return bool(count >= enough > texts.str.contains(_ADDRESS).sum())
 
 
-def from_hexadecimal(texts: pl.Series) -> pl.Series:
-    """Null where a cell is no hexadecimal number."""
-    return texts.str.extract(_HEXADECIMAL).str.to_integer(base=16, dtype=pl.UInt64)
-
-
 def _with_signs(texts: pl.Series) -> pl.Series:
     """The cells with ¤ for their currency, and ASCII for full-width digits and signs."""
     if not texts.str.contains(r"[^0-9.,\-]").any():
@@ -172,4 +167,5 @@ def _undressed(texts: pl.Series, mark: str) -> pl.Series:
     size = size.when(cell.str.contains(_INFINITY)).then(float("inf"))
     number = pl.when(cell.str.contains(r"^[^0-9]*[-−(]|-$")).then(-size).otherwise(size)
     numbers = texts.to_frame("cell").select(number).to_series()
-    return numbers.fill_null(from_hexadecimal(texts).cast(pl.Float64))
+    whole = texts.str.extract(HEXADECIMAL).str.to_integer(base=16, dtype=pl.UInt64)
+    return numbers.fill_null(whole.cast(pl.Float64))

@@ -13,9 +13,10 @@ import scipy.sparse as sp
 from feint.core.errors import CellError, InputError, suggestion
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data import inputs as tables
-from feint.data.cells import UNSEEN, Leniency, as_categories, as_numbers, as_text, codes
+from feint.data.cells import UNSEEN, as_numbers, as_text, codes
 from feint.data.observed import Observed
 from feint.data.rows import compressed, with_strings
+from feint.data.spellings import Leniency
 from feint.data.texts import Text
 
 
@@ -132,7 +133,8 @@ def encode(
             words.append(text_in[j].rows(as_text(cells, name)))
             values[:, j] = keep(as_text(cells, name)) if verbatim else 0
         elif j in labels:
-            values[:, j] = codes(as_categories(cells, name), labels[j], lenient)
+            spelt = cells if cells.dtype == pl.String else as_text(cells, name)
+            values[:, j] = codes(spelt, labels[j], lenient)
             if verbatim and (unseen := values[:, j] == UNSEEN).any():
                 values[unseen, j] = -keep(as_text(cells, name).filter(unseen))
         else:

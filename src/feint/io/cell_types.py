@@ -58,6 +58,8 @@ def typed_columns(
 
 def _typed(table: Table, cells: pl.Series) -> pl.Series:
     name = cells.name
+    if cells.dtype.is_nested():  # a list, as in JSON Lines
+        return as_text(cells, name)
     if cells.dtype != pl.String:
         return cells
     plain, odd = parse_numbers(cells)

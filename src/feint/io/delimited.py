@@ -161,7 +161,7 @@ class Delimited:
 
     def _parse_strictly(self, block: str, text: IO[str], before: int) -> tuple[FileCells, int]:
         """The records that start in the block, and the line on which the last one ends."""
-        rows, width, last = [], len(self.header), before + block.count("\n")
+        rows, width, last = list[list[str]](), len(self.header), before + block.count("\n")
         problems: dict[int, str] = {}
         for line, record in self.dialect.records(_lines(block, text), before):
             if filled(record) and not (self.commented and record[0].startswith("#")):

@@ -75,7 +75,9 @@ class _JsonReader:
             try:
                 fields, problem = self._fields(_parsed(line), "", {}), None
                 if len(fields) > limits.COLUMNS:
-                    raise ValueError(f"has over the limit of {limits.COLUMNS:,} columns. {limits.KEYS}")
+                    raise ValueError(
+                        f"has over the limit of {limits.COLUMNS:,} columns. {limits.KEYS}"
+                    )
             except ValueError as error:
                 fields, problem = {}, f"Line {number} {error}"
             if problem is None and UNDECODED.search(line):

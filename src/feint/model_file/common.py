@@ -8,9 +8,9 @@ import numpy as np
 
 from feint.core.errors import require
 from feint.core.types import Certificate, Ints
-from feint.data.cells import Leniency
 from feint.data.row_hashes import RowHashes, bit_count
 from feint.data.schema import Kind, Schema, with_words
+from feint.data.spellings import Leniency
 from feint.data.table_options import TableOptions
 from feint.data.texts import SPLITTERS, Text
 from feint.game.deletion import Hyperplane

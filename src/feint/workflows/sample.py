@@ -14,6 +14,7 @@ from feint.data.cells import as_numbers, as_text, read_numbers
 from feint.data.inputs import positions
 from feint.data.numbers import MOSTLY
 from feint.data.schema import INFINITE, Kind, Schema
+from feint.data.spellings import Leniency
 from feint.data.table_options import TableOptions
 from feint.data.targets import per_row, require_benign_weight
 from feint.game.game import Game
@@ -26,6 +27,7 @@ from feint.io.header import is_unnamed
 from feint.io.tables import Table
 
 _EXAMPLES = 3
+_BLANKS = "as most suspect under a policy's own score, and otherwise as neutral"
 
 
 @dataclass(frozen=True)
@@ -173,6 +175,8 @@ class Unseen:
 
     def add(self, features: pl.DataFrame, rows: Rows) -> None:
         self.rows += rows.shape[0]
+        if rows.data.min(initial=0) >= 0:  # which a gap's NaN is not
+            return
         empty = rows.indices[np.isnan(rows.data)]
         columns, counts = np.unique(empty[~self.schema.missing[empty]], return_counts=True)
         self.gaps.update(dict(zip(columns.tolist(), counts.tolist(), strict=True)))
@@ -197,10 +201,12 @@ class Unseen:
     def warn(self) -> None:
         how = "as your model has it" if self.schema.verbatim else "as neutral"
         if self.gaps:
+            # Models of earlier formats, which are also less lenient, take a blank as neutral.
+            neutral = self.schema.verbatim or self.schema.lenient < Leniency.VALUE
             warn(
                 f"Cells are empty in {listed(map(self.schema.name, sorted(self.gaps)))} "
                 f"({self.gaps.total():,} in all). The fit saw none empty there, so they score "
-                f"{how}."
+                f"{how if neutral else _BLANKS}."
             )
         for j, examples in sorted(self.examples.items()):
             more = " and more" if examples[_EXAMPLES:] else ""

@@ -64,8 +64,9 @@ def _warn_of_rare_class(labels: Floats) -> None:
     for label, meaning in (1, "malicious"), (0, "benign"):
         if (count := int((labels == label).sum())) < _FEWEST_OF_A_CLASS:
             warn(
-                f"Only {count} of the rows {'is' if count == 1 else 'are'} {meaning}. A model learns little from so few "
-                f"{'attacks' if label else 'rows'}, and its held-out figures are mostly chance."
+                f"Only {count} of the rows {'is' if count == 1 else 'are'} {meaning}. A model "
+                f"learns little from so few {'attacks' if label else 'rows'}, and its held-out "
+                "figures are mostly chance."
             )
 
 
