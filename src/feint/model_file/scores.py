@@ -232,7 +232,7 @@ def _estimator_state(score: Any) -> State:
 def _read_estimator(state: State, schema: Schema, estimator: Any) -> Score:
     # These import scikit-learn, which is slow.
     from feint.scores.models.composed import recompose
-    from feint.scores.models.forms import GAPS, Form
+    from feint.scores.models.forms import GAPS, TYPES, Form
     from feint.scores.models.opaque import OpaqueScore, QueriedModel
     from feint.scores.models.pipeline_parts import unwrap
     from feint.scores.models.transforms import OpaqueError
@@ -242,7 +242,7 @@ def _read_estimator(state: State, schema: Schema, estimator: Any) -> Score:
     form = Form(state["form"]["container"], tuple(state["form"]["types"]), state["form"]["gap"])
     framed = form.container in ("pandas", "polars")
     require(framed or form.container in ("array", "sparse", "texts"), "form")
-    require(form.gap in GAPS and set(form.types) <= {"plain", "whole", "truth", "category"}, "form")
+    require(form.gap in GAPS and set(form.types) <= TYPES, "form")
     require(not framed or len(form.types) == schema.input_width, "form")
     model, levels = unwrap(estimator), _read_levels(state["levels"], schema)
     probes = _read_probes(state["probes"], schema)
