@@ -1,4 +1,4 @@
-"""How `decide` and the fit grow with the rows, and `decide` beside Polars.
+"""How `decide` starts, how it and the fit grow with the rows, and `decide` beside Polars.
 
 Memory is read from /proc, so this needs Linux.
 """
@@ -6,6 +6,8 @@ Memory is read from /proc, so this needs Linux.
 import multiprocessing
 import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -116,7 +118,7 @@ def deciding(folder: Path) -> list[bool]:
     met = [
         report("decide, 10M rows / 1M rows", ten[0], one[0], "s", 12),
         report("decide's peak memory, 10M rows / 1M rows", ten[1], one[1], "MB", 1.5),
-        report("keyed decide / Polars' read and write, 10M, imports aside", *warm, "s", 3),
+        report("keyed decide / Polars' read and write, 10M, imports aside", *warm, "s", 2),
     ]
     print(
         f"The same as whole processes: {ten[0]:.2f} / {polars[0]:.2f} s = {ten[0] / polars[0]:.2f}"
@@ -136,6 +138,31 @@ def deciding(folder: Path) -> list[bool]:
     return met
 
 
+def starting(folder: Path) -> list[bool]:
+    """Whole processes, for the default policy and for one over boosted trees."""
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    from feint import InspectionPolicy
+
+    model, data, rows, met = folder / "start.feint", folder / "start.csv", payments(20_000), []
+    payments(1000, first=20_000).write_csv(data)
+    environment = os.environ | {"FEINT_KEY": "benchmark"}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
+
+    def python(*arguments: object) -> Callable[[], object]:
+        line = [sys.executable, *map(str, arguments)]
+        return partial(subprocess.run, line, env=environment, check=True, capture_output=True)
+
+    boosting = HistGradientBoostingClassifier(max_depth=4, random_state=0)
+    trees = InspectionPolicy(boosting).fit(rows[FEATURES[:6]], rows["fraud"])
+    for name, policy in ("default", fit(rows)), ("trees", trees):
+        policy.save(model)
+        ours = python("-m", "feint", "decide", model, data, "--id", "id")
+        times = side_by_side(ours, python("-c", "import numpy, polars"), repeats=9)
+        met.append(report(f"decide, 1,000 rows, {name} / import numpy, polars", *times, "s", 2.5))
+    return met
+
+
 def fitting(folder: Path) -> list[bool]:
     # Both tables are past the size up to which a fit tries several boxes, so they do the same work.
     tables, peaks = [payments(4 * MILLION), payments(400_000)], []
@@ -151,4 +178,4 @@ def fitting(folder: Path) -> list[bool]:
 
 def run() -> list[bool]:
     with tempfile.TemporaryDirectory() as folder:
-        return deciding(Path(folder)) + fitting(Path(folder))
+        return starting(Path(folder)) + deciding(Path(folder)) + fitting(Path(folder))

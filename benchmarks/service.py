@@ -19,12 +19,14 @@ import numpy as np
 import polars as pl
 import psutil
 import uvloop
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 from benchmarks.harness import report
-from feint import InspectionPolicy
+from benchmarks.synthetic import synthetic_mail
+from feint import Action, InspectionPolicy
+from feint.api.policy import fitted_policy
 from feint.runtime.capacity import Capacity
 from feint.runtime.pacing import Pacer
-from feint.workflows.synthetic import synthetic_mail
 
 CLIENTS, ROUNDS, SECONDS = 32, 5, 1.5
 EMPTY = """
@@ -81,6 +83,7 @@ def serving(table: pl.DataFrame, **options: object) -> Iterator[Server]:
         model, log = Path(folder, "policy.feint"), Path(folder, "log.sqlite")
         policy = InspectionPolicy(pos_label="spam", **options)
         policy.fit(table.drop("label"), table["label"]).save(model)
+        print(f"  the score is {fitted_policy(policy).rule.score.kind}")
         options = "--port", 0, "--log", log, "--capacity", "500/s"
         with started("-m", "feint", "serve", model, *options) as server:
             yield server
@@ -127,7 +130,7 @@ def throughput(name: str, ours: Server, empty: Server, table: pl.DataFrame) -> b
     rounds = [[load(s, work, CLIENTS, SECONDS) for s in (ours, empty)] for _ in range(ROUNDS + 1)]
     sides = list(zip(*rounds[1:], strict=True))
     rates = [statistics.median(one.per_second for one in side) for side in sides]
-    met = report(f"{name}: events a second / an empty route's", *rates, "", 0.5, at_least=True)
+    met = report(f"{name}: events a second / an empty route's", *rates, "", 0.7, at_least=True)
     for label, side in zip(("feint", "empty route"), sides, strict=True):
         describe(f"{label}, {CLIENTS} clients", side)
     describe("feint, 1 client", [load(ours, work, 1, SECONDS)])
@@ -179,8 +182,20 @@ def pacing(windows: int = 200) -> None:
 
 def run() -> list[bool]:
     table = synthetic_mail(0).frame
-    with started("-c", EMPTY) as empty, serving(table) as ours:
-        met = [throughput("23 columns", ours, empty, table), memory(ours, table)]
+    actions = [
+        Action("block", false_alarm_cost=5.0),
+        Action("review", budget=0.01),
+        Action("challenge", budget=0.1, stops=0.6, false_alarm_cost=0.2),
+    ]
+    boosting = HistGradientBoostingClassifier(max_depth=4, random_state=0)
+    numbers = table.select(pl.selectors.numeric() | pl.selectors.boolean(), "label")
+    with started("-c", EMPTY) as empty:
+        with serving(table) as ours:
+            met = [throughput("23 columns", ours, empty, table), memory(ours, table)]
+        with serving(numbers, estimator=boosting) as ours:
+            met.append(throughput("100 boosted trees", ours, empty, table))
+        with serving(table, actions=actions) as ours:
+            met.append(throughput("Three actions", ours, empty, table))
     table = as_text(table)
     with serving(table, columns={"body": "text"}) as ours:
         work = requests(table, 1)
