@@ -97,7 +97,7 @@ def decide(
         from feint.workflows.decide import csv_chunks, decisions
         from feint.workflows.scoring import Scorer
 
-        terminal.require_output(output, model, data, log)
+        terminal.require_output(output, model, data, log, Path(user_model) if user_model else None)
         if output and log and str(output.resolve()) in _log_files(log):
             raise InputError(f"-o {output} would overwrite the log. Choose another name.")
         if output and data.is_dir() and reads(data, output):

@@ -71,7 +71,8 @@ class DecisionService:
         self.on_new_log: Callable[[], None] = lambda: None
         self._capacities = Capacities(capacities, model.ladder) if capacities else None
         self._log: DecisionLog | None = None
-        self._actions: dict[str, tuple[str, ...] | None] = {}  # by fingerprint
+        # By fingerprint, for every model whose decision has been given. Empty if it names none.
+        self.actions: dict[str, tuple[str, ...]] = {}
         self._counted = 0  # the last decision of the log that the capacities know
         self._counted_at = -math.inf  # when that was
         self._since = -math.inf  # decisions before this time were counted in an earlier log
@@ -110,13 +111,6 @@ class DecisionService:
             self._capacities.follow(model.ladder)
         self._note_actions(model)
         self.model = model
-
-    def actions_of(self, fingerprint: str) -> tuple[str, ...] | None:
-        """The names of the actions of a model that has decided here, if it names any."""
-        if fingerprint not in self._actions:
-            names = tuple(self.with_log(DecisionLog.models)[fingerprint].actions)
-            self._actions[fingerprint] = None if names == (INSPECT,) else names
-        return self._actions[fingerprint]
 
     def decide(self, events: Sequence[Event]) -> list[Decision]:
         """All of the events, or after an error none."""
@@ -165,6 +159,9 @@ class DecisionService:
         if made:
             self._counted += len(made[0].draws)
             self.on_decided(made[0])
+        if not self.actions.keys() >= {decision.model for decision in decisions}:
+            for fingerprint, (_, actions) in log.models().items():
+                self.actions.setdefault(fingerprint, () if [*actions] == [INSPECT] else (*actions,))
         return decisions
 
     def _within_capacity(
@@ -199,7 +196,7 @@ class DecisionService:
         return self._log
 
     def _note_actions(self, model: ServedModel) -> None:
-        self._actions[model.fingerprint] = model.ladder.names if model.ladder.stops else None
+        self.actions[model.fingerprint] = tuple(model.ladder.stops or ())
 
 
 def _register(log: DecisionLog, model: ServedModel) -> None:

@@ -169,7 +169,7 @@ class HttpService:
             or decision.action_probabilities != decision.policy_action_probabilities,
             "model": decision.model,
         }
-        names = self._service.actions_of(decision.model)
+        names = self._service.actions[decision.model]
         if names or self._service.model.ladder.stops:
             each = dict(zip(names or (INSPECT,), decision.by_action, strict=True))
             told |= {"action": decision.action, "action_probabilities": each}

@@ -37,6 +37,7 @@ def run(app: ASGIApp, listener: socket.socket) -> None:
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
     gc.freeze()  # or each full collection walks all of SciPy's and Numba's objects
+    gc.set_threshold(10_000)  # above what a batch of requests holds, so few are ever walked
     config = uvicorn.Config(
         app,
         log_level="warning",
