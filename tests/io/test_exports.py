@@ -128,6 +128,18 @@ def test_nested_values_are_dotted_columns_unless_wanted_whole(tmp_path, monkeypa
     assert both["flow"][:2] == [None, '{"rate": 1.5, "tcp": {"flags": ["S", "é"]}}']
 
 
+def test_the_fields_of_an_object_that_is_always_null_are_empty(tmp_path):
+    (table,) = read_batches(
+        saved(tmp_path, "t", lines({"a": None})), wanted=["a.b"], only_wanted=True
+    )
+    assert table.frame.to_dicts() == [{"a.b": None}]
+
+
+@pytest.mark.parametrize("content", [ZEEK + "1\tNIL\tT\n", HEAD + "1,-,1\n"])
+def test_a_field_that_is_never_set_may_later_hold_text(tmp_path, content):
+    assert not typed(saved(tmp_path, "t", content), ["size"])["proto"].dtype.is_numeric()
+
+
 def test_a_key_may_be_an_object_in_some_lines_only(tmp_path):
     path = saved(tmp_path, "t.json", lines({"a": 3}, {"a": {"b": 1}}, {"a.b": 2}))
     assert read_table(path).frame[:, ["a", "a.b"]].rows() == [("3", None), (None, "1"), (None, "2")]

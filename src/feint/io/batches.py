@@ -9,6 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from feint.core.errors import CellError, InputError, listed
+from feint.data.nesting import parents
 from feint.io import limits, streams
 from feint.io.file_cells import FileCells
 from feint.io.folders import is_parquet, partition
@@ -88,10 +89,15 @@ def with_every_key(
 ) -> Iterator[FileBatch]:
     """A key that a line of JSON lacks is an empty cell, even if no line of its batch has it."""
     keys, searched, sought = dict[str, None](), False, set(map(folded, wanted))
+    objects = parents(wanted)
 
     def has_all(batch: FileBatch) -> bool:
         names = batch.cells.frame.columns
         keys.update((name, None) for name in names if not only_wanted or folded(name) in sought)
+        # The fields of an object that is null are empty too.
+        nulls = (name for name in names if name in objects and not batch.cells.frame[name].count())
+        within = tuple(f"{name}." for name in nulls)
+        keys.update((name, None) for name in wanted if name.startswith(within))
         return sought <= set(map(folded, keys))
 
     for batch in batches():

@@ -70,6 +70,8 @@ def _typed(table: Table, cells: pl.Series) -> pl.Series:
         return as_numbers(cells, name, table.notation)
     if table.typed or (odd.any() and not looks_numeric(cells)):
         return _unnamed_categories(cells)
+    if not filled and (cells == "-").any():  # a later file may have text here
+        return _without_gaps(cells)
     numbers, unreadable = table.notation.parse(cells)
     if unreadable.any():
         row = unreadable.arg_true()[0]

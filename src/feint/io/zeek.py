@@ -17,6 +17,7 @@ from feint.io.options import FileOptions
 from feint.io.streams import open_text, read_line
 
 OPENING = re.compile(rb"(\xef..)?(#separator \S+\s|#fields\t)")
+_NUMBERS = ("bool", "count", "double", "int", "interval", "port", "time")
 
 
 def zeek_cells(path: Path, options: FileOptions, wanted: Collection[str]) -> Iterator[FileCells]:
@@ -34,8 +35,11 @@ def zeek_cells(path: Path, options: FileOptions, wanted: Collection[str]) -> Ite
     types = dict(zip(names, said.get("#types", ()), strict=False))
 
     def as_in_json(cells: pl.Series) -> pl.Series:
-        truths = {"T": "true", "F": "false"} if types.get(cells.name) == "bool" else {}
-        return cells.replace(dict.fromkeys(gaps) | truths)
+        kind = types.get(cells.name)
+        truths = {"T": "true", "F": "false"} if kind == "bool" else {}
+        cells = cells.replace(dict.fromkeys(gaps) | truths)
+        # A field that is unset all day would pass for a number, and tomorrow's text be refused.
+        return cells if cells.count() or kind in _NUMBERS else cells.cast(pl.Categorical)
 
     table = Delimited(path, options, Dialect(separator, None), 0, names, wanted, commented=True)
     for cells in table.cells():
