@@ -8,7 +8,9 @@ from feint.core.types import Bools, Floats, Ints
 from feint.data.schema import Kind, Schema
 from feint.scores.tree_sums import category_cuts
 
-_BINS = 48
+_BINS = 230
+_MOST_CUTS = 254  # that scikit-learn takes
+_CATEGORY_BINS = 48
 _END_HALVINGS = 3  # rare extremes often matter most
 _PRIOR_ROWS = 20.0  # that draw a category's share of attacks to that of all rows
 _RARE = 5.0  # a category with fewer rows is treated as one that was never seen
@@ -40,7 +42,7 @@ class Bins(NamedTuple):
             mass < _RARE, prior, (attacks + _PRIOR_ROWS * prior) / (mass + _PRIOR_ROWS)
         )
         rank = np.unique(share.round(12), return_inverse=True)[1]
-        return np.floor(rank * min(1.0, _BINS / (rank.max() + 1)))
+        return np.floor(rank * min(1.0, _CATEGORY_BINS / (rank.max() + 1)))
 
 
 def _cuts(values: Floats, weight: Floats) -> Floats:
@@ -55,5 +57,6 @@ def _cuts(values: Floats, weight: Floats) -> Floats:
         shares = np.concatenate([ends, np.arange(1, _BINS) / _BINS, 1 - ends])
         near = np.searchsorted(light, shares * light[-1] * (1 - 1e-12))
         gaps = np.intersect1d(gaps, np.append(near, np.flatnonzero(heavy[1:] | heavy[:-1])))
+    gaps = gaps[:: 1 + len(gaps) // _MOST_CUTS]
     below, above = distinct[gaps], distinct[gaps + 1]
     return np.clip(below / 2 + above / 2, below, np.nextafter(above, -np.inf))
