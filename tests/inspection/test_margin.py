@@ -55,6 +55,25 @@ def test_by_default_the_share_caught_rests_on_no_tie():
     assert drops().max() < 0.03 < drops(margin=0).min()
 
 
+@pytest.mark.slow
+def test_a_margin_leaves_no_tie_between_amounts():
+    rng = np.random.default_rng(0)
+    y = (rng.random(1500) < 0.2).astype(int)
+    X = rng.choice(np.geomspace(10, 1000, 12), (1500, 1)) * np.where(y, 10, 1)[:, None]
+    X = np.exp(np.round(2 * np.log(X)) / 2)
+    threat = feint.Threat(amount=0)
+
+    def fit(margin):
+        options = {"budget": 0.2, "threat": threat, "margin": margin}
+        return feint.InspectionPolicy(frozen(X, y), **options).fit(X, y)
+
+    policy, tight = fit(None), fit(0)
+    result, tied = feint.evaluate(policy, X, y), feint.evaluate(tight, X, y)
+    assert result.caught - result.caught_worst < 0.03 < tied.caught - tied.caught_worst
+    assert policy.certificate_.upper == pytest.approx(1 - result.utility, abs=1e-6)
+    assert policy.certificate_.lower == pytest.approx(1 - tied.utility, abs=1e-6)
+
+
 def test_the_parity_basis_has_no_margin_by_default():
     proof = feint.InspectionPolicy(basis="parity").fit(*flags(200, 4)).certificate_
     assert proof.upper - proof.lower < 1e-6

@@ -132,7 +132,7 @@ class StepSolver:
 
 
 class CurveSolver(StepSolver):
-    """Against one threat. Where the game has a margin, its losses are those at the lower δ."""
+    """Against one threat. Where the game has a margin, its losses are those planned for."""
 
     def __init__(
         self, game: Game, attacked: AttackedScores, break_even: float | None = None

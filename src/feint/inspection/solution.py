@@ -34,8 +34,11 @@ class PolicySolution:
 
 
 def with_margin(game: Game) -> Game:
-    """The game that a fit plans for: its δ is lower, so that at the stated one no tie is left."""
-    if not (margin := game.budget.margin):
+    """The game that a fit plans for: its δ is lower, so that at the stated one no tie is left.
+
+    No δ prices a lower amount. A game with one keeps its margin, for `StepProgram` to apply.
+    """
+    if not (margin := game.budget.margin) or game.moves.amount is not None:
         return game
     moves = game.moves.altered(delta=game.moves.threat.delta * (1 - margin))
     return game.facing(moves).with_budget(margin=0.0)

@@ -10,6 +10,7 @@ from feint.attacks.measure import AttackedScores
 from feint.core.progress import task
 from feint.game.game import Game
 from feint.inspection.boosting.cross_fitting import Boosting
+from feint.inspection.boosting.rivals import best_rival
 from feint.inspection.candidates.choice import Candidate
 from feint.inspection.candidates.default import train_score
 from feint.inspection.candidates.user_estimator import break_even_score
@@ -79,7 +80,8 @@ class StepLearner:
         solver, option, loss = plan.solver, plan.option, None
         if self._settings.margin:  # the certificate is that of the stated δ
             option = self._as_stated(option)
-            games = [own.facing(to.moves) for own, to in zip(plan.games, self._stated, strict=True)]
+            pairs = zip(plan.games, self._stated, strict=True)
+            games = [own.facing(stated.moves).with_budget(margin=0.0) for own, stated in pairs]
             best = self._own_best(games, map(self._as_stated, self._options))
             stated = StepSolver(games, option.attacked, solver.thresholds, best)
             loss = stated.loss_of(solver.optimum.alpha)
@@ -153,8 +155,6 @@ class StepLearner:
         if self._boosting.folds is None:
             final = self._boosting.fit().final
             return RowScores(final(game.rows, game.n_jobs), (game.budgeted(final),))
-        from feint.inspection.boosting.rivals import best_rival
-
         rival = best_rival(game, self._boosting, None)
         return RowScores(rival.scores, (game.budgeted(rival.models[0], rival.scores),))
 
@@ -167,9 +167,16 @@ class StepLearner:
         cost = solver.loss.found - self._solver(games, plan.option, plan.best).loss.found
         if self._prepared.model is None:  # the promise may also have ruled out a better score
             own = [option.candidate is candidate for option in self._options].index(True)
-            free = train_score(self._games[own].with_budget(static=None), self._boosting).choice
-            if (held := candidate.choice) and free and held.losses and free.losses:
-                cost = max(cost, held.losses[held.chosen] - free.losses[free.chosen])
+            game = self._games[own].with_budget(static=None)
+            free = train_score(game, self._boosting)
+            held, other = candidate.choice, free.choice
+            if held and other and held.losses and other.losses:  # cross-fitted, so the fairest
+                cost = max(cost, held.losses[held.chosen] - other.losses[other.chosen])
+            else:
+                option = _Option(free, list(map(free.attacked, games)))
+                cost = max(
+                    cost, solver.loss.found - self._solver(games, option, plan.best).loss.found
+                )
         return StaticResult(
             self._promise.top_scores(solver.limits),
             float(weights.value @ solver.curve(unseen)),

@@ -95,10 +95,16 @@ class _Splits(_StepBasis):
 
 
 class StepProgram:
-    """The master's program over the score basis, against one threat."""
+    """The master's program over the score basis, against one threat.
+
+    Where the game still has a margin m, an evasion that keeps the share k of its value is taken to
+    keep `k^(1 − m)`. Under exponential decay that is a lower δ, and it covers lower amounts too.
+    The best such evasion is the real attacker's against the curve `1 − (1 − q)^(1 / (1 − m))`.
+    """
 
     def __init__(self, game: Game, attacked: AttackedScores, thresholds: Floats) -> None:
         weights, self._adaptive = game.weights, game.moves.threat.adaptive_share
+        self._power = 1 - game.budget.margin
         if (override := game.budget.override) is not None:
             thresholds = np.append(thresholds[thresholds < override], override)
         self._frontiers, self._thresholds = attacked.frontiers, thresholds
@@ -150,15 +156,21 @@ class StepProgram:
         """Its `missed` sums to how far the attacker may have understated the curve's loss."""
         if not self._groups:
             return Verification(np.empty(0), exact=True, improved=False)
-        proven = self._frontiers.verify(curve)
+        proven = self._frontiers.verify(self._as_met(curve))
         return proven._replace(missed=self._adaptive * self._value * proven.missed)
+
+    def _as_met(self, curve: Curve) -> Curve:
+        if self._power == 1:
+            return curve
+        return Curve(curve.thresholds, 1 - (1 - curve.heights) ** (1 / self._power))
 
     def _respond(self, alpha: Floats) -> Cuts:
         if not self._groups:
             return Cuts(np.empty(0), np.empty((0, len(alpha))))
-        size, best = len(self._thresholds) + 1, self._frontiers.respond(self.curve(alpha)).best
+        best = self._frontiers.respond(self._as_met(self.curve(alpha))).best
+        size, kept = len(self._thresholds) + 1, best.decay**self._power
         cell = self._group * size + np.searchsorted(self._thresholds, best.score, "right")
-        landed = np.bincount(cell, self._in_group * best.decay, self._groups * size)
+        landed = np.bincount(cell, self._in_group * kept, self._groups * size)
         by_group = landed.reshape(-1, size).astype(float)
         exposure, overridden = self._basis.stopped(by_group)
         return Cuts(by_group.sum(axis=1) - overridden, exposure)
