@@ -138,7 +138,9 @@ def test_each_figure_is_unbiased_over_every_fate_of_an_attack(judging, rate):
         known = {"reported": np.array([reported, False, False, False, False])}
         events = events_of(np.tile(chances[:3], (5, 1)), actions, verdicts, STOPS, **known)
         reports = {"delays": np.zeros(5), "rate": rate} if rate else {}
-        totals = [estimator(events, actions=[one], **reports).totals(action=one) for one in range(4)]
+        totals = [
+            estimator(events, actions=[one], **reports).totals(action=one) for one in range(4)
+        ]
         means += chance * np.array([[one.missed.estimate, one.caught.estimate] for one in totals]).T
         weight += chance * event_weights(evidence(events, **reports)[0], events)[0]
     np.testing.assert_allclose(means, [chances * (1 - stops), chances * stops], atol=1e-12)

@@ -1,5 +1,7 @@
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
@@ -10,11 +12,11 @@ import polars as pl
 import pytest
 
 from feint import InspectionPolicy
-from feint.core.errors import CellError, InputError
+from feint.core.errors import CellError, FeintWarning, InputError
 from feint.model_file.file import read_model
 from feint.runtime.decide import DecisionBatch
 from feint.runtime.log import DecisionLog, IdError, LogEvents
-from feint.runtime.log_format import Layout, table_digests
+from feint.runtime.log_format import Layout, LogGoneError, table_digests
 from games import payments
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "log-format-1.sqlite"
@@ -145,3 +147,144 @@ def test_a_log_of_format_1_opens_whole(tmp_path):
         ]
         assert sum(log.models()["A"].histogram.shares) == pytest.approx(1)
         assert [decision.score for decision in settle(log, "abc", score=9.0)] == [1.0] * 3
+
+
+def stored(path, query):
+    with closing(sqlite3.connect(path)) as sql:
+        return sql.execute(query).fetchall()
+
+
+def test_reading_format_1_changes_nothing_and_the_first_write_migrates_it(tmp_path):
+    path = Path(shutil.copy(FIXTURE, tmp_path))
+    with DecisionLog(path, create=False) as log:
+        before = log.frame()
+        assert log.labels("outcomes").is_empty()
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (FIXTURE.read_bytes(), [path])
+    with DecisionLog(path) as log, DecisionLog(path) as other:
+        with pytest.raises(IdError):
+            log.add_verdicts(["z"], [True], 0.0)
+        assert stored(path, "PRAGMA user_version") == [(1,)]
+        assert log.frame().equals(before)
+        assert log.add_outcomes(["b", "z"], [True, False], [5.0, 6.0]) == 1
+        assert stored(path, "PRAGMA user_version") == [(2,)]
+        assert other.frame().equals(before)
+        assert other.labels("outcomes").rows() == [("b", 5.0, True), ("z", 6.0, False)]
+
+
+@pytest.mark.slow
+def test_a_kill_during_the_migration_leaves_format_1(tmp_path):
+    """The process kills itself with all but the last step done, and its pages spilt to the disk."""
+    path = Path(shutil.copy(FIXTURE, tmp_path))
+    script = f"""
+import os, pathlib
+from feint.runtime.log import DecisionLog
+log = DecisionLog(pathlib.Path({str(path)!r}))
+log.database.connection.execute("PRAGMA cache_size = 1")
+log.database.connection.set_trace_callback(
+    lambda text: "user_version =" in text and os.kill(os.getpid(), 9))
+log.add_outcomes(["b"], [True], [5.0])
+"""
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == -9
+    for query in "PRAGMA user_version", "SELECT sql FROM sqlite_master", "SELECT * FROM decisions":
+        assert stored(path, query) == stored(shutil.copy(FIXTURE, tmp_path / "whole"), query)
+    with DecisionLog(path) as log:
+        assert log.add_outcomes(["b"], [True], [5.0]) == 0
+        assert [decision.score for decision in settle(log, "abc", score=9.0)] == [1.0] * 3
+
+
+def test_a_log_of_format_2_opens_whole(tmp_path):
+    with DecisionLog(Path(shutil.copy(FIXTURE.with_stem("log-format-2"), tmp_path))) as log:
+        assert log.frame()["id", "action", "amount", "verdict"].rows() == [
+            ("a", "review", 12.5, True),
+            ("b", "allow", 80.0, None),
+            ("c", "challenge", None, None),
+        ]
+        assert log.frame()["event_time"].dt.epoch("s").to_list() == [1000, 2000, None]
+        assert log.labels("outcomes").rows() == [("b", 90_000.0, True)]
+        model = log.models()["A"]
+        assert model.actions == {"review": 1.0, "challenge": 0.6}
+        assert model.histogram.held_out.missed == (0.01, 0.02)
+        assert [one.by_action for one in settle(log, "abc")] == [[0.25, 0.5]] * 3
+        (asked,) = log.history(0, 0, 3)
+        assert asked["asked:review", "asked:challenge"].rows() == [(0.5, 0.25)] * 3
+
+
+def rotate_by_copy(path, old):
+    shutil.copy(path, old)
+    path.write_bytes(b"")
+
+
+def replace_with_another(path, old):
+    path.rename(old)
+    path.touch()
+
+
+@pytest.mark.parametrize("mishap", [Path.rename, replace_with_another, rotate_by_copy])
+def test_a_log_that_is_taken_away_is_whole_and_refuses_more(log, models, tmp_path, mishap):
+    path, old = tmp_path / "log.sqlite", tmp_path / "old.sqlite"
+    settle(log, "a")
+    if mishap is rotate_by_copy:  # a copy has only what two idle seconds have flushed
+        log.tend()
+        log.tend()
+    mishap(path, old)
+    with pytest.raises(LogGoneError, match="moved, deleted or replaced"):
+        settle(log, "ab")
+    log.close()
+    with DecisionLog(path) as new:
+        new.register("A", models[0].rule.schema, None)
+        settle(new, "b")
+    assert [stored(one, "SELECT id FROM decisions") for one in (old, path)] == [[("a",)], [("b",)]]
+
+
+@pytest.mark.parametrize("name", ["log.sqlite", "log.sqlite-wal"])
+def test_a_log_with_a_deleted_file_refuses_more(log, tmp_path, name):
+    settle(log, "a")
+    (tmp_path / name).unlink()
+    with pytest.raises(LogGoneError):
+        log.add_outcomes(["a"], [True], [0.0])
+    log.close()
+    if name.endswith("-wal"):
+        assert stored(tmp_path / "log.sqlite", "SELECT id FROM decisions") == [("a",)]
+
+
+def test_a_log_that_moves_during_a_write_gives_no_answer_until_it_is_back(log, tmp_path):
+    path, old = tmp_path / "log.sqlite", tmp_path / "old.sqlite"
+
+    def digests(layout, rows):
+        path.rename(old)
+        return table_digests(EVENTS, layout, rows)
+
+    batch = DecisionBatch(np.ones(1), np.ones((1, 1)), np.ones((1, 1)), np.zeros(1, int))
+    with pytest.raises(LogGoneError):
+        log.settle("A", LogEvents(["a"], None, 0.0, digests), lambda _: (np.ones(1), batch))
+    old.rename(path)
+    assert len(settle(log, "ab")) == log.count() == 2
+
+
+def test_the_last_commits_of_a_moved_log_are_not_deleted_by_a_new_one(log, tmp_path):
+    """As after a kill, when the log's main file alone is then moved away."""
+    settle(log, "a")
+    (folder := tmp_path / "killed").mkdir()
+    shutil.copy(tmp_path / "log.sqlite", folder / "old")
+    shutil.copy(tmp_path / "log.sqlite-wal", folder / "log-wal")
+    with pytest.warns(FeintWarning, match="NAME-wal"), DecisionLog(folder / "log") as new:
+        assert new.count() == 0
+    (kept,) = folder.glob("log.*-wal")
+    kept.rename(folder / "old-wal")
+    assert stored(folder / "old", "SELECT id FROM decisions") == [("a",)]
+
+
+@pytest.mark.parametrize("in_use", [False, True])
+def test_a_log_that_may_not_be_written_is_read_and_gains_no_files(
+    log, tmp_path, monkeypatch, in_use
+):
+    settle(log, "ab")
+    if not in_use:
+        log.close()
+    before = set(tmp_path.iterdir())
+    monkeypatch.setattr("os.access", lambda *_: False)  # permissions do not bind the superuser
+    with DecisionLog(tmp_path / "log.sqlite", create=False) as reading:
+        assert reading.frame().height == 2
+        assert set(tmp_path.iterdir()) == before
+        with pytest.raises(InputError, match="readonly"):
+            reading.add_outcomes(["a"], [True], [0.0])

@@ -153,7 +153,8 @@ def caveats(f: Part) -> Iterator[str]:
     if outcomes.get("too_young"):
         yield (
             f"{outcomes['too_young']:,} reports are on events too young to tell what share of "
-            "their reports has come. They serve only as a lower bound."
+            "their reports has come. They serve only as a lower bound. To learn the delays, feint "
+            "needs the column 'time' in the outcomes, and reports on mature events."
         )
     if outcomes.get("early", 0) > outcomes.get("rows", 0) / 2:
         yield "Most outcomes predate their event. To replay past events, give decide --time."

@@ -21,6 +21,8 @@ from feint.workflows.labels import meaning_of, read_labels
 from feint.workflows.sample import row_values
 from feint.workflows.verdicts import unknown_ids
 
+_LIKE_LABELS = "label", "verdict", "outcome", "fraud", "is_fraud", "spam", "attack"
+
 
 @dataclass(frozen=True)
 class OutcomeTable:
@@ -67,10 +69,11 @@ def read_outcomes(
             values = row_values(table, TableOptions(label="", weight=weight), labels)
             weights = np.asarray(values.sample_weight)
     others = [cells for cells in table.frame if cells.name not in (id_column, "time", "malicious")]
-    if others and "malicious" not in present:
+    like_labels = [cells.name for cells in others if cells.name.casefold() in _LIKE_LABELS]
+    if like_labels and "malicious" not in present:
         warn(
-            f"{table.name} has no column 'malicious', so every row counts as an attack, whatever "
-            f"it has in {listed([cells.name for cells in others], 3)}."
+            f"{table.name} has no column 'malicious', so every row counts as an attack. If "
+            f"{like_labels[0]!r} says which are attacks, rename it."
         )
     columns = {"id": ids, "time": times, "malicious": labels, "weight": weights}
     rows = pl.DataFrame(columns, nan_to_null=True).with_columns(pl.col("malicious") == 1)
