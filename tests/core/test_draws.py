@@ -7,6 +7,7 @@ import pytest
 
 import feint
 from feint.core.draws import siphash, uniforms
+from feint.core.kernels import interpreted
 from games import flags
 
 # Key 00 01 .. 0f and message 00 01 .. (length − 1), from vectors.h of SipHash's reference
@@ -38,6 +39,13 @@ def test_siphash_matches_its_published_vectors():
     messages = b"".join(bytes(range(length)) for length in VECTORS)
     hashes = siphash(bytes(range(16)), messages, np.cumsum(list(VECTORS)))
     assert hashes.tolist() == list(VECTORS.values())
+
+
+def test_draws_are_the_same_without_the_compiler():
+    ids = ["é" + "x" * length for length in range(300)]
+    compiled = uniforms(len(ids), ids, "key")
+    with interpreted():
+        np.testing.assert_array_equal(uniforms(len(ids), ids, "key"), compiled)
 
 
 def test_a_decision_follows_the_documented_draw(fitted):

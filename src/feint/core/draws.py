@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from feint.core.errors import CellError, InputError
 from feint.core.gaps import GAPS
-from feint.core.kernels import kernel
+from feint.core.kernels import interpreting, kernel
 from feint.core.types import Floats, Ints
 
 _Texts = pl.Series | list[str]  # a list spares a few events the overhead of Polars
 _Word: TypeAlias = np.uint64
 _State: TypeAlias = tuple[_Word, _Word, _Word, _Word]
+_SHORT = 1024  # bytes; `_hash_together` pads every message to the longest
 # In every case, which is quicker to look up than each cell is to lower.
 _GAPS = frozenset(
     "".join(letters) for gap in GAPS for letters in product(*zip(gap, gap.upper(), strict=True))
@@ -137,7 +138,25 @@ def siphash(key: bytes, messages: bytes, ends: Ints) -> NDArray[np.uint64]:
     """
     k0, k1 = np.frombuffer(key, dtype="<u8")
     start = np.frombuffer(b"somepseudorandomlygeneratedbytes", dtype=">u8") ^ [k0, k1, k0, k1]
-    return _hash_all(start, np.frombuffer(messages, dtype=np.uint8), np.array(ends, np.int64))
+    data, ends = np.frombuffer(messages, dtype=np.uint8), np.array(ends, np.int64)
+    if interpreting() and (lengths := np.diff(ends, prepend=0)).max(initial=0) <= _SHORT:
+        return _hash_together(start, data, lengths)
+    return _hash_all(start, data, ends)
+
+
+def _hash_together(
+    start: NDArray[np.uint64], data: NDArray[np.uint8], lengths: Ints
+) -> NDArray[np.uint64]:
+    """`_hash_all` on whole arrays, which is quicker while kernels run as plain Python."""
+    words = np.zeros((len(lengths), 8 * (lengths.max(initial=0) // 8 + 1)), np.uint8)
+    words[np.arange(words.shape[1]) < lengths[:, None]] = data
+    words[np.arange(len(lengths)), lengths | 7] = lengths & 0xFF
+    state: Any = np.repeat(start[:, None], len(lengths), axis=1)
+    for k, word in enumerate(words.view("<u8").T):
+        state = np.where(k <= lengths // 8, _absorb(tuple(state), word), state)
+    a, b, c, d = state
+    a, b, c, d = _round(_round(_round(_round((a, b, c ^ np.uint64(0xFF), d)))))
+    return np.asarray(a ^ b ^ c ^ d)
 
 
 @kernel
