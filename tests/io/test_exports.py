@@ -186,11 +186,11 @@ def test_a_folder_of_text_parts_is_one_table(tmp_path):
 
 @pytest.mark.parametrize("form", ["parquet", "csv", "ndjson"])
 def test_folders_names_are_columns(tmp_path, form):
-    places = ["day=1/shop=a%2Fb", "day=2/shop=__HIVE_DEFAULT_PARTITION__"]
+    places = ["day=1/shop=a%2Fb", "day=__HIVE_DEFAULT_PARTITION__/shop="]
     parts = [saved(tmp_path, f"out/{place}/0.{form}", "") for place in places]
     for part in parts:
         getattr(pl.DataFrame({"x": [5], "y": [6]}), f"write_{form}")(part)
-    assert typed(tmp_path / "out").rows() == [(5, 6, 1, "a/b"), (5, 6, 2, None)]
+    assert typed(tmp_path / "out").rows() == [(5, 6, 1, "a/b"), (5, 6, None, None)]
     assert read_table(tmp_path / "out").added == ("day", "shop")
     assert typed(parts[0]).columns == ["x", "y"]
     (alone,) = read_batches(parts[0], wanted=["x", "shop"], only_wanted=True)

@@ -124,9 +124,8 @@ def _with_columns(batch: FileBatch, values: Mapping[str, object]) -> FileBatch:
     new = {name: value for name, value in values.items() if folded(name) not in present}
     if not new:
         return batch
-    columns = (
-        pl.Series(k, [v], pl.Int64 if isinstance(v, int) else pl.String) for k, v in new.items()
-    )
+    kind = None if batch.source.typed else pl.String
+    columns = (pl.Series(name, [value], kind) for name, value in new.items())
     frame = frame.hstack([cells.new_from_index(0, frame.height) for cells in columns])
     source = replace(batch.source, added=(*batch.source.added, *new))
     return replace(batch, cells=replace(batch.cells, frame=frame), source=source)
