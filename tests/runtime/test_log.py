@@ -16,7 +16,7 @@ from feint.core.errors import CellError, FeintWarning, InputError
 from feint.model_file.file import read_model
 from feint.runtime.decide import DecisionBatch
 from feint.runtime.log import DecisionLog, IdError, LogEvents
-from feint.runtime.log_format import Layout, LogGoneError, table_digests
+from feint.runtime.log_format import Layout, LogBusyError, LogGoneError, table_digests
 from games import payments
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "log-format-1.sqlite"
@@ -288,3 +288,8 @@ def test_a_log_that_may_not_be_written_is_read_and_gains_no_files(
         assert set(tmp_path.iterdir()) == before
         with pytest.raises(InputError, match="readonly"):
             reading.add_outcomes(["a"], [True], [0.0])
+
+
+def test_a_locked_log_need_not_be_waited_for(log, tmp_path):
+    with log.database.transaction(write=True), pytest.raises(LogBusyError):
+        DecisionLog(tmp_path / "log.sqlite", wait=False)

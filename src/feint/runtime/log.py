@@ -53,8 +53,9 @@ def as_logged(
 
 
 class DecisionLog:
-    def __init__(self, path: Path, create: bool = True) -> None:
-        self.database = Database(path, create)
+    def __init__(self, path: Path, create: bool = True, wait: bool = True) -> None:
+        """Unless `wait`, another program's write raises `LogBusyError` at once."""
+        self.database = Database(path, create, wait)
         self._layouts: dict[str, Layout] = {}
 
     def __enter__(self) -> Self:

@@ -29,7 +29,7 @@ _PATIENCE = 60.0  # seconds to wait for another program's write
 class Database:
     format: int  # as it was at the start of the latest transaction
 
-    def __init__(self, path: Path, create: bool) -> None:
+    def __init__(self, path: Path, create: bool, wait: bool) -> None:
         if not create and not path.exists():
             raise LogError(f"There is no log {path}.")
         if not path.parent.is_dir():
@@ -44,7 +44,7 @@ class Database:
         with self.explaining():
             self.connection = sqlite3.connect(
                 self._file.as_uri() + ("" if create else self._reading_mode()),
-                timeout=_PATIENCE,
+                timeout=_PATIENCE * wait,
                 isolation_level=None,
                 check_same_thread=False,
                 uri=True,
