@@ -7,7 +7,8 @@ import pandas as pd
 from scipy.optimize import linprog
 from scipy.sparse import csr_array, hstack, vstack
 
-from tests.games import TIE, change_costs, decay, every_row, random_threat
+import feint
+from games import TIE, change_costs, decay, every_row, random_threat
 
 
 def payment_table(rng, rows=60):
@@ -34,6 +35,17 @@ def amount_threat(rng, X):
         max_split=int(rng.choice([1, 2, 5])),
         split_cost=rng.choice([0.0, 0.1, 1.0]),
     )
+
+
+def linked_amount_threat(rng, X):
+    """With moves that overlap, and a price for distance."""
+    moves = [
+        feint.Move("new device", cost=rng.choice([0.0, 0.4, 1.0]), set={"new": 0}),
+        feint.Move("proxy", cost=rng.choice([0.5, 1.3]), columns=["abroad", "new"]),
+        feint.Move("go home", cost=rng.choice([0.3, 2.0]), set={"abroad": 0}),
+    ]
+    linked = {"moves": moves, "per_unit": {"count": rng.choice([0.1, 0.37])}}
+    return replace(amount_threat(rng, X), immutable=[], mutable=None, **linked)
 
 
 def sizes_that_matter(step_of, space, amounts, most_pieces):
@@ -66,20 +78,20 @@ class Options:
     kept: np.ndarray  # 0 where the threat forbids it
 
 
-def every_evasion(step_of, threat, rows, X, space=None):
+def every_evasion(step_of, threat, rows, X):
     amounts = rows["amount"].to_numpy()
-    space = every_row(others(X)) if space is None else space
+    space = every_row(others(X), {"count": range(1, 6)} if threat.per_unit else None)
     payments = sizes_that_matter(lambda t: step_of(t[X.columns]), space, amounts, threat.max_split)
-    cost = change_costs(threat, others(rows), others(payments))[:, :, None]
+    cost = change_costs(threat, others(rows), others(payments), others(X))[:, :, None]
     pieces = np.arange(1, threat.max_split + 1)
     share = pieces * payments["amount"].to_numpy()[:, None] / amounts[:, None, None]
     kept = share * decay(threat, cost + threat.split_cost * (pieces - 1))
     return Options(payments[X.columns], share, np.where(share <= 1 + 1e-13, kept, 0))
 
 
-def best_evasions(inspect, threat, rows, X, space=None):
+def best_evasions(inspect, threat, rows, X):
     """Each row's best payoff, and the share and the pieces of the evasion that wins a tie."""
-    options = every_evasion(inspect, threat, rows, X, space)
+    options = every_evasion(inspect, threat, rows, X)
     payoff = options.kept * (1 - inspect(options.payments))[:, None]
     best = payoff.max(axis=(1, 2))
     share = np.where((payoff >= best[:, None, None] - TIE) & (options.kept > 0), options.share, 0)
@@ -87,11 +99,11 @@ def best_evasions(inspect, threat, rows, X, space=None):
     return best, largest, (share >= largest[:, None, None] - 1e-9).any(axis=1).argmax(axis=1) + 1
 
 
-def least_loss(step_of, steps, threat, X, y, budget, false_alarm_cost, space=None):
+def least_loss(step_of, steps, threat, X, y, budget, false_alarm_cost):
     """The least 1 − utility of any rising q on the steps, with a constraint for every evasion."""
     attacks = (y == 1) & (X["amount"] > 0).to_numpy()
     value, own, adaptive = X["amount"].to_numpy()[attacks], step_of(X), threat.adaptive_share
-    options = every_evasion(step_of, threat, X[attacks], X, space)
+    options = every_evasion(step_of, threat, X[attacks], X)
     row, payment, _ = cells = np.nonzero(options.kept)
     kept, each = options.kept[cells], np.arange(len(row))
     on_step = csr_array((kept, (each, step_of(options.payments)[payment])), (len(row), steps))
