@@ -314,6 +314,11 @@ def test_the_log_keeps_each_events_time_and_amount(decide, tmp_path, kind):
     assert set(kept["amount"]) == {-2.5}
 
 
+def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds_in_silence(decide, tmp_path):
+    decide(payments(9).with_columns(at=45721.6), "--time", "at", "--log", tmp_path / "log")
+    assert "'at' holds times in the early 1970s" in decide.err
+
+
 @pytest.mark.slow
 def test_unreadable_rows_can_be_inspected_while_the_rest_go_on(decide, with_actions, run, tmp_path):
     clean, bad, log = payments(), [5, *range(64, 128), 300, 301], tmp_path / "log"

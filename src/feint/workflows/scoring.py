@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from feint.core.errors import CellError, InputError
+from feint.core.errors import CellError, InputError, warn
 from feint.core.kernels import interpreted, interpreting
 from feint.core.types import Floats
 from feint.data.cells import as_ids, as_numbers, as_text, as_units, holds_numbers, read_numbers
@@ -24,6 +24,7 @@ from feint.workflows.cluster import Cluster, on_threads
 from feint.workflows.sample import Unseen, model_columns, row_problems
 
 OWN_COLUMNS = "id", "score", "probability", "inspect", "reasons"
+_EARLY_SECONDS = 1e8
 _CHEAP_SCORES = "additive", "trees", "boosted", "gated"
 _CELLS_A_DRAW, _MOST_EFFORT = 16, 80_000  # in cells, each of which takes some 5 µs in plain Python
 
@@ -182,6 +183,12 @@ class Scorer:
         assert self.time_column
         cells = table.column(self.time_column)
         seconds = event_seconds(cells, self.time_format, table.notation, strict=not faults.lenient)
+        if ((seconds >= 0) & (seconds < _EARLY_SECONDS)).any():
+            warn(
+                f"Column {cells.name!r} holds times in the early 1970s, since a plain number "
+                "counts seconds from 1970. If the numbers are days, as a spreadsheet's are, or "
+                "dates such as 20250331, write them as dates or give --time-format."
+            )
         if faults.lenient:
             unread = pl.Series(np.isnan(seconds)) & as_units(cells).is_not_null()
             faults.add(unread, cells.name, "it is not a time.")

@@ -5,6 +5,7 @@ import json
 import mailbox
 import os
 import shutil
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -97,6 +98,7 @@ def test_a_repeat_gets_its_answer_and_other_features_an_error(server):
         ({"features": None}, "features", "is missing"),
         ({"time": "soon"}, "time", "must be a time"),
         ({"time": -1e15}, "time", "must be a time"),
+        ({"time": True}, "time", "must be a time"),
         ({"amount": "much"}, "amount", "'much' is not a number"),
         ({"amount": "Infinity"}, "amount", "infinite"),
         ({"message": "RnJvbTogYQ=="}, "message", "reads no from, subject or body"),
@@ -196,10 +198,10 @@ def test_times_amounts_and_outcomes_are_logged(server, log):
     assert response.json() == {"recorded": 3, "unknown": 1}
     refused = server.http.post("/v1/outcomes", json={"outcomes": [{"id": 9000, "time": "soon"}]})
     assert (refused.status_code, refused.json()["field"]) == (422, "time")
-    with DecisionLog(log, create=False) as opened:
-        found = opened.outcomes()
-    assert found.drop("time").rows() == [("9000", True), ("9001", False), ("?", True)]
-    assert found["time"][0] == seconds + 1 < found["time"][1]
+    with closing(sqlite3.connect(log)) as sql:
+        found = sql.execute("SELECT id, malicious, time FROM outcomes ORDER BY number").fetchall()
+    assert [row[:2] for row in found] == [("9000", True), ("9001", False), ("?", True)]
+    assert found[0][2] == seconds + 1 < found[1][2]
     assert metric(server, "feint_outcomes_total") == 3
 
 

@@ -77,11 +77,10 @@ class DecisionService:
         self._counted_at = -math.inf  # when that was
         self._since = -math.inf  # decisions before this time were counted in an earlier log
         self._note_actions(model)
-        if log_file and self._capacities:
-            self._capacities.learn_cycle(self._open(), clock())
-            self._catch_up(self._open(), clock())
-        elif log_file:
-            self._open()
+        log = self._open(wait=True) if log_file else None
+        if log and self._capacities:
+            self._capacities.learn_cycle(log, clock())
+            self._catch_up(log, clock())
         self._within_capacity([], np.empty(0), clock())  # compiles the kernels
 
     def close(self) -> None:
@@ -183,11 +182,11 @@ class DecisionService:
             self._capacities.remember(history, self.model.fingerprint, now)
         self._counted, self._counted_at = last, now
 
-    def _open(self) -> DecisionLog:
+    def _open(self, wait: bool = False) -> DecisionLog:
         if self._log is None:
             assert self.log_file
             try:
-                self._log = DecisionLog(self.log_file)
+                self._log = DecisionLog(self.log_file, wait=wait)
                 _register(self._log, self.model)
             except BaseException:
                 self.close()

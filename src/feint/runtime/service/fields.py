@@ -47,6 +47,7 @@ def read_id(row: int, value: str | float, field: str = "id") -> str:
 
 def read_times(values: Sequence[str | float | None]) -> list[float | None]:
     """Seconds since 1970. Numbers and ISO 8601 do without Polars, which takes milliseconds."""
+    values = _without_nan(values)
     times: list[float | None] = [None] * len(values)
     for row, value in enumerate(values):
         if isinstance(value, float):
@@ -69,7 +70,7 @@ def read_times(values: Sequence[str | float | None]) -> list[float | None]:
 
 
 def _amounts(values: Sequence[str | float | None]) -> list[float | None]:
-    amounts = [None if isinstance(value, str) else value for value in values]
+    amounts = [None if isinstance(value, str) else value for value in _without_nan(values)]
     if spelt := [row for row, value in enumerate(values) if isinstance(value, str)]:
         with counting_among(spelt):
             numbers, _ = read_records([{"amount": values[row]} for row in spelt], ["amount"], [])
@@ -79,6 +80,11 @@ def _amounts(values: Sequence[str | float | None]) -> list[float | None]:
         if amount is not None and math.isinf(amount):
             raise CellError(row, "amount", INFINITE_AMOUNT)
     return amounts
+
+
+def _without_nan(values: Sequence[str | float | None]) -> list[str | float | None]:
+    """Python writes a gap in JSON so."""
+    return [value if value == value else None for value in values]
 
 
 def _features(row: int, event: EventIn, schema: Schema) -> EventFeatures:

@@ -19,7 +19,7 @@ _MOST_FIELDS = 16  # more than any object has, but for features
 _Whole = Annotated[int, Field(ge=-(2**63), lt=2**64)] | Annotated[FiniteFloat, Field(multiple_of=1)]
 Id = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)] | _Whole
 _Short = Annotated[str, Field(max_length=LONGEST_ID)]
-_Cell = _Short | FiniteFloat | None
+_Cell = _Short | float | None
 AN_ID = f"must be a whole number, or text of 1 to {LONGEST_ID} characters."
 A_TIME = "must be a time such as 2025-03-03T14:30:00Z, or a number of seconds since 1970."
 _PROBLEMS = {
@@ -28,7 +28,7 @@ _PROBLEMS = {
     "features": "must be an object, with a value for each of the model's columns.",
     "message": "must be text: the raw message's bytes in base64.",
     "time": A_TIME,
-    "amount": "must be a finite number.",
+    "amount": "must be a number.",
     "malicious": "must be true or false.",
 }
 _SCHEMAS = "#/components/schemas/"
