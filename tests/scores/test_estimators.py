@@ -27,7 +27,7 @@ import feint
 from feint.api.policy import fitted_policy
 from feint.attacks.choice import attacker_for
 
-THREAT = feint.Threat(delta=0.3, max_changes=2)
+THREAT = feint.Threat(delta=0.3, max_changes=2, padding_cost=1)
 NUMBERS = ["amount", "age"]
 
 

@@ -20,6 +20,7 @@ _EVERYDAY_LETTERS = (
     "".join(map(chr, [*range(0x410, 0x450), 0x405, 0x406, 0x408, 0x455, 0x456, 0x458])),
     "".join(map(chr, [*range(0x391, 0x3A2), *range(0x3A3, 0x3AA), *range(0x3B1, 0x3CA)])),
 )
+_LONGEST = 200  # Python takes quadratic time to normalize a long run of marks
 _ACCENT = re.compile(f"[{_MARKS}]")
 
 
@@ -29,13 +30,16 @@ def shape(word: str) -> str:
     Greek is the exception, as a capital nu is N but a small one is v. The result is only a key.
     """
     if not word.isascii():
-        parts = unicodedata.normalize("NFKD", word.translate(_prototypes()))
+        bare = _ACCENT.sub("", word)[:_LONGEST].translate(_prototypes())
+        parts = unicodedata.normalize("NFKD", bare)
         word = _ACCENT.sub("", parts.translate(_prototypes()))
     return word.lower().translate(_small_shapes())
 
 
 def in_one_alphabet(word: str) -> str | None:
     """The word with look-alikes from just one of the alphabets, if it can be so written."""
+    if len(word) > _LONGEST:
+        return None
     for cased, (letters, whole) in product((word, word.lower()), enumerate(IN_ONE_ALPHABET)):
         written = unicodedata.normalize("NFKC", cased.translate(_stand_ins(letters)))
         if re.fullmatch(whole, written):
@@ -44,6 +48,8 @@ def in_one_alphabet(word: str) -> str | None:
 
 
 def alphabet_of(word: str) -> int | None:
+    if word.isascii() and word.isalnum():
+        return 0
     return next((k for k, whole in enumerate(IN_ONE_ALPHABET) if re.fullmatch(whole, word)), None)
 
 

@@ -191,8 +191,8 @@ def _without_twins(counted: pl.DataFrame) -> list[str]:
     """
     alphabets = pl.Series(list(map(alphabet_of, counted["word"])), dtype=pl.Int8)
     ranked = counted.with_columns(alphabet=alphabets).sort(
-        pl.col("plain") > 0,
-        pl.col("plain").sum().over("alphabet"),
+        "plain",
+        (pl.col("rows") * pl.col("plain")).sum().over("alphabet"),
         descending=True,
         maintain_order=True,
     )
@@ -208,7 +208,9 @@ def _without_twins(counted: pl.DataFrame) -> list[str]:
 
 def _shapes(word: str) -> tuple[str, ...]:
     """Its shape as it is written, and then in other cases."""
-    cased = (word,) if word.isascii() else (word, word.title(), word.upper())
+    if word.isascii():
+        return (shape(word),) if word else ()
+    cased = word, word.title(), word.upper()
     return tuple(dict.fromkeys(filter(None, map(shape, cased))))
 
 
@@ -221,16 +223,13 @@ def _nearest(words: list[str], token: str) -> str:
 
 
 def _rows_by_word(texts: pl.Series, splitter: Splitter) -> pl.DataFrame:
-    """The `rows` that have each `word`, and those that have it `plain`, the commonest first."""
-    counts = [
-        found.join(_read(found["token"].unique(), splitter), on="token")
-        .group_by("row", "word")
-        .agg(plain=~pl.col("disguised").all())
-        .group_by("word")
-        .agg(pl.col("plain").sum(), rows=pl.len())
-        for _, found in _occurrences(texts, splitter)
-    ]
-    total = pl.concat(counts).group_by("word").sum()
+    """The `rows` that have each `word`, the most first, and whether it is ever written `plain`."""
+    counts = []
+    for _, found in _occurrences(texts, splitter):
+        read = _read(found["token"].unique(), splitter)
+        rows = found.join(read, on="token").select("row", "word").unique().group_by("word").len()
+        counts.append(rows.join(read.group_by("word").agg(pl.all("disguised")), on="word"))
+    total = pl.concat(counts).group_by("word").agg(rows=pl.sum("len"), plain=~pl.all("disguised"))
     return total.sort(["rows", "word"], descending=[True, False])
 
 

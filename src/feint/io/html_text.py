@@ -18,7 +18,8 @@ _UNSHOWN = {"noembed", "noframes", "template", "title"}
 _HIDING = re.compile(
     r"(?i)display\s*:\s*none|mso-hide\s*:\s*all|visibility\s*:\s*(hidden|collapse)"
     r"|position\s*:\s*(absolute|fixed)|(?<![\w-])color\s*:\s*transparent"
-    r"|(?<![\w-])(font-size|font|opacity|(max-)?width)\s*:\s*(0*\.0\d*|0+\.?0*|[01](\.\d*)?p[xt])(?![\d.])"
+    r"|(?<![\w-])(font-size|font|opacity|(max-)?width)\s*:\s*"
+    r"(0*+\.0\d*+|0++\.?|[01](\.\d*+)?p[xt])(?![\d.])"
 )
 _IN_LINE = re.compile(r"(?i)display\s*:\s*(inline|contents)")
 _OUT_OF_LINE = re.compile(r"(?i)display\s*:\s*(block|flex|grid|list-item|table)")

@@ -14,7 +14,8 @@ import webencodings
 from feint.io import limits
 
 _FIELDS = "content-type", "content-transfer-encoding", "content-disposition"
-_LONGEST_FIELD, _FIELD_CHARACTERS = 1 << 12, 1 << 17  # the parser of fields is slow on odd ones
+# Parsing an odd field of n characters takes about n · (n + 256) steps. This allows one of 4,000.
+_MOST_STEPS = 20_000_000
 _NOT_CHARSETS = {"idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined"}
 _BYTE_ORDER_MARKS = {b"\xef\xbb\xbf": "utf-8-sig", b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
 _PARAMETER = re.compile(
@@ -82,7 +83,7 @@ class PartParser:
     """Parses a message, and those that it attaches as files, within one set of limits."""
 
     def __init__(self) -> None:
-        self._parts, self._characters = 0, 0
+        self._parts, self._steps = 0, 0
         self._seen: set[str] = set()
 
     def parse(self, raw: bytes, depth: int = 0) -> Part:
@@ -108,8 +109,8 @@ class PartParser:
         value = re.sub(r";[;\s]*;", ";", value)
         if value not in self._seen:
             self._seen.add(value)
-            self._characters += len(value)
-        if len(value) > _LONGEST_FIELD or self._characters > _FIELD_CHARACTERS:
+            self._steps += len(value) * (len(value) + 256)
+        if self._steps > _MOST_STEPS:
             raise PastLimitError("MIME fields past their limit")
         return _field(name, value)
 
