@@ -154,7 +154,7 @@ class Detection:
             places = events.action * BANDS + band(events.taken(events.probability))
             drawn += np.bincount(places, None, drawn.size).reshape(drawn.shape)
             judged += np.bincount(places, events.judged, drawn.size).reshape(drawn.shape)
-        judging = judged.any(axis=1)
+        judging = judged.sum(axis=1) > 0
         if delays is None and not judging.any():
             judging[:-1] = True  # every verdict is still to come
         answered = np.divide(judged, drawn, out=np.ones(drawn.shape), where=drawn > 0)

@@ -96,7 +96,7 @@ class DriftWatch:
 
     def results(self, window: Window) -> tuple[int, list[Watched]]:
         """With the number of units."""
-        units, squares, found = self._span.events, {}, []
+        units, squares, found = self._span.events, dict[str, tuple[int, int]](), []
         if self._span.with_unit:
             units, squares = self._reader.unit_sizes(window, self._span.last - DAY)
         for name, scores in self._scores.items():

@@ -4,7 +4,9 @@ import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import repeat
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
@@ -49,7 +51,8 @@ def as_logged(
 ) -> list[Decision]:
     figures = (part.tolist() for part in (scores, batch.policy_probability, batch.probability))
     by_action = map(packed, (batch.policy_probabilities, batch.probabilities))
-    return list(map(Decision, repeat(model), hashes, *figures, batch.actions, *by_action))
+    fields = zip(repeat(model), hashes, *figures, batch.actions, *by_action, strict=False)
+    return list(map(tuple.__new__, repeat(Decision), fields))  # a third of the constructor's time
 
 
 class DecisionLog:
@@ -233,7 +236,10 @@ class DecisionLog:
         ):
             asked = np.zeros((block.height, len(actions)))
             for (name,), own in block.with_row_index().group_by("model"):
-                places = np.ix_(own["index"], [actions.index(a) for a in models[name].actions])
+                places = (
+                    own["index"].to_numpy()[:, None],
+                    list(map(actions.index, models[name].actions)),
+                )
                 asked[places] = self.by_action(models[name], own["policy_probability"], own[each])
             yield block.select(names).with_columns(
                 pl.Series(f"asked:{name}", asked[:, j]) for j, name in enumerate(actions)
@@ -266,15 +272,22 @@ def _insert(
     sql: sqlite3.Connection, events: LogEvents, rows: list[int], made: list[Decision]
 ) -> None:
     """Only the columns that have values are named, since Python's sqlite3 binds None slowly."""
-    columns: dict[str, Sequence[Any]] = {"time": [events.time] * len(rows)}
+    names: tuple[str, ...] = ("time",)
+    columns: list[Iterable[Any]] = [repeat(events.time, len(rows))]
     given = events.ids, events.units, events.event_times, events.amounts
     for name, cells in zip(("id", "unit", "event_time", "amount"), given, strict=True):
-        if cells is not None:
-            columns[name] = [cells[row] for row in rows]
-    columns.update(zip(DECISION_COLUMNS, zip(*made, strict=True), strict=True))
-    names = [name for name, cells in columns.items() if any(cell is not None for cell in cells)]
-    statement = f"INSERT INTO decisions ({', '.join(names)}) VALUES ({','.join('?' * len(names))})"
-    sql.executemany(statement, zip(*map(columns.__getitem__, names), strict=True))
+        if cells is not None and cells.count(None) < len(cells):
+            names += (name,)
+            columns.append(map(cells.__getitem__, rows))
+    # The actions' probabilities come last in a decision, and one model has them for all or none.
+    width = len(DECISION_COLUMNS) - 2 * (made[0].action_probabilities is None)
+    columns += (map(itemgetter(place), made) for place in range(width))
+    sql.executemany(_insertion(names + DECISION_COLUMNS[:width]), zip(*columns, strict=True))
+
+
+@cache
+def _insertion(names: tuple[str, ...]) -> str:
+    return f"INSERT INTO decisions ({', '.join(names)}) VALUES ({','.join('?' * len(names))})"
 
 
 def having(sql: sqlite3.Connection, fields: Sequence[str], ids: Sequence[str]) -> Iterator[Any]:

@@ -107,17 +107,16 @@ class Database:
 
     def require_in_place(self) -> None:
         """SQLite would go on writing to a file that nobody can find."""
-        found = {path: _stat(path) for path in self._opened}
-        same = {
-            path: now is not None and os.path.samestat(now, self._opened[path])
-            for path, now in found.items()
-        }
-        emptied = self._emptied()
-        if all(same.values()) and not emptied:
+        for path, opened in self._opened.items():
+            now = _stat(path)
+            if not (now and os.path.samestat(now, opened) and (now.st_size or path is self._wal)):
+                break
+        else:
             return
         # A moved file lacks the latest commits until they are copied to it. Another WAL in the
         # place of ours is a new log's, which must be left alone.
-        if not emptied and (same.get(self._wal) or not found.get(self._wal)):
+        wal, ours = _stat(self._wal), self._opened.get(self._wal)
+        if not self._emptied() and (not wal or (ours and os.path.samestat(wal, ours))):
             with suppress(LogError):
                 self._flush("TRUNCATE")
         raise LogGoneError(

@@ -94,12 +94,12 @@ class LogReader:
         return pl.concat(block for chosen in lists for block in self._rows(columns, chosen, ()))
 
     def events(self, rows: pl.DataFrame, labels: pl.DataFrame, calendar: Calendar) -> EventBlock:
-        """`labels` have `verdict`, `reported` and `weight`, and are sorted by `number`."""
+        """`labels` have `verdict`, `reported` and `weight`. Both are sorted by `number`."""
         probability, stops = np.zeros((2, rows.height, len(self.actions)))
         places = rows["model"].to_numpy()
         for place, model in enumerate(self.models.values()):
             if len(chosen := np.flatnonzero(places == place)):
-                cells = np.ix_(chosen, [self.actions.index(name) for name in model.actions])
+                cells = chosen[:, None], [self.actions.index(name) for name in model.actions]
                 whole, each = rows[chosen, ["probability", "action_probabilities"]]
                 probability[cells] = self._log.by_action(model, whole, each)
                 stops[cells] = list(model.actions.values())
@@ -109,8 +109,8 @@ class LogReader:
             if not ((probability >= 0) & (probability <= 1 + _ROUNDING)).all():
                 raise ValueError
 
-        ends = rows["number"].min() or 0, rows["number"].max() or 0
-        first, stop = np.searchsorted(labels["number"].to_numpy(), np.add(ends, [0, 1]))
+        ends = (rows["number"][0], rows["number"][-1] + 1) if rows.height else (0, 0)
+        first, stop = np.searchsorted(labels["number"].to_numpy(), ends)
         known = rows[["number"]].join(labels[first:stop], "number", "left", maintain_order="left")
         action, time = rows["action"].to_numpy().astype(np.int64), rows["time"].to_numpy()
         # The log's unit is null where the id drove the draw.
