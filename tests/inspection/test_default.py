@@ -115,7 +115,7 @@ def test_the_largest_change_of_each_column_equals_enumeration(policy, threat):
 def test_no_change_of_the_terms_moves_the_score_by_more_than_it_costs():
     game = game_of(X, Y, replace(THREAT, delta=0.4), 0.2)
     gate = Gate(game, Boosting(game).fit(gate_columns(game)))
-    candidate = terms_contender(game, gate, game.weights).finish()
+    candidate = terms_contender(game, gate, None).finish()
     scores = candidate.score(game.schema.rows(SPACE))
     for name in "rush", "gift", "items":
         for value in set(X[name]):

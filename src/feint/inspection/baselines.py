@@ -17,7 +17,7 @@ from feint.inspection.boosting.rivals import Rival, best_rival
 from feint.inspection.candidates.box import build_box
 from feint.inspection.candidates.gate import gate_columns
 from feint.inspection.candidates.logistic import LevelRegression
-from feint.inspection.folds import cross_fitted_scores, usable_folds
+from feint.inspection.folds import budgets_of, cross_fitted_scores, usable_folds
 from feint.inspection.steps import Gaps, RowScores, Scored, choose_thresholds, mass_reaching
 from feint.inspection.thresholds import evenly, threshold_ladder
 from feint.scores.gated import GatedScore
@@ -141,8 +141,7 @@ def boosted_baselines(
 
 
 def _over(rival: Rival, game: Game, folds: Ints) -> StepRule:
-    crossed = () if game.traffic is not None else ((rival.scores, game.weights.traffic),)
-    budgeted = game.budgeted(rival.final), *crossed
+    budgeted = budgets_of(game, rival.final, rival.models, rival.scores)
     if not game.budget.actions:
         scored = RowScores(rival.scores, budgeted)
         return StepRule(rival.final, top_scores(game, scored, rival.break_even))

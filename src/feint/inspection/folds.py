@@ -1,16 +1,18 @@
 """Dividing rows into folds, and scoring each row by a model that never saw it."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
 from feint.attacks.choice import frontiers_by_fold
 from feint.attacks.measure import AttackedScores
 from feint.core.types import Floats, Ints, Rows
-from feint.game.game import Game
+from feint.game.game import Budgeted, Game
 from feint.scores.rule import Score
 
 _MANY_ROWS = 50_000  # past this, three folds serve as well as more
+_SIDES: tuple[Literal["left"], Literal["right"]] = "left", "right"
 
 
 def identities(rows: Rows, weight: Floats) -> Ints:
@@ -57,3 +59,24 @@ def cross_fitted_scores(game: Game, folds: Ints, models: Sequence[Score]) -> Att
     attacks, owners = game.rows[attacking], folds[attacking]
     frontiers = frontiers_by_fold(models, owners, attacks, game.moves, game.n_jobs)
     return AttackedScores(scores, frontiers, (game.budgeted(models[0], scores),))
+
+
+def budgets_of(
+    game: Game, final: Score, models: Sequence[Score], crossed: Floats
+) -> tuple[Budgeted, ...]:
+    """Where a budget must hold: on the `final` score's own rows, and on what new rows would score.
+
+    The `crossed` scores show the latter, but on the scales of the folds' `models`. So each is
+    replaced by the final score that has the same rank among all rows.
+    """
+    own, shares = game.budgeted(final), game.weights.traffic
+    if game.traffic is not None:
+        return (own,)
+    if game.budget.confidence is not None:  # its proof is for the scores as they are
+        return own, (crossed, shares)
+    pooled = np.concatenate([model(game.rows, game.n_jobs) for model in models])
+    order = np.argsort(pooled)
+    below = np.append(0, np.cumsum(np.tile(shares, len(models))[order]))
+    ranks = sum(below[np.searchsorted(pooled[order], crossed, side)] for side in _SIDES)
+    ranks = np.minimum(ranks / (2 * below[-1]), 1)
+    return own, (np.quantile(own[0], ranks, method="inverted_cdf", weights=shares), shares)

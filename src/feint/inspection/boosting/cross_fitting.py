@@ -48,7 +48,7 @@ class BoostedFit:
         game = self.game
         if self.folds is None:
             return self._boost(np.ones(game.rows.shape[0], bool), 0)
-        each = self._each
+        each = self.each
         wanted = _high_quantiles(each.ravel(), np.tile(game.counts, len(each)))
         found = _high_quantiles(each.mean(axis=0), game.counts)
         stretch = np.clip(wanted.std() / found.std(), 1, 2) if found.std() > 1e-9 else 1.0
@@ -70,10 +70,10 @@ class BoostedFit:
         game = self.game
         if self.folds is None:
             return self.final(game.rows, game.n_jobs)
-        return self._each[self.folds, np.arange(len(self.folds))]
+        return self.each[self.folds, np.arange(len(self.folds))]
 
     @cached_property
-    def _each(self) -> Floats:
+    def each(self) -> Floats:
         """Each fold's model's scores of all rows."""
         return np.stack([model(self.game.rows, self.game.n_jobs) for model in self.models])
 

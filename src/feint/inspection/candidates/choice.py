@@ -12,7 +12,7 @@ from feint.core.progress import track
 from feint.core.types import Bools, Ints
 from feint.game.game import Game
 from feint.inspection.curve_solver import CurveSolver
-from feint.inspection.folds import cross_fitted_scores, identities
+from feint.inspection.folds import budgets_of, cross_fitted_scores, identities
 from feint.inspection.score_choice import ScoreChoice
 from feint.scores.gated import gate_entry
 from feint.scores.rule import Score
@@ -96,6 +96,20 @@ def cross_fitted(score: Score, folds: Ints, models: Sequence[Score]) -> Candidat
         crossed = cross_fitted_scores(game, folds, models)
         others = crossed.budgeted if game.traffic is None else ()
         return replace(crossed, budgeted=(game.budgeted(score), *others), steps=steps)
+
+    return Candidate(score, attacked, models=models)
+
+
+def rescaled(
+    game: Game, folds: Ints, score: Score, models: Sequence[Score], known: AttackedScores
+) -> Candidate:
+    """As `cross_fitted`, with the budgets of `budgets_of`. `known` serves the game's own threat."""
+    budgeted = budgets_of(game, score, models, known.scores)
+
+    def attacked(against: Game) -> AttackedScores:
+        same = against.moves is game.moves and against.budget.override is None
+        found = known if same else cross_fitted_scores(against, folds, models)
+        return replace(found, budgeted=budgeted, steps=known.steps)
 
     return Candidate(score, attacked, models=models)
 

@@ -5,17 +5,25 @@ import numpy as np
 from feint.core.types import Bools
 from feint.data.schema import Kind
 from feint.game.game import Game
-from feint.inspection.boosting.cross_fitting import MOST_COLUMNS, Boosting
+from feint.inspection.boosting.cross_fitting import MOST_COLUMNS, BoostedFit, Boosting
 from feint.inspection.boosting.rivals import best_fit
 from feint.inspection.candidates.bounded import bounded_contender, train_bounded_score
 from feint.inspection.candidates.caps.training import train_capped_score
 from feint.inspection.candidates.choice import Candidate, Contender
-from feint.inspection.candidates.gate import Gate, gate_columns, has_gate, steadied, valued
+from feint.inspection.candidates.gate import (
+    Gate,
+    gate_columns,
+    has_gate,
+    steadied,
+    valued,
+    worth_spending,
+)
 from feint.inspection.candidates.step import step_contender
 from feint.inspection.candidates.terms import terms_contender
 from feint.inspection.score_choice import ScoreChoice
 
 _LEAST_ATTACKS = 100  # with fewer, trees learn little, and the choice would be noise
+_NO_ROOM = 0.005  # of the attacks' value
 
 
 def train_score(game: Game, boosting: Boosting) -> Candidate:
@@ -45,15 +53,25 @@ def _boosted_contenders(game: Game, boosting: Boosting) -> list[Contender]:
     weight = valued(game)
     gate = Gate(game, boosting.fit(gate_columns(game), weight=weight)) if has_gate(game) else None
     fits = [boosting.fit(columns, weight=weight) for columns in _step_columns(game)]
-    weights = game.weights
-    if fits and np.allclose(weight, game.counts):  # so that the trees give probabilities
-        weights = steadied(game, fits[0].scores)
+    trees = fits[0] if fits else None
     if game.budget.static is not None:  # a curve over the promise's own reference can keep it
         fits = list(dict.fromkeys([*fits, best_fit(game, boosting, None, weight)]))
-    contenders = [step_contender(game, trees, gate, weights) for trees in fits]
-    if gate is not None and (terms := terms_contender(game, gate, weights)):
-        contenders.append(terms)
+    contenders = [step_contender(game, own, gate, steadied(game, trees)) for own in fits]
+    if gate is not None and _leaves_room(game, trees, contenders):
+        contenders += filter(None, [terms_contender(game, gate, trees)])
     return contenders
+
+
+def _leaves_room(game: Game, trees: BoostedFit | None, steps: list[Contender]) -> bool:
+    """Whether attackers cost the step anything that terms could win back."""
+    if trees is None or game.budget.actions or not game.moves.cheapest.all():
+        return True
+    weights, order = game.weights, np.argsort(-trees.scores, kind="stable")
+    gains, spend = (
+        np.cumsum(own[order]) for own in (weights.value - weights.alarms, weights.traffic)
+    )
+    unevaded = 1 - np.interp(worth_spending(game, trees.scores), spend, gains)
+    return bool(min(step.loss for step in steps) > unevaded + _NO_ROOM)
 
 
 def _step_columns(game: Game) -> list[Bools]:

@@ -41,9 +41,23 @@ def as_live(weights: LossWeights) -> LossWeights:
     return replace(weights, malicious=malicious, weight=weights.traffic, base_rate=None)
 
 
-def steadied(game: Game, log_odds: Floats) -> LossWeights:
-    """Each label goes halfway to a model's probability, which takes out much of its noise."""
+def worth_spending(game: Game, scores: Floats) -> float:
+    """The budget, or less if the top scores past that cost more in false alarms than they stop."""
+    weights, order = game.weights, np.argsort(-scores, kind="stable")
+    gain = np.cumsum((weights.value - weights.alarms)[order])
+    worth = float(np.cumsum(weights.traffic[order])[gain.argmax()])
+    return min(game.spendable(game.budget.share), worth if weights.alarms.any() else 1.0)
+
+
+def steadied(game: Game, trees: BoostedFit | None, fold: int | None = None) -> LossWeights:
+    """Each label goes halfway to the trees' probability, which takes out much of its noise.
+
+    With a `fold`, only the trees that never saw it have a say.
+    """
     weights = game.weights
+    if trees is None or not np.allclose(valued(game), game.counts):  # they give no probability
+        return weights
+    log_odds = trees.scores if fold is None else trees.each[fold]
     return replace(weights, malicious=(weights.malicious + expit(log_odds)) / 2)
 
 
@@ -56,17 +70,13 @@ class Gate:
     @cached_property
     def most(self) -> float:
         """The share of traffic past which a gate overspends, or costs more than it stops."""
-        weights, order = self._game.weights, np.argsort(-self.locked.scores, kind="stable")
-        gain = np.cumsum((weights.value - weights.alarms)[order])
-        worth = float(np.cumsum(weights.traffic[order])[gain.argmax()])
-        budget = self._game.spendable(self._game.budget.share)
-        return min(budget - self._game.budget.floor, worth)
+        return worth_spending(self._game, self.locked.scores) - self._game.budget.floor
 
     def cut(self, share: float) -> float:
         """The lowest at which the gate holds at most this share of the traffic."""
         if share <= 0:
             return math.inf
-        cuts = []
+        cuts = [self.locked.scores.min()]  # some row stays outside
         for scores, reaching in self._budgeted:
             count = int(np.searchsorted(reaching, share * (1 + 1e-12), "right"))
             cuts.append(scores[min(count, len(scores) - 1)])

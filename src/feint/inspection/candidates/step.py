@@ -16,9 +16,10 @@ from feint.attacks.worst_case import WorstCaseFrontiers
 from feint.core.types import Floats
 from feint.game.game import Game, LossWeights
 from feint.inspection.boosting.cross_fitting import BoostedFit
-from feint.inspection.candidates.choice import Candidate, Contender, cross_fitted
+from feint.inspection.candidates.choice import Candidate, Contender, rescaled
 from feint.inspection.candidates.gate import Gate
 from feint.inspection.curve_solver import CurveSolver
+from feint.inspection.folds import cross_fitted_scores
 from feint.scores.gated import GatedScore, gate_entry
 from feint.scores.rule import Score
 
@@ -70,27 +71,24 @@ class _Step:
             models, final = self._gate.around(models, final, scores, cut)
             if isinstance(final, GatedScore):
                 scores = final.combined(self._gate.locked.scores, scores)
-        attacking, searched = game.weights.attacking, cross_fitted(final, folds, models)
+        attacking = game.weights.attacking
+        frontiers = WorstCaseFrontiers(models, folds[attacking], game.rows[attacking], game.moves)
         crossed = () if game.traffic is not None else ((scores, game.weights.traffic),)
         budgeted = game.budgeted(final), *crossed
-        bounded = AttackedScores(
-            scores,
-            WorstCaseFrontiers(models, folds[attacking], game.rows[attacking], game.moves),
-            budgeted,
-            steps=self._steps(final, budgeted),
-        )
+        bounded = AttackedScores(scores, frontiers, budgeted, steps=self._steps(final, budgeted))
         solver = CurveSolver(game, bounded)
         loss = solver.rough_loss(game.budget.share)
-        plain = game.moves.threat.adaptive_share == 1 and game.budget.static is None
 
-        def attacked(against: Game) -> AttackedScores:
-            if plain and against.moves is game.moves and against.budget.override is None:
-                return bounded
-            return replace(searched.attacked(against), steps=bounded.steps)
+        def finish() -> Candidate:
+            known = bounded
+            if game.budget.static is not None or 0 < game.moves.threat.adaptive_share < 1:
+                # The best curve may then let changes pay, and the worst case would be loose.
+                known = replace(cross_fitted_scores(game, folds, models), steps=bounded.steps)
+            return rescaled(game, folds, final, models, known)
 
         name = "boosted step" if math.isinf(cut) else "gated step"
         evadable = self._height < 1 and game.moves.threat.adaptive_share
-        return Contender(name if evadable else "boosted", loss, lambda: Candidate(final, attacked))
+        return Contender(name if evadable else "boosted", loss, finish)
 
     def _left(self, cut: float) -> float:
         budget = self._game.spendable(self._game.budget.share)

@@ -5,6 +5,7 @@ of their boosted score may be added freely. All of it is trained on the policy's
 """
 
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +14,11 @@ from scipy.optimize import minimize_scalar
 from feint.core.types import Bools, Floats
 from feint.data.levels import quantile_levels
 from feint.game.game import Game, LossWeights
+from feint.inspection.boosting.cross_fitting import BoostedFit
 from feint.inspection.candidates.bounded import OwnLoss
 from feint.inspection.candidates.box import box_for
-from feint.inspection.candidates.choice import Contender, cross_fitted
-from feint.inspection.candidates.gate import Gate, as_live
+from feint.inspection.candidates.choice import Contender, cross_fitted, rescaled
+from feint.inspection.candidates.gate import Gate, as_live, steadied, worth_spending
 from feint.inspection.candidates.logistic import LevelRegression
 from feint.inspection.curve_solver import CurveSolver
 from feint.scores.additive import AdditiveScore
@@ -35,9 +37,10 @@ class _Terms(NamedTuple):
     gain: float  # of the whole policy
 
 
-def terms_contender(game: Game, gate: Gate, weights: LossWeights) -> Contender | None:
-    """Trained on the `weights`, which may be steadied. None if no gate leaves anything to decide."""
-    trainer, folds, best = _Trainer(game, gate, weights), gate.locked.folds, None
+def terms_contender(game: Game, gate: Gate, trees: BoostedFit | None) -> Contender | None:
+    """The `trees` of all columns steady the labels. None if a gate leaves nothing to decide."""
+    spend = worth_spending(game, (trees or gate.locked).scores)
+    trainer, folds, best = _Trainer(game, gate, trees, spend), gate.locked.folds, None
     assert folds is not None
     for cut in dict.fromkeys(gate.cut(share * gate.most) for share in _GATE_SHARES):
         if not trainer.has_choice(cut):
@@ -51,20 +54,22 @@ def terms_contender(game: Game, gate: Gate, weights: LossWeights) -> Contender |
     best = trainer.fit(best.cut, best.lean, None, best.theta)
     models, outside = [], best.lean * gate.locked.scores
     for fold in range(folds.max() + 1):
-        models.append(trainer.fit(best.cut, best.lean, folds != fold, None, 2 * _STEPS).score)
+        models.append(trainer.fit(best.cut, best.lean, fold, None, 2 * _STEPS).score)
         outside[folds == fold] += models[-1](game.rows[folds == fold], game.n_jobs)
     gated, final = gate.around(models, best.score, outside, best.cut, best.lean)
-    candidate = cross_fitted(final, folds, gated)
-    loss = CurveSolver(game, candidate.attacked(game)).rough_loss(game.budget.share)
-    return Contender("gated additive", loss, lambda: candidate)
+    attacked = cross_fitted(final, folds, gated).attacked(game)
+    loss = CurveSolver(game, attacked).rough_loss(game.budget.share)
+    return Contender("gated additive", loss, partial(rescaled, game, folds, final, gated, attacked))
 
 
 class _Trainer:
-    def __init__(self, game: Game, gate: Gate, weights: LossWeights) -> None:
-        self._game, self._gate, self._weights = game, gate, weights
+    def __init__(self, game: Game, gate: Gate, trees: BoostedFit | None, spend: float) -> None:
+        self._game, self._gate, self._budget = game, gate, spend
+        self._weights = cache(partial(steadied, game, trees))
         levels = quantile_levels(game.schema, game.rows, game.counts)
         self._regression = LevelRegression(levels, game.rows, game.weights.malicious, game.counts)
         box = box_for(levels, game.moves, 1.0)
+        # The lean speaks for the locked columns, so they get no levels.
         kept = np.flatnonzero(game.moves.mutable[levels.column] @ abs(box.expand))
         self._box = replace(
             box, expand=box.expand[:, kept], lower=box.lower[kept], upper=box.upper[kept]
@@ -74,7 +79,7 @@ class _Trainer:
         """Whether outside the gate, in every fold, some but not all can be inspected."""
         outside, folds = self._gate.locked.scores < cut, self._gate.locked.folds
         assert folds is not None
-        with_attacks = np.unique(folds[outside & (self._weights.value > 0)])
+        with_attacks = np.unique(folds[outside & (self._game.weights.value > 0)])
         return len(with_attacks) > 1 and _SLIVER < self._spend(cut) < 1 - _SLIVER
 
     def tuned(self, cut: float, start: _Terms | None) -> _Terms:
@@ -82,7 +87,10 @@ class _Trainer:
         lean, theta = (_FIRST_LEAN, None) if start is None else (start.lean, start.theta)
         terms = self.fit(cut, lean, None, theta)
         outside = self._gate.locked.scores < cut
-        loss, locked = self._loss(cut, outside), self._gate.locked.scores[outside]
+        loss, locked = (
+            self._loss(cut, outside, self._weights(None)),
+            self._gate.locked.scores[outside],
+        )
         own = terms.score(self._game.rows, self._game.n_jobs)[outside]
         found = minimize_scalar(
             lambda lean: loss(own + lean * locked)[0],
@@ -92,11 +100,12 @@ class _Trainer:
         return self.fit(cut, float(found.x), None, terms.theta)
 
     def fit(
-        self, cut: float, lean: float, rows: Bools | None, theta: Floats | None, steps: int = _STEPS
+        self, cut: float, lean: float, fold: int | None, theta: Floats | None, steps: int = _STEPS
     ) -> _Terms:
-        locked, weights = self._gate.locked.scores, self._weights
-        outside = locked < cut if rows is None else rows & (locked < cut)
-        loss, offset = self._loss(cut, outside), lean * locked[outside]
+        """Without the rows of this `fold`."""
+        locked, weights = self._gate.locked, self._weights(fold)
+        outside = (locked.scores < cut) & (locked.folds != fold)
+        loss, offset = self._loss(cut, outside, weights), lean * locked.scores[outside]
         start = np.append(np.zeros(len(self._box.lower)) if theta is None else theta, 0)
         score, theta, scores = self._regression.minimize(
             lambda own: loss(own + offset), self._box, outside, _PENALTY, start, steps
@@ -104,20 +113,14 @@ class _Trainer:
         score = replace(score, intercept=score.intercept + loss.shift(scores + offset))
         attacks = self._game.counts[outside] @ weights.malicious[outside]
         stopped = 1 - loss(scores + offset)[0] / attacks
-        gain = (weights.value - weights.alarms)[~outside].sum() + stopped * weights.value[
-            outside
-        ].sum()
+        gain = (weights.value - weights.alarms) @ ~outside + stopped * (weights.value @ outside)
         return _Terms(cut, lean, score, theta, float(gain))
 
-    def _loss(self, cut: float, rows: Bools) -> OwnLoss:
-        attacks = float(self._game.counts[rows] @ self._weights.malicious[rows])
-        return OwnLoss(as_live(self._weights).take(rows), self._spend(cut), attacks)
+    def _loss(self, cut: float, rows: Bools, weights: LossWeights) -> OwnLoss:
+        attacks = float(self._game.counts[rows] @ weights.malicious[rows])
+        return OwnLoss(as_live(weights).take(rows), self._spend(cut), attacks)
 
     def _spend(self, cut: float) -> float:
         """The share of the rows outside the gate that is inspected."""
         inside = self._gate.spend(cut)
         return (self._budget - inside) / max(1 - inside, _SLIVER)
-
-    @property
-    def _budget(self) -> float:
-        return self._game.spendable(self._game.budget.share)
