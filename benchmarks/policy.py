@@ -10,10 +10,12 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
+from lightgbm import LGBMClassifier
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.harness import report, side_by_side, status_bytes
+from benchmarks.locked_tables import LOCKED_TABLES, locked_table
 from experiments.data import enron_words
 from feint import InspectionPolicy, Threat
 from feint.api.policy import fitted_policy
@@ -35,7 +37,28 @@ def peak_above_import(matrix: Path, y: Labels, delta: float) -> int:
     return status_bytes("VmHWM") - imported
 
 
+def against_lightgbm(name: str) -> bool:
+    table = locked_table(name)
+    policy = InspectionPolicy(budget=table.budget, threat=Threat(immutable=table.locked))
+    trees = LGBMClassifier(
+        n_estimators=200,
+        learning_rate=0.05,
+        num_leaves=15,
+        colsample_bytree=0.8,
+        n_jobs=1,
+        verbose=-1,
+    )
+    times = side_by_side(
+        lambda: policy.fit(table.X, table.y), lambda: trees.fit(table.X, table.y), repeats=3
+    )
+    return report(f"default fit on {name} / LightGBM's fit", *times, "s", 15)
+
+
 def run() -> list[bool]:
+    return [*map(against_lightgbm, LOCKED_TABLES), *on_words()]
+
+
+def on_words() -> list[bool]:
     mail = enron_words(20_000)
     X, y = mail.train, mail.train_labels
     size = X.data.nbytes + X.indices.nbytes + X.indptr.nbytes

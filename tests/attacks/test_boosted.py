@@ -39,7 +39,7 @@ GATE = ["size", "kind"]
 def random_score(kind, game, rng):
     if kind == "boosted":
         return small_trees(game)
-    locked, inner, lean = small_trees(game, GATE), small_trees(game), 0.0
+    locked, inner, lean = small_trees(game, GATE), small_trees(game), rng.choice([0.0, 0.3])
     if kind != "gated trees":
         levels = quantile_levels(game.schema, game.rows, game.counts)
         inner, lean = AdditiveScore(levels, rng.normal(size=levels.count), 0.0), 0.7

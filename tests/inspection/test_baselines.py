@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,8 +7,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 import feint
-from feint.attacks.measure import AttackedScores
-from feint.inspection.baselines import constant_rate, fit_baselines, top_scores
+from boosted_games import LOCKED, game_of, orders
+from feint.attacks.measure import AttackedScores, measure
+from feint.inspection.baselines import boosted_baselines, constant_rate, fit_baselines, top_scores
+from feint.inspection.boosting.cross_fitting import Boosting
 from feint.inspection.settings import PolicySettings, RowValues
 from feint.inspection.steps import Gaps
 from feint.inspection.training import train
@@ -66,3 +70,43 @@ def test_every_baseline_spends_the_budget_on_an_unbounded_score():
     for rule in rules.values():
         assert rule.curve(rule.score(game.rows)).mean() == pytest.approx(0.15)
         assert np.abs(rule.score.weights).max() > 1
+
+
+@pytest.mark.slow
+def test_boosted_trees_see_more_than_the_regression_and_the_locked_ones_cannot_be_evaded():
+    threat = feint.Threat(delta=0.2, immutable=LOCKED)
+    game = game_of(*orders(), threat, 0.2)
+    rules = fit_baselines(game, None, Boosting(game))
+    names = "top_scores", "boosted_top_scores", "locked_top_scores"
+    unseen = game_of(*orders(seed=1), threat, 0.2)
+    unseen = replace(unseen, schema=game.schema, moves=game.moves)
+    usual, boosted, locked = (measure(rules[name], unseen) for name in names)
+    assert boosted.before().caught > max(usual.before().caught, locked.before().caught) + 0.05
+    assert locked.after().caught == locked.before().caught > boosted.after().stopped
+    for name, own in zip(names[1:], (boosted, locked), strict=True):
+        assert own.after().exact
+        assert 0.18 < measure(rules[name], game).after().inspected <= 0.2 + 1e-9
+
+
+@pytest.mark.slow
+def test_with_actions_the_baselines_are_ladders_of_thresholds():
+    actions = [feint.Action("review", budget=0.05), feint.Action("ask", budget=0.2, stops=0.5)]
+    game = game_of(*orders(600), feint.Threat(immutable=LOCKED), actions=actions)
+    rules = fit_baselines(game, None, Boosting(game))
+    assert list(rules) == ["thresholds", "locked_thresholds", "at_random"]
+    stopped = [measure(rule, game).after().stopped for rule in rules.values()]
+    assert min(stopped[:2]) > 2 * stopped[2] == pytest.approx(0.3)
+
+
+@pytest.mark.slow
+def test_with_an_amount_the_boosted_baseline_ranks_by_expected_loss():
+    X, y = orders()
+    X["amount"] = np.random.default_rng(0).lognormal(4, 1.5, len(y)).round(2)
+    game = game_of(X, y, feint.Threat(immutable=LOCKED, amount="amount"), 0.1)
+    ranked = measure(boosted_baselines(game)["boosted_top_scores"], game).before().caught
+    by_risk = np.argsort(-Boosting(game).fit().final(game.rows))[: len(y) // 10]
+    assert ranked > game.weights.value[by_risk].sum() + 0.15
+
+
+def test_wide_tables_get_no_boosted_baseline():
+    assert not boosted_baselines(game_of(*flags(60, 400)))

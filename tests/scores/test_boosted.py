@@ -87,7 +87,7 @@ def test_the_gate_puts_its_rows_above_all_others_in_the_order_of_the_locked_scor
 @pytest.mark.parametrize(
     "damage",
     [
-        {"lean": 1.0},
+        {"lean": -1.0},
         {"lean": float("nan")},
         {"gate": {"cut": float("nan"), "ceiling": 0.0}},
         {"gate": {"cut": 0.0, "ceiling": 1e300}},

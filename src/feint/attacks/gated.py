@@ -10,9 +10,9 @@ from typing import Any, cast
 
 import numpy as np
 
+from feint.attacks.boosted import GateCrossingAttacker
 from feint.attacks.evasions import Points
 from feint.attacks.frontiers import Attacker, Retracer
-from feint.attacks.boosted import GateCrossingAttacker
 from feint.attacks.opaque.attacker import OpaqueAttacker
 from feint.attacks.proofs import Proof, Prover
 from feint.core.types import Floats, Rows
@@ -24,6 +24,8 @@ from feint.scores.gated import GatedScore
 from feint.scores.rule import Score
 from feint.scores.tree_sums import trial_levels
 from feint.scores.trees.score import TreeScore
+
+_ROUNDING = 1e-12  # of taking the lean off a score and adding it again
 
 
 def gated_attacker(
@@ -90,13 +92,10 @@ class _OutsideRetracer(_Outside):
 
 
 class _OutsideProver(_Outside):
-    """Trees have no lean, so their scores are the gated ones."""
-
     def prove(self, rows: Rows, max_cost: Floats, target: Floats, effort: int) -> Proof:
-        locked = self._locked(rows)
-        target = np.where(
-            locked >= self._score.cut, -math.inf, np.minimum(target, self._score.ceiling)
-        )
+        score, locked = self._score, self._locked(rows)
+        target = np.minimum(target, score.ceiling) - score.lean * locked + _ROUNDING
+        target[locked >= score.cut] = -math.inf
         points, floor, steps = self._inner.prove(rows, max_cost, target, effort)
         return Proof(self._gated(points, locked), self._combined(locked, floor), steps)
 

@@ -198,7 +198,7 @@ def _read_gated(state: State, schema: Schema, estimator: Any) -> GatedScore:
     require(state["inner"]["kind"] != "gated", "inner")
     locked = _read_boosted(state["locked"], schema, estimator)
     inner, lean = read_score(state["inner"], schema, estimator), float(state["lean"])
-    require(lean == 0 or (0 < lean < 1e100 and inner.kind == "additive"), "lean")
+    require(lean == 0 or (0 < lean < 1e100 and inner.kind in ("additive", "boosted")), "lean")
     if state["gate"] is None:
         return GatedScore(locked, inner, lean)
     cut, ceiling = float(state["gate"]["cut"]), float(state["gate"]["ceiling"])

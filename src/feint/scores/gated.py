@@ -19,7 +19,7 @@ class GatedScore:
     """A row is inside the gate if `L = locked(row)` reaches the `cut`.
 
     It then scores `ceiling + 1 + L − cut`, and otherwise `min(inner + lean · L, ceiling)`.
-    Only an additive `inner` has a `lean`.
+    Only feint's own `inner` scores have a `lean`.
     """
 
     kind: ClassVar[str] = "gated"

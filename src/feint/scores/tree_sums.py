@@ -34,7 +34,7 @@ def weighted_sum(parts: Sequence[TreeScore], weights: Sequence[float]) -> TreeSc
         slots.append(np.append(slot, -1)[part.slot])
         edges.append(first[part.edges])
 
-    # Each layer holds those of the parts side by side, which keeps children in their parents' order.
+    # Each layer holds those of the parts side by side, so children stay in their parents' order.
     order = np.argsort(np.concatenate(list(map(_depths, parts))), kind="stable")
     counts = np.concatenate([np.diff(part.edge_start) for part in parts])
     by_node = np.argsort(np.argsort(order).repeat(counts), kind="stable")

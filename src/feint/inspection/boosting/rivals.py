@@ -40,7 +40,7 @@ def best_fit(game: Game, boosting: Boosting, columns: Bools | None, weight: Floa
 
 
 def best_rival(game: Game, boosting: Boosting, columns: Bools | None) -> Rival:
-    """Of these columns, or with None of all. Where attacks differ in value, it ranks by that too."""
+    """Of these columns, or with None of all. It ranks by an attack's value too."""
     amount = game.moves.amount if columns is None else None
     fit = best_fit(game, boosting, columns, valued(game) if amount is None else game.counts)
     if amount is None:

@@ -1,4 +1,4 @@
-"""The gate: rows that the locked columns alone condemn, and that can be inspected with certainty."""
+"""The gate: rows that the locked columns alone condemn, which can be inspected with certainty."""
 
 import math
 from collections.abc import Sequence

@@ -14,7 +14,7 @@ from feint.attacks.boosted import cheapest_change
 from feint.attacks.measure import AttackedScores
 from feint.attacks.worst_case import WorstCaseFrontiers
 from feint.core.types import Floats
-from feint.game.game import Game, LossWeights
+from feint.game.game import Budgeted, Game, LossWeights
 from feint.inspection.boosting.cross_fitting import BoostedFit
 from feint.inspection.candidates.choice import Candidate, Contender, rescaled
 from feint.inspection.candidates.gate import Gate
@@ -25,6 +25,7 @@ from feint.scores.rule import Score
 
 _GATE_SHARES = np.append(np.linspace(0, 0.9, 10), [0.95, 0.98, 1.0])  # of the most
 _NEARLY_ALL = 0.75
+_LEAN = 0.3  # trees of all columns learn the locked ones less well than the gate's trees do
 
 
 def step_contender(
@@ -47,7 +48,10 @@ def step_contender(
 class _Step:
     def __init__(self, game: Game, trees: BoostedFit, gate: Gate | None) -> None:
         self._game, self._trees, self._gate = game, trees, gate
-        self._order = np.argsort(-trees.scores, kind="stable")
+        self._lean, self._scores = 0.0, trees.scores
+        if gate is not None and game.budget.static is None:  # whose reference is the trees alone
+            self._lean, self._scores = _LEAN, trees.scores + _LEAN * gate.locked.scores
+        self._order = np.argsort(-self._scores, kind="stable")
         cheapest = cheapest_change(game.moves, trees.final.columns)
         self._height = 1.0
         if math.isfinite(cheapest):
@@ -66,25 +70,24 @@ class _Step:
         assert folds is not None
         models: Sequence[Score] = trees.models
         final: Score = trees.final
-        scores = trees.scores
+        scores = self._scores
         if self._gate is not None:
-            models, final = self._gate.around(models, final, scores, cut)
+            models, final = self._gate.around(models, final, scores, cut, self._lean)
             if isinstance(final, GatedScore):
                 scores = final.combined(self._gate.locked.scores, scores)
         attacking = game.weights.attacking
         frontiers = WorstCaseFrontiers(models, folds[attacking], game.rows[attacking], game.moves)
-        crossed = () if game.traffic is not None else ((scores, game.weights.traffic),)
-        budgeted = game.budgeted(final), *crossed
-        bounded = AttackedScores(scores, frontiers, budgeted, steps=self._steps(final, budgeted))
-        solver = CurveSolver(game, bounded)
-        loss = solver.rough_loss(game.budget.share)
+        bounded = AttackedScores(scores, frontiers, (game.budgeted(final, scores),))
+        bounded = replace(bounded, steps=self._steps(final, bounded.budgeted[0]))
+        loss = CurveSolver(game, bounded).rough_loss(game.budget.share)
 
         def finish() -> Candidate:
             known = bounded
             if game.budget.static is not None or 0 < game.moves.threat.adaptive_share < 1:
                 # The best curve may then let changes pay, and the worst case would be loose.
-                known = replace(cross_fitted_scores(game, folds, models), steps=bounded.steps)
-            return rescaled(game, folds, final, models, known)
+                known = cross_fitted_scores(game, folds, models)
+            steps = *bounded.steps, *self._steps(final, game.budgeted(final))
+            return rescaled(game, folds, final, models, replace(known, steps=steps))
 
         name = "boosted step" if math.isinf(cut) else "gated step"
         evadable = self._height < 1 and game.moves.threat.adaptive_share
@@ -100,13 +103,10 @@ class _Step:
         inside = self._gate.locked.scores >= cut
         return inside, self._height * np.cumsum((self._game.weights.traffic * ~inside)[self._order])
 
-    def _steps(self, final: Score, budgeted: Sequence[tuple[Floats, Floats]]) -> tuple[float, ...]:
+    def _steps(self, final: Score, budgeted: Budgeted) -> tuple[float, ...]:
         """The gate's entry, and the scores around which a step of full height spends the budget."""
-        entry = gate_entry(final)
-        steps = [entry] if math.isfinite(entry) else []
-        for scores, shares in budgeted:
-            order = np.argsort(-scores, kind="stable")
-            spend = np.cumsum((shares * np.where(scores >= entry, 1, self._height))[order])
-            last = np.searchsorted(spend, self._game.spendable(self._game.budget.share))
-            steps += scores[order[max(last - 1, 0) : last + 1]].tolist()
-        return tuple(steps)
+        entry, (scores, shares) = gate_entry(final), budgeted
+        order = np.argsort(-scores, kind="stable")
+        spend = np.cumsum((shares * np.where(scores >= entry, 1, self._height))[order])
+        last = np.searchsorted(spend, self._game.spendable(self._game.budget.share))
+        return *filter(math.isfinite, [entry]), *scores[order[max(last - 1, 0) : last + 1]].tolist()

@@ -58,7 +58,8 @@ def terms_contender(game: Game, gate: Gate, trees: BoostedFit | None) -> Contend
         outside[folds == fold] += models[-1](game.rows[folds == fold], game.n_jobs)
     gated, final = gate.around(models, best.score, outside, best.cut, best.lean)
     attacked = cross_fitted(final, folds, gated).attacked(game)
-    loss = CurveSolver(game, attacked).rough_loss(game.budget.share)
+    crossed = replace(attacked, budgeted=attacked.budgeted[-1:])  # as for the other contenders
+    loss = CurveSolver(game, crossed).rough_loss(game.budget.share)
     return Contender("gated additive", loss, partial(rescaled, game, folds, final, gated, attacked))
 
 
