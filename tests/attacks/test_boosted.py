@@ -5,19 +5,19 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 
 import feint
 from boosted_games import LOCKED, game_of, orders, small_trees
+from feint.api.policy import fitted_policy
 from feint.attacks.choice import evasions_of
 from feint.attacks.trees.attacker import TreeAttacker
 from feint.attacks.worst_case import WorstCaseFrontiers
 from feint.data.levels import quantile_levels
 from feint.game.moves import Moves
 from feint.scores.additive import AdditiveScore
-from feint.scores.estimators import import_score
 from feint.scores.gated import GatedScore
-from feint.scores.models.forms import Form
 from feint.scores.rule import Curve, StepRule
 from games import (
     PORTS,
@@ -118,8 +118,8 @@ def test_a_gate_around_a_linear_model_is_attacked_exactly(immutable):
     X, y = flags(300, 7)
     X = pd.DataFrame(X).rename(columns=str)
     game = game_of(X, y)
-    model = LogisticRegression().fit(X, y)
-    inner = import_score(model, 1, game.schema, game.rows, Form.of(X, game.schema))
+    policy = feint.InspectionPolicy(FrozenEstimator(LogisticRegression().fit(X, y))).fit(X, y)
+    inner = fitted_policy(policy).rule.score
     locked = small_trees(game, ["0", "1", "2"])
     score = GatedScore(locked, inner, 0.0, np.quantile(locked(game.rows), 0.8) - 1e-6, 1.0)
     rule = StepRule(score, Curve(np.array([-1.0, 1.5]), np.array([0.0, 0.5, 1.0])))

@@ -36,7 +36,7 @@ def train_score(game: Game, boosting: Boosting) -> Candidate:
     best = min(contenders, key=lambda contender: contender.loss)
     losses: dict[str, float] = {}
     for name, loss, _ in contenders:
-        losses[name] = min(loss, losses.get(name, loss))
+        losses[name] = float(min(loss, losses.get(name, loss)))
     return best.finish()._replace(choice=ScoreChoice(best.name, losses))
 
 

@@ -82,12 +82,14 @@ class _Step:
         loss = CurveSolver(game, bounded).rough_loss(game.budget.share)
 
         def finish() -> Candidate:
-            known = bounded
-            if game.budget.static is not None or 0 < game.moves.threat.adaptive_share < 1:
-                # The best curve may then let changes pay, and the worst case would be loose.
-                known = cross_fitted_scores(game, folds, models)
             steps = *bounded.steps, *self._steps(final, game.budgeted(final))
-            return rescaled(game, folds, final, models, replace(known, steps=steps))
+            candidate = rescaled(game, folds, final, models, replace(bounded, steps=steps))
+            adaptive, known = game.moves.threat.adaptive_share, candidate.attacked(game)
+            if not adaptive or frontiers.nobody_moves(CurveSolver(game, known).curve):
+                return candidate
+            # The best curve lets some change pay, so the worst case would overstate the loss.
+            searched = cross_fitted_scores(game, folds, models).frontiers
+            return rescaled(game, folds, final, models, replace(known, frontiers=searched))
 
         name = "boosted step" if math.isinf(cut) else "gated step"
         evadable = self._height < 1 and game.moves.threat.adaptive_share
