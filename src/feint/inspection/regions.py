@@ -9,6 +9,10 @@ from feint.core.types import Floats, Ints
 from feint.game.actions import main_action
 from feint.game.game import Game
 
+# Nearer to certainty than this, the payoffs of all amounts are so small that they tie, whatever the
+# margin. Stopping short of it costs at most this share of the attacks' value.
+_NEARLY_CERTAIN = 1e-3
+
 
 class Allowance(NamedTuple):
     limits: Floats  # the share of the game's rows that each action may take
@@ -26,6 +30,10 @@ class Region:
         self.spend, self.size = spend, spend.shape[2]
         self.committed = np.zeros(spend.shape[:2]) if committed is None else committed
         self._rows = game.budget_rows if game.budget.confidence else 0.0
+        budget, self._top = game.budget, 1.0  # the highest that the curve may rise
+        promised = budget.override is not None or budget.static is not None
+        if budget.margin and game.moves.amount is not None and not promised:
+            self._top = max(1 - _NEARLY_CERTAIN, budget.floor)
 
     @property
     def floored(self) -> Ints:
@@ -34,7 +42,7 @@ class Region:
 
     def constraints(self) -> tuple[Floats, Floats]:
         """`rows · α ≥ at_least`, besides the budgets."""
-        return np.full((1, self.size), -1.0), np.array([-1.0])
+        return np.full((1, self.size), -1.0), np.array([-self._top])
 
     def unavoidable(self, floor: float) -> Floats:
         """What the floor and the commitments take, for each action and set of rows."""
@@ -70,7 +78,7 @@ class Region:
 
     def _shrunk(self, extra: Floats, room: Floats, floor: float) -> Floats:
         used = np.append(self.spend[0] @ extra, extra.sum())
-        return extra * _fitting(used, np.append(room[0], 1 - floor)).min()
+        return extra * _fitting(used, np.append(room[0], self._top - floor)).min()
 
 
 class ActionRegion(Region):
@@ -85,7 +93,8 @@ class ActionRegion(Region):
         super().__init__(game, spend, committed)
         self._stops = np.array([action.stops for action in game.budget.actions])
         self._steps, self._count = steps, steps * len(self._stops)
-        self._top = 1.0 if game.budget.override is None else self._stops[self.main]
+        if game.budget.override is not None:
+            self._top = self._stops[self.main]
 
     @property
     def floored(self) -> Ints:
