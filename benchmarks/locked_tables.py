@@ -19,7 +19,7 @@ class LockedTable(NamedTuple):
 
 
 def locked_table(name: str) -> LockedTable:
-    """Two thirds of the table, as for training. The budget is a tenth above the share of attacks."""
+    """Two thirds of the table. The budget is a tenth above the share of attacks."""
     X, y, mutable, rate = _read(name)
     benign = y.index[~y]
     attacks = y[y].sample(min(y.sum(), round(len(benign) * rate / (1 - rate))), random_state=0)

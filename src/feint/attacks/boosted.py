@@ -155,7 +155,8 @@ class GateCrossingAttacker(_SumsAttacker):
     def _bound(
         self, rows: Rows, max_cost: Floats, target: Floats, effort: int
     ) -> tuple[list[tuple[Ints, Points]], Floats, int]:
-        score, found, steps = self._gated, [], 0
+        score, steps = self._gated, 0
+        found: list[tuple[Ints, Points]] = []
         gate, outside = np.full((2, rows.shape[0]), -np.inf)
 
         def bound(attacker: TreeAttacker, wanted: Bools, under: Floats, floors: Floats) -> None:

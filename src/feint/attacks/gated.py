@@ -49,12 +49,8 @@ class _Outside:
 
     def __init__(self, score: GatedScore, inner: Any, n_jobs: int | None) -> None:
         self._score, self._inner, self._n_jobs = score, inner, n_jobs
-        if hasattr(inner, "cheapest"):
-            self.cheapest = inner.cheapest
-
-    @property
-    def slack(self) -> float:
-        return float(self._inner.slack)
+        self.slack: float = inner.slack
+        self.cheapest: float = getattr(inner, "cheapest", 0.0)
 
     @property
     def exact(self) -> bool:
@@ -63,7 +59,9 @@ class _Outside:
     def frontiers(self, rows: Rows, reach: Floats) -> Points:
         locked = self._locked(rows)
         inside = locked >= self._score.cut
-        return self._gated(self._inner.frontiers(rows, np.where(inside, 0.0, reach)), locked)
+        found = self._inner.frontiers(rows, np.where(inside, 0.0, reach))
+        self.slack = self._inner.slack  # a search may have had to round the costs
+        return self._gated(found, locked)
 
     def lowest(self, rows: Rows) -> Floats:
         return self._combined(self._locked(rows), self._inner.lowest(rows))
@@ -87,7 +85,7 @@ class _OutsideRetracer(_Outside):
     def evade(self, rows: Rows, cost: Floats, under: Floats | None = None) -> Edits:
         if under is not None:
             under = np.minimum(under, self._score.ceiling) - self._score.lean * self._locked(rows)
-        edits: Edits = self._inner.evade(rows, cost, *(() if under is None else (under,)))
+        edits: Edits = self._inner.evade(rows, cost, under)
         return edits
 
 

@@ -44,8 +44,8 @@ def boost(table: BinnedTable, rows: Bools, tuning: Tuning, seed: int) -> Boosted
     inputs = [bins.inputs(rows, table.labels[rows], table.weight[rows]) for bins in table.bins]
     X, y, weight = _examples(table, inputs, rows)
     X[:, np.isnan(X).all(axis=0)] = 0.0
-    others = dict(zip(_VALIDATION, _examples(table, inputs, ~rows), strict=True))
-    stopping = len(np.unique(others["y_val"])) == 2
+    others = _examples(table, inputs, ~rows)
+    stopping = len(np.unique(others[1])) == 2
     rarer = np.bincount(y, weight).min()
     model = HistGradientBoostingClassifier(
         max_iter=tuning.trees,
@@ -62,7 +62,7 @@ def boost(table: BinnedTable, rows: Bools, tuning: Tuning, seed: int) -> Boosted
     )
     # More threads would sum in another order, and on a busy machine they wait for each other.
     with _pools().limit(limits=1, user_api="openmp"):
-        model.fit(X, y, weight, **(others if stopping else {}))
+        model.fit(X, y, weight, **(dict(zip(_VALIDATION, others, strict=True)) if stopping else {}))
     kept = int(model.validation_score_[1:].argmax()) + 1 if stopping else tuning.trees
     trees = [predictor.nodes for (predictor,) in model._predictors[:kept]]
     return _as_score(trees, float(model._baseline_prediction.item()), table, inputs)

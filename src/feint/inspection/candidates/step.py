@@ -13,7 +13,7 @@ import numpy as np
 from feint.attacks.boosted import cheapest_change
 from feint.attacks.measure import AttackedScores
 from feint.attacks.worst_case import WorstCaseFrontiers
-from feint.core.types import Floats
+from feint.core.types import Bools, Floats
 from feint.game.game import Budgeted, Game, LossWeights
 from feint.inspection.boosting.cross_fitting import BoostedFit
 from feint.inspection.candidates.choice import Candidate, Contender, rescaled
@@ -99,7 +99,7 @@ class _Step:
         budget = self._game.spendable(self._game.budget.share)
         return max(budget - (self._gate.spend(cut) if self._gate else 0.0), 0.0)
 
-    def _outside(self, cut: float) -> tuple[Floats, Floats]:
+    def _outside(self, cut: float) -> tuple[Bools, Floats]:
         """The rows inside the gate, and what the step spends down to each row."""
         assert self._gate is not None
         inside = self._gate.locked.scores >= cut
