@@ -125,7 +125,7 @@ def test_of_known_words_with_one_shape_the_nearest_is_taken():
 def test_disguise_can_only_raise_the_score(disguised_class, padding_cost):
     random = np.random.default_rng(0)
     y = random.random(600) < 0.4
-    words = np.array(["cash", "prize", "open", "lunch", "notes", "today"])
+    words = np.array(["cash", "prize", "open", "dinner", "notes", "today"])
     plain = [" ".join(random.choice(words[:5] if spam else words[1:], 3)) for spam in y]
     hidden = [swapped(text, "aeo", "аео") for text in plain]
     X = np.where((y == disguised_class) & (random.random(600) < 0.5), hidden, plain).tolist()

@@ -1,4 +1,3 @@
-# ruff: noqa: RUF001
 import base64
 import email
 import email.policy
@@ -135,11 +134,11 @@ def test_no_damage_raises(data):
         ("application/octet-stream", "a.HTM", b"\1fr<b>e</b>e", "\1free"),
         ("text/plain", "a.html", b"fr<b>e</b>e", "free"),
         ("image/svg+xml", "a", b"<svg><text>free</text></svg>", "free"),
-        ("audio/mp3", "a.eml", part(b"Y2FzaA==", "Subject: win", "Content-Transfer-Encoding: base64"), "win cash"),
+        ("audio/mp3", "a.eml", b"Subject: =?utf-8?b?d2lu?=\n\ncash", "win cash"),
         ("image/png", "a.png", b"\x89PNG\r\n\x1a\n\0free", ""),
         ("application/pdf", "a.pdf", b"%PDF-1.4 free", ""),
     ],
-)  # fmt: skip
+)
 def test_attached_text_is_read_whatever_it_declares(kind, name, content, words):
     fields = f"Content-Type: {kind}; name={name}", "Content-Transfer-Encoding: base64"
     assert body_of(base64.b64encode(content), *fields) == [*words.split(), name]
@@ -199,12 +198,13 @@ def test_both_of_two_subjects_are_read():
         "From ???@??? Sat Apr 12 10:00:00 2025",
     ],
 )
-@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_every_mbox_separator(tmp_path, separator, end):
     bodies = ["one", "two\n\nFrom here\nNote: at 10:00\n\nFrom 10:00 on 3 May 2025\nTo: you", "3"]
+    name = "box.mbox" if end == "\r" else "box"  # which is known by its content
     box = "".join(f"{separator}\nTo: a\n\n{body}\n\n" for body in bodies)
-    (tmp_path / "box").write_bytes(box.replace("\n", end).encode())
-    assert [own.split() for own in read_table(tmp_path / "box").column("body")] == [
+    (tmp_path / name).write_bytes(box.replace("\n", end).encode())
+    assert [own.split() for own in read_table(tmp_path / name).column("body")] == [
         own.split() for own in bodies
     ]
 

@@ -12,9 +12,9 @@ from feint.core.errors import CellError, InputError
 from feint.core.kernels import interpreted
 from feint.model_file import container
 from feint.model_file.scores import read_score, score_state
+from feint.scores.models.pipeline_parts import names_read
 from feint.scores.trees.boosters import read_booster
 from feint.scores.trees.features import Feature
-from feint.scores.models.pipeline_parts import names_read
 from feint.scores.trees.sources import is_tree_model
 from tree_models import (
     MODELS,

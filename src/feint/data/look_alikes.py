@@ -65,7 +65,7 @@ def like_ascii() -> str:
 
 @cache
 def _prototypes() -> dict[int, str]:
-    table = {}
+    table: dict[int, str] = {}
     for line in files(__package__).joinpath("confusables.txt").read_text("ascii").splitlines():
         if not line.startswith("#"):
             prototype, alike = ([int(code, 16) for code in own.split()] for own in line.split(";"))

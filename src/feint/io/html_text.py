@@ -58,7 +58,7 @@ class _Page(HTMLParser):
 class _LaidOutPage(_Page):
     """Parts text only where a browser would, and also keeps it without what seems hidden."""
 
-    CDATA_CONTENT_ELEMENTS = _LITERAL  # type: ignore[misc, assignment]
+    CDATA_CONTENT_ELEMENTS = _LITERAL  # type: ignore[misc]
 
     def __init__(self, html: str) -> None:
         super().__init__()
@@ -125,7 +125,7 @@ def plain_text(html: str) -> str:
 
 
 def all_text(html: str) -> str:
-    """A page's words, hidden or not, its addresses and labels, and any word that hidden text splits.
+    """A page's words, hidden or not, its addresses and labels, and words that hidden text splits.
 
     Styles are only guessed at, so nothing is dropped on their account.
     """

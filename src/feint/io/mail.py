@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain, islice
 from pathlib import PurePosixPath
 from typing import IO
 
@@ -151,11 +152,13 @@ def _read(
 
 def _split(file: IO[bytes], may_split: bool) -> Iterator[bytes]:
     """The messages of an mbox, or any other file whole. Each is cut just past the limit."""
-    lines = iter(lambda: file.readline(1 << 20), b"")
+    lines: Iterator[bytes] = iter(lambda: file.readline(1 << 20), b"")
     first = next(filter(bytes.strip, lines), b"").removeprefix(b"\xef\xbb\xbf")
-    if not (may_split and first.startswith(b"From ")):
+    if not (may_split and first.startswith((b"From ", "From\xa0".encode()))):
         yield first + file.read(limits.MESSAGE_BYTES + 1)
         return
+    if b"\r" in first.rstrip():  # lines end as on the first Macs
+        lines = islice(_at_returns(chain([first], lines)), 1, None)
     # mailbox.mbox needs a path, and splits at any line of a body that starts with "From ".
     message, envelope, size = bytearray(), b"", 0
     for line in lines:
@@ -166,10 +169,22 @@ def _split(file: IO[bytes], may_split: bool) -> Iterator[bytes]:
             message.clear()
         elif envelope:
             message += envelope
-        envelope = line if line.startswith(b"From ") and _ENVELOPE.match(line) else b""
+        envelope = line if line.startswith(b"From") and _is_envelope(line) else b""
         if not envelope and len(message) <= limits.MESSAGE_BYTES:
             message += line[1:] if line.startswith(b">From ") else line
     yield bytes(message + envelope)
+
+
+def _at_returns(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        *whole, rest = (rest[: limits.CELL_BYTES] + chunk).replace(b"\r", b"\n").split(b"\n")
+        yield from (line + b"\n" for line in whole)
+    yield rest
+
+
+def _is_envelope(line: bytes) -> bool:
+    return _ENVELOPE.match(line.replace("\xa0".encode(), b" ")) is not None
 
 
 def _warn_of_faults(ids: list[str], messages: list[MailMessage]) -> None:

@@ -19,6 +19,7 @@ from feint.data.schema import Kind, Schema
 from feint.scores.additive import refuse_missing
 from feint.scores.models import linear
 from feint.scores.models.agreement import Witness
+from feint.scores.models.column_transform import OpaqueError
 from feint.scores.models.composed import CurvedScore, compose
 from feint.scores.models.forms import Form, ask, category_type
 from feint.scores.models.opaque import OpaqueScore, QueriedModel
@@ -32,7 +33,7 @@ from feint.scores.models.pipeline_parts import (
     unwrap,
 )
 from feint.scores.models.precision import in_trained_precision
-from feint.scores.models.transforms import OpaqueError, trace
+from feint.scores.models.transforms import trace
 from feint.scores.rule import Score
 from feint.scores.trees.importing import import_trees
 from feint.scores.trees.sources import frame_categories, is_forest, is_tree_model, own_score

@@ -14,10 +14,11 @@ from feint.data.cells import UNSEEN
 from feint.data.levels import Levels
 from feint.data.schema import Kind, Schema
 from feint.scores.additive import AdditiveScore
+from feint.scores.models.column_transform import ColumnTransform, OpaqueError
 from feint.scores.models.linear import LinearTerms, linear_terms_of, log_odds
 from feint.scores.models.opaque import OpaqueScore, QueriedModel
 from feint.scores.models.pipeline_parts import parts_of
-from feint.scores.models.transforms import ColumnTransform, OpaqueError, through, trace
+from feint.scores.models.transforms import through, trace
 
 
 class _FeatureTerm(NamedTuple):

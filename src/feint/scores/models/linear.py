@@ -12,8 +12,8 @@ from feint.core.types import Floats, Rows
 from feint.data.levels import Levels
 from feint.data.schema import Schema
 from feint.scores.additive import AdditiveScore
+from feint.scores.models.column_transform import OpaqueError
 from feint.scores.models.forms import ask
-from feint.scores.models.transforms import OpaqueError
 
 _NAIVE_BAYES = BernoulliNB, CategoricalNB, ComplementNB, GaussianNB, MultinomialNB
 

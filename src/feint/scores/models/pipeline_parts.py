@@ -175,7 +175,7 @@ def trained_types(model: Any, names: Sequence[str] | None, width: int) -> dict[i
 
     Given plain numbers for a frame's categories, they raise nothing and take them for codes.
     """
-    types, place = {}, {name: j for j, name in enumerate(names or ())}
+    types, place = dict[int, str](), {name: j for j, name in enumerate(names or ())}
     readers = list(_readers(model, places(model, names, width)))
     direct = {id(step) for step, _ in readers}
     for booster in _within(model):

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -18,44 +18,11 @@ from sklearn.pipeline import FeatureUnion
 
 from feint.core.types import Floats
 from feint.data.schema import Schema
-from feint.data.texts import Text
+from feint.scores.models.column_transform import RISING_FROM, ColumnTransform, Function, OpaqueError
 from feint.scores.models.forms import GAPS, NARROW, Form, ask
 from feint.scores.models.pipeline_parts import branches, flat_steps, kept_by, places, splitting_of
-from feint.scores.trees.features import Feature, category_texts, single, uncast
-
-Function = Callable[[Floats], Floats]
-_RISING_FROM = {np.log: 0.0, np.log10: 0.0, np.log2: 0.0, np.log1p: -1.0, np.sqrt: 0.0}
-_SCALERS = pre.StandardScaler, pre.RobustScaler, pre.MaxAbsScaler, pre.MinMaxScaler
-_ROUNDING = *_SCALERS, pre.FunctionTransformer, SimpleImputer
-_LARGEST_SINGLE = float(np.finfo(np.float32).max)
-
-
-class OpaqueError(Exception):
-    """A step mixes columns, or is of a kind that is not known here."""
-
-
-@dataclass(frozen=True)
-class ColumnTransform(Feature):
-    """Between its breaks it has this `slope`, which is NaN for any other monotone function."""
-
-    slope: float = 1.0
-    objects: tuple[Any, ...] | None = None  # where its values are codes: what each stands for
-    text: Text | None = None
-    dtype: str = "float64"  # of its values, which decides the precision of the next step
-
-    def then(self, function: Function, slope: float, jumps: Any = ()) -> "ColumnTransform":
-        """`function` of this input. It may jump just above each of the `jumps`."""
-        if self.objects is not None or self.text is not None:
-            raise OpaqueError
-        breaks = np.append(self.breaks, self.cuts(np.asarray(jumps, float)) if len(jumps) else ())
-        slope = self.slope * slope if self.slope and slope else 0.0
-        return ColumnTransform(self.column, lambda cells: function(self(cells)), breaks, slope)
-
-    def above(self, threshold: float) -> "ColumnTransform":
-        return self.then(lambda x: np.heaviside(x - threshold, 0), 0.0, [threshold])
-
-    def times(self, factor: float) -> "ColumnTransform":
-        return self if factor == 1 else self.then(lambda x: x * factor, factor)
+from feint.scores.models.rounding import in_single_precision, rounded
+from feint.scores.trees.features import category_texts
 
 
 def trace(
@@ -90,53 +57,13 @@ def through(steps: Iterable[Any], features: list[ColumnTransform]) -> list[Colum
     for step in flat_steps(list(steps)):
         if isinstance(step, SelectorMixin):
             features = [features[k] for k in step.get_support(indices=True)]
-        elif type(step) in _ROUNDING and _in_single_precision(step, features):
-            features = _asked(step, features)
         elif type(step) in _STEPS:  # a subclass may do otherwise
-            features = _STEPS[type(step)](step, features)
+            outputs = _STEPS[type(step)](step, features)
+            narrow = in_single_precision(step, features)
+            features = rounded(step, features, outputs) if narrow else outputs
         else:
             raise OpaqueError
     return features
-
-
-def _in_single_precision(step: Any, features: list[ColumnTransform]) -> bool:
-    if isinstance(step, pre.FunctionTransformer) and step.func is None:
-        return False
-    return np.result_type(*{feature.dtype for feature in features}) == np.float32
-
-
-def _asked(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform]:
-    """The outputs of a step that works in single precision, with its own rounding."""
-    outputs = _STEPS[type(step)](step, features)
-    if isinstance(step, SimpleImputer):  # which computes nothing
-        return [replace(own, dtype="float32") for own in outputs]
-
-    def answer(k: int, cells: Floats) -> Floats:
-        values = features[k](cells).clip(-_LARGEST_SINGLE, _LARGEST_SINGLE).astype(np.float32)
-        if isinstance(step, pre.FunctionTransformer):
-            return np.where(np.isinf(values := step.func(values)), np.nan, values)
-        return alone[k].transform(values[:, None])[:, 0] if len(values) else values
-
-    if isinstance(step, pre.FunctionTransformer):  # whose domain ends where the rounding says
-        edge = _RISING_FROM[step.func]
-        edges = uncast(single, np.array([np.nextafter(edge, -np.inf), edge]))
-        outputs = [
-            replace(own, breaks=np.append(own.breaks, feature.cuts(edges)))
-            for own, feature in zip(outputs, features, strict=True)
-        ]
-    alone = [_for_one_column(step, k) for k in range(len(features))]
-    return [
-        replace(own, transform=partial(answer, k), dtype="float32") for k, own in enumerate(outputs)
-    ]
-
-
-def _for_one_column(scaler: Any, k: int) -> Any:
-    own = copy.copy(scaler)
-    vars(own).pop("feature_names_in_", None)
-    arrays = {name: value for name, value in vars(own).items() if isinstance(value, np.ndarray)}
-    vars(own).update({name: value[k : k + 1] for name, value in arrays.items() if value.ndim})
-    own.n_features_in_, own._sklearn_output_config = 1, {"transform": "default"}
-    return own
 
 
 def _side_by_side(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform]:
@@ -178,13 +105,13 @@ def _clipped(
 def _function(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform]:
     if step.func is None:
         return features
-    if not isinstance(step.func, np.ufunc) or step.func not in _RISING_FROM or step.kw_args:
+    if not isinstance(step.func, np.ufunc) or step.func not in RISING_FROM or step.kw_args:
         raise OpaqueError
 
     def finite(x: Floats) -> Floats:
         return np.where(np.isinf(values := step.func(x)), np.nan, values)
 
-    return [feature.then(finite, np.nan, [_RISING_FROM[step.func]]) for feature in features]
+    return [feature.then(finite, np.nan, [RISING_FROM[step.func]]) for feature in features]
 
 
 def _power(step: Any, features: list[ColumnTransform]) -> list[ColumnTransform]:
