@@ -67,7 +67,7 @@ def search(
     slot, _, closed, varying, by_distance, rival_start, rivals, most_changes = prices
     reluctance, extra = prices.reluctance.copy(), np.zeros(len(slot))
     slots, room = len(by_distance), 4 * width
-    allowed, rises = np.empty(slots), np.empty(len(slot), np.int64)
+    allowed, rises = np.zeros(slots), np.empty(len(slot), np.int64)
     most_changes = min(most_changes, slots)
     points, changes = [(0, 0.0, 0, 0) for _ in range(0)], [0 for _ in range(0)]
     steps, state = np.zeros(len(slot) + 1, np.int64), np.empty(slots, np.int32)
@@ -101,17 +101,18 @@ def search(
                 grows = polishes = False
                 for c in range(slots):
                     state[c] = bottom[c] = top[c] = origin[c]
-                    allowed[c] = min(max(reach[i] - spent[b] - cost[c], 0.0), _FINITE)
                     if depth < most_changes and spent[b] + cost[c] <= reach[i]:
                         bottom[c], top[c] = low[i, c], high[i, c]
                         grows |= bottom[c] < top[c]
+                for c in range(slots if len(varying) else 0):
+                    allowed[c] = min(max(reach[i] - spent[b] - cost[c], 0.0), _FINITE)
                 for level in beam[b, :depth]:
                     c = slot[level]
                     state[c], bottom[c], top[c] = level, low[i, c], high[i, c]
                     polishes |= depth > 1 and top[c] - bottom[c] > 1
                     allowed[c] = extra[level]
-                    for rival in rivals[rival_start[c] : rival_start[c + 1]]:
-                        bottom[rival] = top[rival] = origin[rival]
+                    for k in range(rival_start[c], rival_start[c + 1]):
+                        bottom[rivals[k]] = top[rivals[k]] = origin[rivals[k]]
                 # A later change can make another level best for an earlier one.
                 sweeping = grows or polishes or depth == 0
                 while sweeping:
@@ -128,8 +129,11 @@ def search(
                         runs,
                         stack,
                     )
-                    ranges, open_ = (origin, state, bottom, top), (reluctance, extra, allowed)
-                    _best_levels(*ranges, *open_, steps, rises, best_level, best_step)
+                    if len(varying):
+                        _price_out(bottom, top, prices, extra, allowed, steps, rises, reluctance)
+                    _best_levels(
+                        origin, state, bottom, top, reluctance, steps, best_level, best_step
+                    )
                     sweeping, place, gain = False, 0, 0
                     for d in range(depth):
                         if best_step[slot[beam[b, d]]] < gain:
@@ -165,7 +169,8 @@ def search(
                         price = spent[b] + cost[c] + extra[level]
                         next_parent[count], next_level[count] = b, level
                         next_cost[count], next_tag[count] = price, tag + tags[level]
-                        queue.append((scores[b] + rises[level] - rises[origin[c]], count))
+                        step = rises[level] - rises[origin[c]] if k else best_step[c]
+                        queue.append((scores[b] + step, count))
                         count, cheapest = count + 1, min(cheapest, price)
                 if b == 0 and size > 1 and count >= width:
                     # One parent's children are distinct, so the best of them beat most others.
@@ -196,6 +201,25 @@ def search(
                     spent[size], scores[size] = next_cost[k], score
                     size += 1
     return points, changes
+
+
+@kernel
+def _price_out(
+    bottom: Ints,
+    top: Ints,
+    prices: Prices,
+    extra: Floats,
+    allowed: Floats,
+    steps: Ints,
+    rises: Ints,
+    reluctance: Ints,
+) -> None:
+    """Close the varying levels whose extra price is not allowed, and sum their steps as `rises`."""
+    for level in prices.varying:
+        c = prices.slot[level]
+        reluctance[level] = prices.reluctance[level] if extra[level] <= allowed[c] else -1
+        if bottom[c] <= level <= top[c]:
+            rises[level] = steps[level] + (rises[level - 1] if level > bottom[c] else 0)
 
 
 @kernel
@@ -326,27 +350,20 @@ def _best_levels(
     bottom: Ints,
     top: Ints,
     reluctance: Ints,
-    extra: Floats,
-    allowed: Floats,
     steps: Ints,
-    rises: Ints,
     best_level: Ints,
     best_step: Ints,
 ) -> None:
-    """Each slot's best other level than the row's own, or −1, and its effect.
-
-    Its `extra` price must be `allowed`. `rises` becomes the sums of `steps`, which are cleared.
-    """
+    """Each slot's best other level than the row's own, or −1, and its effect. Clears `steps`."""
     for c in range(len(origin)):
         chosen, least, nearest, rise, at_state = -1, 0, 0, 0, 0
         for level in range(bottom[c], top[c] + 1):
             at = np.uint32(level)
             rise += steps[at]
-            rises[at] = rise
             at_state = rise if level == state[c] else at_state
             if (chosen < 0 or rise <= least) and reluctance[at] >= 0 and level != origin[c]:
                 distance = reluctance[at] + abs(level - origin[c])
-                if (chosen < 0 or rise < least or distance < nearest) and extra[at] <= allowed[c]:
+                if chosen < 0 or rise < least or distance < nearest:
                     chosen, least, nearest = level, rise, distance
         best_level[c], best_step[c] = chosen, least - at_state
     for level in range(len(steps)):
