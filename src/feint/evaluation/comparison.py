@@ -23,7 +23,7 @@ from feint.evaluation.setting_figures import money_of, threat_figures
 from feint.game.deletion import Cases, DeletionThreat, Hyperplane
 from feint.game.game import Game
 from feint.inspection.fitted import FittedPolicy
-from feint.scores.rule import Rule, additive_form
+from feint.scores.rule import Rule, StepRule, additive_form
 
 MOST_TREE_ATTACKS = 5000  # each takes milliseconds
 _COLLAPSE = 0.02  # a class is predicted for at most this share of the rows that it has
