@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 _OPENINGS = {
-    "LightGBM": rb"tree\s*?\n\s*version=",
+    "LightGBM": rb"tree\s+version=",
     "XGBoost": rb'{\s*"(learner|version)"\s*:\s*[\[{]|{[LiU][\0-\x07]+(learner|version)',
-    "CatBoost": rb'CBM1|{\s*"(ctr_data|features_info|model_info|oblivious_trees)"\s*:',
+    "CatBoost": rb'CBM1|{\s*"(ctr_data|(features|model)_info|\w*trees|scale_and_bias)"\s*:',
 }
 
 
