@@ -6,7 +6,7 @@ import sys
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from numbers import Integral, Real
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -238,8 +238,8 @@ def _cell(owner: str, key: Any, value: Any) -> str | float | None:
     value = value.item() if isinstance(value, np.generic) else value
     if value is None or isinstance(value, str):
         return value
-    if isinstance(value, Real) and not abs(value) > sys.float_info.max:
-        return value if isinstance(value, int) else None if math.isnan(value) else float(value)
+    if isinstance(value, int | float) and not abs(value) > sys.float_info.max:
+        return None if math.isnan(value) else value
     raise InputError(f"{owner} sets {key!r} to {value!r}, which is no finite number or category.")
 
 
