@@ -20,7 +20,7 @@ from feint.inspection.fitted import StaticResult
 from feint.inspection.preparation import Prepared
 from feint.inspection.settings import PolicySettings
 from feint.inspection.solution import OutOfReachError, PolicySolution, with_margin
-from feint.inspection.static_promise import StaticPromise
+from feint.inspection.static_promise import KEPT, StaticPromise
 from feint.inspection.steps import RowScores, Scored
 from feint.scores.rule import Rung
 
@@ -109,8 +109,9 @@ class StepLearner:
             solver = self._solver(games, option, best)
             _require_affordable(games[0], solver)
             override_cost = games[0].weights.normalize(max(solver.loss.found - free, 0.0))
-        if self._promise is not None:
-            self._promise.require_kept(solver.limits, solver.optimum.shortfall)
+        if self._promise is not None and solver.optimum.shortfall > KEPT:
+            self._promise.concede(solver.limits, solver.optimum.shortfall)
+            solver = self._solver(games, option, best)
         self._plans[budget] = _Plan(option, games, solver, best, override_cost)
         return self._plans[budget]
 
@@ -156,7 +157,8 @@ class StepLearner:
             final = self._boosting.fit().final
             return RowScores(final(game.rows, game.n_jobs), (game.budgeted(final),))
         rival = best_rival(game, self._boosting, None)
-        return RowScores(rival.scores, (game.budgeted(rival.models[0], rival.scores),))
+        crossed = () if game.traffic is not None else ((rival.scores, game.weights.traffic),)
+        return RowScores(rival.scores, (game.budgeted(rival.final), *crossed))
 
     def _static_result(self, plan: _Plan) -> StaticResult | None:
         if self._promise is None:
@@ -170,7 +172,10 @@ class StepLearner:
             game = self._games[own].with_budget(static=None)
             free = train_score(game, self._boosting)
             held, other = candidate.choice, free.choice
-            if held and other and held.losses and other.losses:  # cross-fitted, so the fairest
+            priced = self._promise.conceded(
+                solver.limits
+            )  # its losses then hold a shortfall's price
+            if held and other and held.losses and other.losses and not priced:
                 cost = max(cost, held.losses[held.chosen] - other.losses[other.chosen])
             else:
                 option = _Option(free, list(map(free.attacked, games)))
