@@ -203,6 +203,10 @@ def test_a_gate_around_a_users_model_is_an_option_that_saves_what_it_says(make, 
     assert found == pytest.approx(stopped(gated, unlocked, numbers, Y, space), abs=1e-6)
 
 
-def test_a_gate_needs_a_locked_column():
+def test_a_gate_needs_labels_and_a_locked_column():
+    numbers, threat = X.drop(columns="region"), feint.Threat(immutable=["history"])
+    model = FrozenEstimator(LogisticRegression().fit(numbers, Y))
+    with pytest.raises(feint.InputError, match="learnt from labels"):
+        feint.InspectionPolicy(model, threat=threat, gate=True).fit(numbers)
     with pytest.raises(feint.InputError, match="locks none"):
         feint.InspectionPolicy(LogisticRegression(), gate=True).fit(X[["rush", "gift"]], Y)

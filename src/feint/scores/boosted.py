@@ -86,7 +86,7 @@ def _highest(levels: Ints, blank: Bools, start: Ints, forest: Forest, most: int)
                     pending -= 1
                     node = stack[pending]
                     while nodes[node, 1]:
-                        c, side = np.int64(nodes[node, 0]), np.int64(0)
+                        c, side = int(nodes[node, 0]), 0
                         level = np.int64(levels[i, c])
                         if stride[c]:
                             level = start[c] + way // stride[c] % (start[c + 1] - start[c] - 1)

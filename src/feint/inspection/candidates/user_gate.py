@@ -33,6 +33,11 @@ def user_candidate(model: UserEstimator, game: Game, gate: bool | None) -> Candi
         return own
     boosting, game = Boosting(game, fold_count=5), game.with_budget(static=None)
     if (folds := boosting.folds) is None:
+        if gate:
+            raise InputError(
+                "A gate is learnt from labels, and needs several rows of each class. Give such "
+                "labels, or leave the gate out."
+            )
         return own
     locked = Gate(game, boosting.fit(gate_columns(game), weight=valued(game)))
     attacked = own.attacked(game)
