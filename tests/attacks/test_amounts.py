@@ -16,19 +16,19 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import feint
+from amount_games import (
+    amount_threat,
+    best_evasions,
+    least_loss,
+    linked_amount_threat,
+    others,
+    payment_table,
+)
 from feint.api.policy import fitted_policy
 from feint.attacks.measure import AttackedScores
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.settings import PolicySettings, RowValues
 from feint.inspection.training import train
-from amount_games import (
-    amount_threat,
-    linked_amount_threat,
-    best_evasions,
-    least_loss,
-    others,
-    payment_table,
-)
 from games import change_costs, slow_after
 
 MODELS = {
@@ -120,7 +120,9 @@ def test_boosted_scores_are_attacked_exactly_whatever_they_took_as_locked(amount
     rng = np.random.default_rng(0)
     X, _ = payment_table(rng, 900)
     X["abroad"] = rng.integers(2, size=900)
-    odds = np.where((X["amount"] > 30) == X["abroad"], 0.05, 0.4) + 0.2 * X["new"]
+    odds = (
+        np.where((X["amount"] > 30) == X["abroad"], 0.05, 0.4) + 0.2 * X["new"] + 0.06 * X["count"]
+    )
     y = (rng.random(900) < odds).astype(int)  # which no additive score can follow
     fitted = feint.Threat(mutable=["new"], amount=amount)
     policy = feint.InspectionPolicy(budget=0.2, threat=fitted).fit(X, y)

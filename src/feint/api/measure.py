@@ -110,7 +110,7 @@ def best_response(
 def _response_to_policy(policy: InspectionPolicy, X: Any, threat: Threat | None) -> BestResponse:
     fitted = fitted_policy(policy)
     rule, rows = fitted.rule, fitted.rule.schema.rows(X)
-    moves = fitted.moves(threat)
+    moves = fitted.moves(threat, rows)
     evasions = evasions_of(rule, rows, moves, policy.n_jobs)
     edits, pieces = evasions.edits(), evasions.pieces
 
@@ -233,6 +233,6 @@ def _refuse(model: Any, **arguments: Any) -> None:
         if isinstance(model, InspectionPolicy):
             raise InputError(f"{given[0]} applies to a classifier, not to an InspectionPolicy.")
         raise InputError(
-            f"{given[0]} applies to an InspectionPolicy, not to a {type(model).__name__} by itself. "
-            f"{_OWN_MODEL}"
+            f"{given[0]} applies to an InspectionPolicy, not to a {type(model).__name__} by "
+            f"itself. {_OWN_MODEL}"
         )

@@ -27,7 +27,7 @@ _COARSE_SHARES = np.append(np.geomspace(1, 0.1, 16), np.geomspace(0.1, 1e-4, 10)
 _MOST_SPLITS_TRIED = 32
 
 
-class Term(NamedTuple):
+class SizeTerm(NamedTuple):
     """`constant[k] + size · (slope + curvature · size)`, for the first k whose `top` is no less.
 
     It is monotone between two tops, and infinite where the score takes no such size.
@@ -39,20 +39,20 @@ class Term(NamedTuple):
     curvature: float = 0.0
 
 
-_NO_TERM = Term(np.full(1, np.inf), np.zeros(1))
+_NO_TERM = SizeTerm(np.full(1, np.inf), np.zeros(1))
 
 
-class Bands(NamedTuple):
+class SizeBands(NamedTuple):
     """Each row's bands in a run, from the one that holds its whole amount down."""
 
     row: Ints
     least: Floats  # both ends belong to the band
     most: Floats
-    term: Term
+    term: SizeTerm
     complete: bool  # whether they hold every positive size up to the amount
 
 
-def bands_of(score: Score, attacker: Attacker, moves: Moves, amounts: Floats) -> Bands:
+def bands_of(score: Score, attacker: Attacker, moves: Moves, amounts: Floats) -> SizeBands:
     """A row whose amount is 0 has one band, of that size alone."""
     column, inner, cuts = moves.amount, score, np.empty(0)
     assert column is not None
@@ -74,35 +74,35 @@ def bands_of(score: Score, attacker: Attacker, moves: Moves, amounts: Floats) ->
     return _between(cuts, term, amounts) if complete else _tried(moves, amounts)
 
 
-def _term_of(score: AdditiveScore, column: int) -> Term:
+def _term_of(score: AdditiveScore, column: int) -> SizeTerm:
     levels = score.levels
     own = slice(levels.start[column], levels.of_missing[column])
     top, constant = levels.top[own], score.weights[own]
     if score.scorable is not None:
         constant = np.where(score.scorable[own], constant, np.inf)
     if score.polynomial is None:
-        return Term(top, constant)
+        return SizeTerm(top, constant)
     slope, curvature = (float(part[column]) for part in score.polynomial)
     if not curvature:
-        return Term(top, constant, slope)
+        return SizeTerm(top, constant, slope)
     tops = np.union1d(top, -slope / (2 * curvature))  # it turns at the vertex
-    return Term(tops, constant[np.searchsorted(top, tops)], slope, curvature)
+    return SizeTerm(tops, constant[np.searchsorted(top, tops)], slope, curvature)
 
 
-def _between(cuts: Floats, term: Term, amounts: Floats) -> Bands:
+def _between(cuts: Floats, term: SizeTerm, amounts: Floats) -> SizeBands:
     ends = np.concatenate([[0.0], np.unique(cuts[(cuts > 0) & np.isfinite(cuts)]), [np.inf]])
     counts = np.searchsorted(ends[1:], amounts) + 1
     row = np.arange(len(amounts)).repeat(counts)
     band = counts[row] - 1 - spans(np.zeros_like(counts), counts)
     most = np.minimum(ends[band + 1], amounts[row])
-    return Bands(row, np.minimum(np.nextafter(ends[band], np.inf), most), most, term, True)
+    return SizeBands(row, np.minimum(np.nextafter(ends[band], np.inf), most), most, term, True)
 
 
-def _tried(moves: Moves, amounts: Floats) -> Bands:
+def _tried(moves: Moves, amounts: Floats) -> SizeBands:
     pieces = np.arange(1, min(moves.threat.max_split, _MOST_SPLITS_TRIED) + 1)
     shares = _COARSE_SHARES if moves.mutable.any() else _FINE_SHARES
     divisors = np.union1d(pieces, 1 / shares)  # so that k pieces are exactly `amount / k`
     counts = np.where(amounts > 0, len(divisors), 1)
     row = np.arange(len(amounts)).repeat(counts)
     sizes = amounts[row] / divisors[spans(np.zeros_like(counts), counts)]
-    return Bands(row, sizes, sizes, _NO_TERM, False)
+    return SizeBands(row, sizes, sizes, _NO_TERM, False)

@@ -19,10 +19,10 @@ _SAME_SHARE = 1e-12
 _NEW_BANDS = 4  # of a row, to search at first: what they turn up may spare the others
 
 # The payoff, share sent, pieces, size, decay, score, q, point and band of an evasion.
-_Option: TypeAlias = tuple[float, float, int, float, float, float, float, int, int]
+_Evasion: TypeAlias = tuple[float, float, int, float, float, float, float, int, int]
 
 
-class Ladder(NamedTuple):
+class BandTable(NamedTuple):
     """All rows' bands. Row i has those from `start[i]` to `start[i + 1]`, largest first."""
 
     amount: Floats
@@ -50,7 +50,7 @@ class Searched(NamedTuple):
     ceiling: Floats  # no evasion in the band, or in a later one of its row, keeps a larger share
 
 
-class Rules(NamedTuple):
+class Stakes(NamedTuple):
     thresholds: Floats
     heights: Floats
     split_decay: Floats  # of 1, 2, … pieces
@@ -71,25 +71,25 @@ def ceilings(sizes: Floats, amounts: Floats, split_decay: Floats) -> Floats:
 
 
 @kernel
-def choose(ladder: Ladder, searched: Searched, rules: Rules) -> tuple[Floats, Ints, Bools]:
+def choose(table: BandTable, searched: Searched, stakes: Stakes) -> tuple[Floats, Ints, Bools]:
     """Each row's three choices, as in `Responses`, and the bands whose search could change them.
 
     A choice is its share, size, decay and score, and then its pieces, point and band.
     """
-    rows, passes = len(ladder.amount), 1 - rules.heights[0]
+    rows, passes = len(table.amount), 1 - stakes.heights[0]
     first, stop, decay, score, lowest, decay_at_reach, ceiling = searched
     numbers, places = np.empty((3, 4, rows)), np.empty((3, 3, rows), np.int64)
     unsettled = np.zeros(len(first), np.bool_)
     options = [(0.0, 0.0, 0, 0.0, 0.0, 0.0, 0.0, 0, 0)]
     for i in range(rows):
-        bands = range(ladder.start[i], ladder.start[i + 1])
-        own = first[ladder.start[i]]
-        q = rules.heights[np.searchsorted(rules.thresholds, score[own], "right")]
+        bands = range(table.start[i], table.start[i + 1])
+        own = first[table.start[i]]
+        q = stakes.heights[np.searchsorted(stakes.thresholds, score[own], "right")]
         best = 1 - q
         options.clear()
-        options.append((best, 1.0, 1, ladder.amount[i], 1.0, score[own], q, own, ladder.start[i]))
+        options.append((best, 1.0, 1, table.amount[i], 1.0, score[own], q, own, table.start[i]))
         # Nothing beats staying put on the lowest step, and a row of no value has nothing to gain.
-        moving = q > rules.heights[0] and ladder.amount[i] > 0
+        moving = q > stakes.heights[0] and table.amount[i] > 0
         for band in bands:
             if not moving or ceiling[band] * passes < best - TIE:
                 break
@@ -97,7 +97,7 @@ def choose(ladder: Ladder, searched: Searched, rules: Rules) -> tuple[Floats, In
                 if decay[point] * passes < best - TIE:
                     break
                 best = _try(
-                    ladder, rules, i, band, point, decay[point], score[point], best, options
+                    table, stakes, i, band, point, decay[point], score[point], best, options
                 )
         for choice, option in enumerate(_picks(options, best)):
             _, share, pieces, size, kept, sent, _, point, band = option
@@ -113,14 +113,14 @@ def choose(ladder: Ladder, searched: Searched, rules: Rules) -> tuple[Floats, In
                 last = min(last, band + max(_NEW_BANDS, band - bands.start))
             elif lowest[band] < score[stop[band] - 1]:
                 options.clear()
-                _try(ladder, rules, i, band, -1, decay_at_reach[band], lowest[band], best, options)
+                _try(table, stakes, i, band, -1, decay_at_reach[band], lowest[band], best, options)
                 for option in options:
                     unsettled[band] |= option[0] >= tied
     return numbers, places, unsettled
 
 
 @kernel
-def _picks(options: list[_Option], best: float) -> tuple[_Option, _Option, _Option]:
+def _picks(options: list[_Evasion], best: float) -> tuple[_Evasion, _Evasion, _Evasion]:
     highest = sent = stealthiest = options[0]
     for option in options:
         if option[0] == best:
@@ -137,7 +137,7 @@ def _picks(options: list[_Option], best: float) -> tuple[_Option, _Option, _Opti
 
 
 @kernel
-def _preferred(option: _Option, other: _Option) -> bool:
+def _preferred(option: _Evasion, other: _Evasion) -> bool:
     """The larger amount, then the fewer pieces, then the lower cost, and then no change."""
     if abs(option[1] - other[1]) > _SAME_SHARE:
         return option[1] > other[1]
@@ -146,23 +146,23 @@ def _preferred(option: _Option, other: _Option) -> bool:
 
 @kernel
 def _try(
-    ladder: Ladder,
-    rules: Rules,
+    table: BandTable,
+    stakes: Stakes,
     row: int,
     band: int,
     point: int,
     decay: float,
     score: float,
     best: float,
-    options: list[_Option],
+    options: list[_Evasion],
 ) -> float:
     """Note the evasions from one point that tie with the `best` or beat it. Return the new best."""
-    thresholds, heights, split_decay, exponential = rules
-    amount, least, most = ladder.amount[row], ladder.least[band], ladder.most[band]
-    term = ladder.term[row]
-    own = slice(ladder.parts[term], ladder.parts[term + 1])
-    top, constant = ladder.top[own], ladder.constant[own]
-    slope, curvature = ladder.slope[term], ladder.curvature[term]
+    thresholds, heights, split_decay, exponential = stakes
+    amount, least, most = table.amount[row], table.least[band], table.most[band]
+    term = table.term[row]
+    own = slice(table.parts[term], table.parts[term + 1])
+    top, constant = table.top[own], table.constant[own]
+    slope, curvature = table.slope[term], table.curvature[term]
     at_most = constant[np.searchsorted(top, most)] + most * (slope + curvature * most)
 
     for pieces in range(1, len(split_decay) + 1):

@@ -39,7 +39,7 @@ class AmountFrontiers(Frontiers):
         row = np.concatenate([own[bands.row] for own, bands in zip(members, found, strict=True)])
         order, terms = np.argsort(row, kind="stable"), [bands.term for bands in found]
         self._row, self._complete = row[order], all(bands.complete for bands in found)
-        self._ladder = choosing.Ladder(
+        self._bands = choosing.BandTable(
             amounts,
             np.searchsorted(self._row, np.arange(len(amounts) + 1)),
             np.concatenate([bands.least for bands in found])[order],
@@ -52,7 +52,7 @@ class AmountFrontiers(Frontiers):
             np.array([term.curvature for term in terms]),
         )
         self._price_pieces(moves)
-        super().__init__(rows, moves, attackers, owner[self._row], self._ladder.start[:-1])
+        super().__init__(rows, moves, attackers, owner[self._row], self._bands.start[:-1])
 
     @property
     def exact(self) -> bool:
@@ -67,7 +67,8 @@ class AmountFrontiers(Frontiers):
         found = super().evasions(curve, prove)
         responses = self.respond(curve)
         payments, stealthy = responses.cheapest.payments, responses.stealthiest.payments
-        assert payments is not None and stealthy is not None
+        assert payments is not None
+        assert stealthy is not None
         return replace(
             found,
             decay=found.decay / payments.share,
@@ -79,12 +80,12 @@ class AmountFrontiers(Frontiers):
         if self._complete:
             return super().verify(curve)
         # A size that was not tried may reach the lowest step.
-        missed = np.where(self._ladder.amount > 0, 1 - curve.heights[0] - self._payoffs(curve), 0)
+        missed = np.where(self._bands.amount > 0, 1 - curve.heights[0] - self._payoffs(curve), 0)
         return Verification(missed, bool((missed <= TIE).all()), False)
 
     def respond(self, curve: Curve) -> Responses:
         exponential = self._moves.decay.exponential
-        rules = choosing.Rules(curve.thresholds, curve.heights, self._split_decay, exponential)
+        stakes = choosing.Stakes(curve.thresholds, curve.heights, self._split_decay, exponential)
         while True:
             searched = choosing.Searched(
                 self._first,
@@ -95,7 +96,7 @@ class AmountFrontiers(Frontiers):
                 self._moves.decay(self._reach),
                 self._ceiling,
             )
-            numbers, places, unsettled = choosing.choose(self._ladder, searched, rules)
+            numbers, places, unsettled = choosing.choose(self._bands, searched, stakes)
             responses = Responses(*map(self._payment, numbers, places))
             if not unsettled.any():
                 return responses
@@ -114,11 +115,11 @@ class AmountFrontiers(Frontiers):
         self._search(bands, deepening=False)
 
     def _price_pieces(self, moves: Moves) -> None:
-        threat, ladder = moves.threat, self._ladder
+        threat, table = moves.threat, self._bands
         self._split_decay = moves.decay(
             threat.split_cost * np.arange(threat.max_split, dtype=float)
         )
-        self._ceiling = choosing.ceilings(ladder.most, ladder.amount[self._row], self._split_decay)
+        self._ceiling = choosing.ceilings(table.most, table.amount[self._row], self._split_decay)
 
     def _payment(self, numbers: Floats, places: Ints) -> Choice:
         (share, size, decay, score), (pieces, point, band) = numbers, places
@@ -126,7 +127,7 @@ class AmountFrontiers(Frontiers):
         return Choice(cost, share * decay, score, moved, point, band, Payments(size, pieces, share))
 
     def _rows_of(self, frontiers: Ints) -> Rows:
-        row, size = self._row[frontiers], self._ladder.most[frontiers]
+        row, size = self._row[frontiers], self._bands.most[frontiers]
         return self._resized(size, row).of_rows(self._rows[row])
 
     def _edits(self, sent: Choice, points: Points, curve: Curve) -> Edits:
@@ -136,12 +137,12 @@ class AmountFrontiers(Frontiers):
         return Edits.joined((every, part) for part in parts)
 
     def _resized(self, size: Floats, row: Ints) -> Edits:
-        lowered = np.flatnonzero(size < self._ladder.amount[row])
+        lowered = np.flatnonzero(size < self._bands.amount[row])
         return Edits(lowered, np.full(len(lowered), self._column), size[lowered])
 
     def _scales(self) -> tuple[Ints, Floats]:
-        ladder, split_decay = self._ladder, self._split_decay
+        table, split_decay = self._bands, self._split_decay
         if not self._moves.decay.exponential:  # pieces then cost less after other changes
             split_decay = np.ones_like(split_decay)
-        scale = choosing.ceilings(ladder.most, ladder.amount[self._row], split_decay)
-        return self._row, np.where((self._first < self._stop) & (ladder.most > 0), scale, 0.0)
+        scale = choosing.ceilings(table.most, table.amount[self._row], split_decay)
+        return self._row, np.where((self._first < self._stop) & (table.most > 0), scale, 0.0)

@@ -9,6 +9,7 @@ from feint.game.game import LossWeights
 from feint.game.moves import Moves
 
 _SHARPNESS = 6.0
+_NEWTON_STEPS = 5
 _MOST_SPLITS = 16  # numbers of pieces that are tried
 
 
@@ -47,6 +48,16 @@ class CapLoss:
         return float(loss), slope + price * spent
 
     def shift(self, scores: Floats) -> float:
+        """By Newton's method from the last shift, or by bracketing where that would go too far."""
+        for _ in range(_NEWTON_STEPS):
+            passes, fall = _passing(scores + self._shift)
+            over, slope = 1 - self._traffic @ passes - self._spend, self._traffic @ fall
+            if not abs(over) < slope / 2:
+                break
+            self._shift -= float(over / slope)
+            if abs(over) < 5e-3 * slope:  # the error left is about the square of this step
+                return self._shift
+
         def excess(shift: float) -> float:
             return float(1 - self._traffic @ _passing(scores + shift)[0] - self._spend)
 

@@ -25,8 +25,8 @@ class Stairs:
     def __init__(self, schema: Schema, column: int, amounts: Floats, weight: Floats) -> None:
         self._schema, self._column, paid = schema, column, amounts > 0
         high = float(amounts.max())
-        low = np.quantile(amounts[paid], _SMALLEST, method="inverted_cdf", weights=weight[paid])
-        low = max(float(low) / 2, high / 10.0**_MOST_DECADES)
+        small = np.quantile(amounts[paid], _SMALLEST, method="inverted_cdf", weights=weight[paid])
+        low = max(float(small) / 2, high / 10.0**_MOST_DECADES)
         powers = range(math.floor(math.log10(low)) - 2, math.floor(math.log10(high)))
         sizes = np.array([float(f"{digits}e{power}") for power in powers for digits in _DIGITS])
         sizes = sizes[np.searchsorted(sizes, low) : np.searchsorted(sizes, high) + 1]

@@ -56,7 +56,7 @@ class _Recipe(NamedTuple):
 
 
 def train_capped_score(game: Game, boosting: Boosting) -> Candidate:
-    trainer, guess = _Trainer(game, boosting), min(game.budget.share, 4 * game.weights.live_rate)
+    trainer, guess = _CapTrainer(game, boosting), min(game.budget.share, 4 * game.weights.live_rate)
     recipe = _Recipe(guess, game.moves.threat.adaptive_share)
     if (folds := boosting.folds) is None:
         score = trainer.learn(recipe, None)
@@ -129,7 +129,7 @@ def _stepped(candidate: Candidate) -> Candidate:
     return Candidate(candidate.score, attacked, ScoreChoice("capped", {}))
 
 
-class _Trainer:
+class _CapTrainer:
     def __init__(self, game: Game, boosting: Boosting) -> None:
         column, counts, weights = game.moves.amount, game.counts, game.weights
         assert column is not None
@@ -200,7 +200,7 @@ class _Trainer:
 
 
 def _thinned(game: Game, scores: Floats) -> tuple[Bools, Floats]:
-    """All attacks, the benign rows that score highest and a sample of the rest, and their weights."""
+    """All attacks, the top benign rows and a sample of the rest, and a factor on each weight."""
     benign: Ints = np.flatnonzero(~game.weights.attacking)
     rest = benign[np.argsort(-scores[benign], kind="stable")][_BENIGN_KEPT:]
     size = max(_BENIGN_KEPT, round(200 / game.budget.share))
