@@ -231,11 +231,11 @@ def _estimator_state(score: Any) -> State:
 
 def _read_estimator(state: State, schema: Schema, estimator: Any) -> Score:
     # These import scikit-learn, which is slow.
+    from feint.scores.models.column_transform import OpaqueError
     from feint.scores.models.composed import recompose
     from feint.scores.models.forms import GAPS, TYPES, Form
     from feint.scores.models.opaque import OpaqueScore, QueriedModel
     from feint.scores.models.pipeline_parts import unwrap
-    from feint.scores.models.column_transform import OpaqueError
 
     name, method, positive = str(state["name"])[:80], state["method"], state["positive"]
     require(method in ("decision_function", "predict_proba") and positive in (0, 1), "method")

@@ -26,13 +26,17 @@ _LEAST_ATTACKS = 100  # with fewer, trees learn little, and the choice would be 
 _NO_ROOM = 0.005  # of the attacks' value
 
 
-def train_score(game: Game, boosting: Boosting) -> Candidate:
+def train_score(game: Game, boosting: Boosting, alone: bool = True) -> Candidate:
+    """Unless this threat is `alone`, the curve must serve others too."""
     if game.moves.amount is not None:  # lowering it is free, so no free function of it is safe
         return train_capped_score(game, boosting)
     if skipped := _why_not_boost(game, boosting):
         return train_bounded_score(game)._replace(choice=ScoreChoice("additive", {}, skipped))
     assert boosting.folds is not None
-    contenders = [bounded_contender(game, boosting.folds), *_boosted_contenders(game, boosting)]
+    contenders = [
+        bounded_contender(game, boosting.folds),
+        *_boosted_contenders(game, boosting, alone),
+    ]
     best = min(contenders, key=lambda contender: contender.loss)
     losses: dict[str, float] = {}
     for name, loss, _ in contenders:
@@ -49,14 +53,14 @@ def _why_not_boost(game: Game, boosting: Boosting) -> str | None:
     return None if boosting.folds is not None else "the rows cannot be divided into folds"
 
 
-def _boosted_contenders(game: Game, boosting: Boosting) -> list[Contender]:
+def _boosted_contenders(game: Game, boosting: Boosting, alone: bool) -> list[Contender]:
     weight = valued(game)
     gate = Gate(game, boosting.fit(gate_columns(game), weight=weight)) if has_gate(game) else None
     fits = [boosting.fit(columns, weight=weight) for columns in _step_columns(game)]
     trees = fits[0] if fits else None
     if game.budget.static is not None:  # a curve over the promise's own reference can keep it
         fits = list(dict.fromkeys([*fits, best_fit(game, boosting, None, weight)]))
-    contenders = [step_contender(game, own, gate, steadied(game, trees)) for own in fits]
+    contenders = [step_contender(game, own, gate, steadied(game, trees), alone) for own in fits]
     if gate is not None and _leaves_room(game, trees, contenders):
         contenders += filter(None, [terms_contender(game, gate, trees)])
     return contenders

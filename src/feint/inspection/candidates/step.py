@@ -29,10 +29,10 @@ _LEAN = 0.3  # trees of all columns learn the locked ones less well than the gat
 
 
 def step_contender(
-    game: Game, trees: BoostedFit, gate: Gate | None, weights: LossWeights
+    game: Game, trees: BoostedFit, gate: Gate | None, weights: LossWeights, alone: bool
 ) -> Contender:
     """The gate's share of the budget is chosen by the `weights`, which may be steadied."""
-    step = _Step(game, trees, gate)
+    step = _Step(game, trees, gate, alone)
     if gate is None:
         return step.contender(math.inf)
     shares = [max(_GATE_SHARES * gate.most, key=lambda s: step.gain(gate.cut(s), weights))]
@@ -46,8 +46,8 @@ def step_contender(
 
 
 class _Step:
-    def __init__(self, game: Game, trees: BoostedFit, gate: Gate | None) -> None:
-        self._game, self._trees, self._gate = game, trees, gate
+    def __init__(self, game: Game, trees: BoostedFit, gate: Gate | None, alone: bool) -> None:
+        self._game, self._trees, self._gate, self._alone = game, trees, gate, alone
         self._lean, self._scores = 0.0, trees.scores
         if gate is not None and game.budget.static is None:  # whose reference is the trees alone
             self._lean, self._scores = _LEAN, trees.scores + _LEAN * gate.locked.scores
@@ -85,9 +85,11 @@ class _Step:
             steps = *bounded.steps, *self._steps(final, game.budgeted(final))
             candidate = rescaled(game, folds, final, models, replace(bounded, steps=steps))
             adaptive, known = game.moves.threat.adaptive_share, candidate.attacked(game)
-            if not adaptive or frontiers.nobody_moves(CurveSolver(game, known).curve):
+            if not adaptive or (
+                self._alone and frontiers.nobody_moves(CurveSolver(game, known).curve)
+            ):
                 return candidate
-            # The best curve lets some change pay, so the worst case would overstate the loss.
+            # The curve may let some change pay, and the worst case would then overstate the loss.
             searched = cross_fitted_scores(game, folds, models).frontiers
             return rescaled(game, folds, final, models, replace(known, frontiers=searched))
 
