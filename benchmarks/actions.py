@@ -20,7 +20,7 @@ ACTIONS = [
 
 
 def run() -> list[bool]:
-    accounts = pl.read_csv(data_file("social-honeypot.csv.gz"))
+    accounts = pl.read_csv(data_file("social-honeypot.csv.gz"), infer_schema_length=None)
     payments = pl.read_parquet(data_file("payments.parquet")).drop("id", "time", "customer")
     tables = {
         "accounts": (accounts, "spam", Threat(mutable=["Len*", "Num*Tweets", "Tweet*"])),

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -12,6 +13,7 @@ from feint.core.errors import InputError, number_in, suggestion
 from feint.core.types import Floats
 
 ALLOW, INSPECT = "allow", "inspect"  # no action, and the one action of a policy that names none
+_ONE_LINE = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
 _FILE_KEYS = ["name", "budget", "stops", "false_alarm_cost", "false_alarm_share"]
 
 
@@ -44,7 +46,7 @@ class Action:
 
     def __post_init__(self) -> None:
         name, budget = self.name, self.budget
-        if not (isinstance(name, str) and name and name.isprintable() and name == name.strip()):
+        if not (isinstance(name, str) and _ONE_LINE.fullmatch(name) and name == name.strip()):
             raise InputError(
                 f"An action's name must be one line of text with no space around it, not {name!r}."
             )
