@@ -60,7 +60,7 @@ class StepLearner:
         self._games = [with_margin(own).with_budget(override=None, static=static) for own in games]
         with task("Fitting the score"):
             if model is None:
-                found = [train_score(game, self._boosting) for game in self._games]
+                found = [train_score(game, boosting, len(games) == 1) for game in self._games]
             else:
                 found = [user_candidate(model, self._games[0], settings.gate)]
             self._options = [_Option(c, list(map(c.attacked, self._games))) for c in found]
@@ -170,7 +170,7 @@ class StepLearner:
         if self._prepared.model is None:  # the promise may also have ruled out a better score
             own = [option.candidate is candidate for option in self._options].index(True)
             game = self._games[own].with_budget(static=None)
-            free = train_score(game, self._boosting)
+            free = train_score(game, self._boosting, len(games) == 1)
             held, other = candidate.choice, free.choice
             priced = self._promise.conceded(
                 solver.limits
