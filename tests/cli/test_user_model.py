@@ -105,9 +105,8 @@ def test_a_fitted_pipeline_gets_the_cells_that_it_knows(run, tmp_path):
     assert scores(run) == pytest.approx(expected, abs=1e-5)
     saved = read_model(tmp_path / "p.feint")
     assert saved.model.histogram.inspected == pytest.approx(saved.model.rule.curve(expected).mean())
-    assert all(
-        rule.score is saved.model.rule.score for rule in saved.command_line.baselines[0].values()
-    )
+    for name in "top_scores", "constant_rate", "at_random":
+        assert saved.command_line.baselines[0][name].score is saved.model.rule.score
 
 
 @pytest.mark.slow
