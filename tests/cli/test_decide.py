@@ -180,7 +180,8 @@ def test_a_rationed_queue_comes_back_to_estimate(decide, run, tmp_path):
         queue
     )
     found = json.loads(run("estimate", log, queue, "--json").out)
-    assert (found["inspected"], found["rationed"], found["alarm"]) == (500, 3000, False)
+    assert (found["inspected"], found["rationed"]) == (500, 3000)
+    assert "ALARM: drift" not in run("estimate", log, queue).out
     truth = (rows["fraud"] == "yes").sum() - found["found"]
     assert found["missed"]["low"] < truth < found["missed"]["high"]
 
