@@ -148,6 +148,13 @@ def test_odd_outcomes_are_counted_and_abort_nothing(log, report):
     assert all(part in text for part in ("2 with an unknown", "3 repeating", "1 dated before"))
 
 
+def test_a_spreadsheets_day_numbers_do_not_pass_for_prompt_reports(log, report):
+    events = record(log)
+    serials = reports(events).with_columns(pl.col("time") // DAY + 25_569)
+    text = report(reviews(events), serials, "--maturity", "10d", text=True)
+    assert all(part in text for part in ("day numbers", "only as a lower bound"))
+
+
 def test_outcomes_of_another_log_do_not_make_this_one_look_clean(log, report):
     events = record(log)
     strangers = reports(events).with_columns(id="x" + pl.col("id"))

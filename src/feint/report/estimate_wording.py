@@ -82,7 +82,7 @@ def outcome_sentences(f: Part) -> Iterator[str]:
     kinds = {
         "unknown": "with an unknown id (left out)",
         "repeats": "repeating an id (the latest counts)",
-        "early": "dated before the event (kept, with no delay)",
+        "early": "dated before the event (kept)",
         "later": "dated after --as-of (left out)",
         "undecided": "with an empty 'malicious' (left out)",
         "benign": "on honest events",
@@ -157,7 +157,10 @@ def caveats(f: Part) -> Iterator[str]:
             "needs the column 'time' in the outcomes, and reports on mature events."
         )
     if outcomes.get("early", 0) > outcomes.get("rows", 0) / 2:
-        yield "Most outcomes predate their event. To replay past events, give decide --time."
+        yield (
+            "Most outcomes predate their event. Their times must be dates or seconds since 1970, "
+            "not a spreadsheet's day numbers. To replay past events, give decide --time."
+        )
     if f["money"] and f["money"]["without_amount"]:
         yield f"{f['money']['without_amount']:,} events have no amount, and count as 0 in money."
     if f["rationed"]:

@@ -226,6 +226,9 @@ class Estimator:
             return 0.0
         backlog = counts.backlog_weight / counts.verdict_weight if counts.verdicts else 1.0
         weight = backlog * (exposure.root_weight / exposure.drawable) ** 2
+        if len(self._detection.judging) > 2:
+            # A flood takes reviews from suspect events too, when another action can take them.
+            weight = max(weight, backlog * exposure.weight / exposure.drawable)
         # Where most are reported each stands for little, but an unreported attack comes whole.
         return self._burst * (
             max(weight, _FEWEST_MORE) if weight and self._detection.delays else weight

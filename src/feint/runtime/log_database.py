@@ -69,7 +69,7 @@ class Database:
 
         The first write to a log of format 1 migrates it, as part of that write.
         """
-        if write:
+        if write and not self._in_place(self._file):  # after the commit, the WAL is checked too
             self.require_in_place()
         with self.explaining(), self.connection as sql:
             sql.execute("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -107,16 +107,11 @@ class Database:
 
     def require_in_place(self) -> None:
         """SQLite would go on writing to a file that nobody can find."""
-        for path, opened in self._opened.items():
-            now = _stat(path)
-            if not (now and os.path.samestat(now, opened) and (now.st_size or path is self._wal)):
-                break
-        else:
+        if self._in_place(self._file) and self._in_place(self._wal):
             return
         # A moved file lacks the latest commits until they are copied to it. Another WAL in the
         # place of ours is a new log's, which must be left alone.
-        wal, ours = _stat(self._wal), self._opened.get(self._wal)
-        if not self._emptied() and (not wal or (ours and os.path.samestat(wal, ours))):
+        if not self._emptied() and (self._in_place(self._wal) or not self._wal.exists()):
             with suppress(LogError):
                 self._flush("TRUNCATE")
         raise LogGoneError(
@@ -153,6 +148,12 @@ class Database:
         with self.explaining():
             busy, _, _ = self.connection.execute(f"PRAGMA wal_checkpoint({mode})").fetchone()
         self._unflushed = bool(busy) or mode != "TRUNCATE"
+
+    def _in_place(self, path: Path) -> bool:
+        if (opened := self._opened.get(path)) is None:
+            return True
+        now = _stat(path)
+        return bool(now and os.path.samestat(now, opened) and (now.st_size or path is self._wal))
 
     def _emptied(self) -> bool:
         """As by a rotation that copies the file, and then truncates it."""

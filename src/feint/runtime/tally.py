@@ -8,6 +8,7 @@ import numpy as np
 from feint.core.types import Bools, Floats, Ints
 from feint.runtime.detection import Chances, Detection, EventBlock, Measured
 
+_HEAVIEST = 1000.0  # so that a few events of almost no chance do not make the mean weight
 _SELDOM = 0.1  # an event whose attack is less likely than this to be detected is in the dark
 
 
@@ -33,7 +34,8 @@ class Exposure(NamedTuple):
     passed: float  # the events that will get no verdict
     passed_amount: float
     drawable: float  # those of them that could have come to light
-    root_weight: float  # the square roots of what each would then have stood for, summed
+    weight: float  # what each would then have stood for, summed
+    root_weight: float  # and the square roots of that
     waiting: float  # the events whose verdict is pending
     waiting_amount: float
     answerable: float  # what they would add if all were attacks, where other evidence stands
@@ -125,7 +127,8 @@ class Tally:
         awaited = judging | _unjudged(chances)
         passed, waiting = (own > 0) & ~awaited & (drawable | reports), (own > 0) & awaited
         unanswered = open_ & awaited & (chances.detection == 0)
-        yield from (passed, passed * events.amount, passed & drawable, passed * np.sqrt(weight))
+        yield from (passed, passed * events.amount, passed & drawable)
+        yield from (passed * np.minimum(weight, _HEAVIEST), passed * np.sqrt(weight))
         yield from (waiting, waiting * events.amount, own * (awaited & ~unanswered))
         yield from (own * unanswered, own * unanswered * events.amount, weight * unanswered)
         dark = (hidden > 0) & (chances.detection < _SELDOM) & reports

@@ -16,7 +16,7 @@ from feint.io.tables import Table, blaming, read_table
 from feint.io.writing import as_typed
 from feint.runtime.event_fields import event_seconds
 from feint.runtime.log import DecisionLog
-from feint.runtime.log_reader import LogReader
+from feint.runtime.log_reader import DAY, LogReader
 from feint.workflows.labels import meaning_of, read_labels
 from feint.workflows.sample import row_values
 from feint.workflows.verdicts import unknown_ids
@@ -118,14 +118,15 @@ def match_outcomes(
     known = rows.drop_nulls("number")
     later = (pl.col("time") > (np.inf if as_of is None else as_of)).fill_null(False) & ~early
     used = known.filter(~later).drop_nulls("malicious")
-    first_report = pl.col("time").filter("malicious").min()
+    delay = pl.col("time").filter("malicious").min() - pl.col("event_time").first()
     events = (
         used.sort("time", nulls_last=True, maintain_order=True)
         .group_by("number")
         .agg(
             pl.col("malicious", "event_time").last(),
             pl.col("weight").drop_nulls().last(),
-            delay=(first_report - pl.col("event_time").first()).clip(0),
+            # A date without a time may fall just before its event. Any earlier one is wrong.
+            delay=pl.when(delay > -DAY).then(delay.clip(0)),
         )
     )
     attacks = events.filter("malicious").drop("malicious").sort("number")
