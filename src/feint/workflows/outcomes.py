@@ -85,7 +85,7 @@ def _labels(table: Table) -> Floats:
     try:
         return read_labels(cells, TableOptions(label="malicious"))[0]
     except InputError:  # its advice is about options that concern the verdicts alone
-        values = cells.cast(pl.String).drop_nulls().unique(maintain_order=True).head(100)
+        values = cells.cast(pl.String).drop_nulls().unique(maintain_order=True)
         unclear = [value for value in values if meaning_of(value, []) is None] or values
         raise InputError(
             f"Column 'malicious' holds {listed(unclear, 3)}. Write true or 1 for an attack, and "

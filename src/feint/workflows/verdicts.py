@@ -42,7 +42,7 @@ class VerdictTable:
 def unknown_ids(unknown: pl.Series, count: int, source: str, log: Path, example: str) -> str:
     return (
         f"{len(unknown):,} of the {count:,} ids in {source} are not in {log}: "
-        f"{listed(unknown.head(100), 3)}. The log has ids such as {example!r}. Check --id, and "
+        f"{listed(unknown, 3)}. The log has ids such as {example!r}. Check --id, and "
         "that no spreadsheet has dropped their leading zeros or rounded them."
     )
 
