@@ -5,7 +5,6 @@ Each method is trained on the same rows. Validation rows set every budget, and t
 
 import warnings
 from collections import defaultdict
-from typing import NamedTuple
 
 import numpy as np
 from lightgbm import LGBMClassifier, early_stopping
@@ -13,15 +12,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import make_scorer
 from sklearn.model_selection import TunedThresholdClassifierCV, train_test_split
 
-from benchmarks.peers.rules import SPLITS, Part, print_rows, from_cut, score_of
+from benchmarks.peers.rules import SPLITS, Part, from_cut, print_rows, score_of
 from experiments.data import enron_words, spambase
 from feint import InspectionPolicy, Threat
 from feint.api.policy import fitted_policy
 from feint.attacks.choice import frontiers_of
-from feint.attacks.measure import AttackedScores, Measurement, measure
-from feint.game.budget import Budget
-from feint.game.game import Game, LossWeights
-from feint.game.moves import Moves
+from feint.attacks.measure import AttackedScores
 from feint.inspection.baselines import constant_rate, top_scores
 from feint.scores.rule import StepRule
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
+from experiments.spread import mean_and_range
 from feint import InspectionPolicy, Threat
 from feint.api.policy import fitted_policy
-from experiments.spread import mean_and_range
 from feint.attacks.measure import Measurement, measure
 from feint.game.budget import Budget
 from feint.game.game import Game, LossWeights
