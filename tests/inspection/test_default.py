@@ -22,7 +22,7 @@ from feint.inspection.candidates.gate import Gate, gate_columns
 from feint.inspection.candidates.terms import terms_contender
 from feint.inspection.curve_solver import CurveSolver
 from feint.scores.reasons import reasons
-from games import change_costs, decay, enumerate_attacks, every_row
+from games import change_costs, decay, enumerate_attacks, every_row, flags
 
 pytestmark = pytest.mark.slow
 THREAT = feint.Threat(immutable=LOCKED)
@@ -169,9 +169,11 @@ def test_games_of_seven_flags_that_no_additive_score_can_win(make, delta, share)
     )
 
 
-def test_trees_are_skipped_for_few_attacks_and_for_many_words():
+def test_trees_are_skipped_where_they_cannot_pay():
     few = feint.InspectionPolicy(budget=0.2, threat=THREAT).fit(X[:300], Y[:300])
     assert "fewer than" in fitted_policy(few).choice.skipped
+    cheap = feint.InspectionPolicy(budget=0.3, threat=feint.Threat(delta=0.2))
+    assert "too cheap" in fitted_policy(cheap.fit(*flags(1000, 20))).choice.skipped
     words = np.random.default_rng(0).random((len(Y), 400)) < 0.02
     assert "too many" in fitted_policy(feint.InspectionPolicy().fit(words, Y)).choice.skipped
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from feint.attacks.boosted import cheapest_change
 from feint.core.types import Bools
 from feint.data.schema import Kind
 from feint.game.game import Game
@@ -33,10 +34,11 @@ def train_score(game: Game, boosting: Boosting, alone: bool = True) -> Candidate
     if skipped := _why_not_boost(game, boosting):
         return train_bounded_score(game)._replace(choice=ScoreChoice("additive", {}, skipped))
     assert boosting.folds is not None
-    contenders = [
-        bounded_contender(game, boosting.folds),
-        *_boosted_contenders(game, boosting, alone),
-    ]
+    additive = bounded_contender(game, boosting.folds)
+    if additive.loss < _least_boosted_loss(game):
+        skipped = "no column is locked, and changes are too cheap for one to win"
+        return additive.finish()._replace(choice=ScoreChoice("additive", {}, skipped))
+    contenders = [additive, *_boosted_contenders(game, boosting, alone)]
     best = min(contenders, key=lambda contender: contender.loss)
     losses: dict[str, float] = {}
     for name, loss, _ in contenders:
@@ -51,6 +53,16 @@ def _why_not_boost(game: Game, boosting: Boosting) -> str | None:
         if not (_step_columns(game) or has_gate(game)):
             return "the columns are too many, or free to change, and none is locked"
     return None if boosting.folds is not None else "the rows cannot be divided into folds"
+
+
+def _least_boosted_loss(game: Game) -> float:
+    """Without a gate, one change may bring any attack down to the least inspected rows."""
+    moves, budget = game.moves, game.budget
+    if has_gate(game) or budget.actions or budget.static is not None or not moves.most_changes:
+        return 0.0
+    costs = [cheapest_change(moves, np.flatnonzero(own)) for own in _step_columns(game)]
+    kept = moves.decay(np.array(costs)).min() if np.isfinite(costs).all() else 0.0
+    return float(moves.threat.adaptive_share * kept * (1 - budget.share))
 
 
 def _boosted_contenders(game: Game, boosting: Boosting, alone: bool) -> list[Contender]:
