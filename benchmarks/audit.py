@@ -52,7 +52,7 @@ def run() -> list[bool]:
             repeats=3,
         )
         name = f"audit of {len(labels):,} rows / fit to {len(y):,}"
-        met.append(report(name, *times, "s", 20))
+        met.append(report(name, *times, "s", 6))
 
     with tempfile.TemporaryDirectory() as folder:
         matrix, model, peaks = Path(folder) / "matrix.npz", Path(folder) / "policy.feint", []

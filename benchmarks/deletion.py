@@ -75,7 +75,7 @@ def beside_linear_models():
     regression = partial(LogisticRegression(max_iter=1000).fit, X, y)
     for deletions in 3, 10:
         times = side_by_side(partial(fit, X, y, deletions=deletions), regression, repeats=2)
-        yield report(f"fit at N = {deletions} / LogisticRegression.fit", *times, "s", 40)
+        yield report(f"fit at N = {deletions} / LogisticRegression.fit", *times, "s", 4)
     online = DeletionRobustClassifier(deletions=3, solver="online", max_passes=1)
     descent = SGDClassifier(max_iter=1, tol=None)
     times = side_by_side(partial(online.fit, X, y), partial(descent.fit, X, y), repeats=15)

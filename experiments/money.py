@@ -7,6 +7,7 @@ inspections as feint spends there. Its attacker tries only some sizes, while fei
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
 import lightgbm
 import numpy as np
@@ -14,10 +15,15 @@ import polars as pl
 
 import feint
 from experiments.data import data_file
+from experiments.spread import mean_and_range
 from feint.core.types import Floats
 
-STARTS = 0.0, 0.15, 0.3  # of each split's training rows, as a share of the table
+STARTS = 0.0, 0.075, 0.15, 0.225, 0.3  # of each split's training rows, as a share of the table
 SPLIT_COST = 0.1
+HEAD = (
+    "| Most pieces | Budget | All adapt: feint | All adapt: rival | Nobody adapts: feint "
+    "| Nobody adapts: rival | feint's load, once they split |\n|---|---|--:|--:|--:|--:|--:|"
+)
 
 
 def rival_losses(
@@ -58,9 +64,14 @@ def one_split(train: pl.DataFrame, test: pl.DataFrame) -> list[tuple[float, ...]
     return results
 
 
-if __name__ == "__main__":
+def run(out: Path, small: bool) -> None:
     table = pl.read_parquet(data_file("payments.parquet")).drop("id", "time", "customer")
-    ends = (np.add.outer(STARTS, [0, 0.5, 0.7]) * len(table)).astype(int).tolist()
-    results = [one_split(table[first:cut], table[cut:stop]) for first, cut, stop in ends]
-    names = ["pieces", "budget", "feint before", "feint after", "load", "top before", "top after"]
-    print(pl.DataFrame(np.mean(results, axis=0).round(3), names, orient="row"))
+    table, starts = (table[::10], STARTS[:1]) if small else (table, STARTS)
+    ends = (np.add.outer(starts, [0, 0.5, 0.7]) * len(table)).astype(int).tolist()
+    results = np.array([one_split(table[first:cut], table[cut:stop]) for first, cut, stop in ends])
+    lines = [HEAD]
+    for most, budget, ours_before, ours, load, theirs_before, theirs in results.transpose(1, 2, 0):
+        losses = " | ".join(map(mean_and_range, (ours, theirs, ours_before, theirs_before)))
+        lines.append(f"| {most[0]:g} | {budget[0]:.0%} | {losses} | {load.mean():.1f} |")
+    print(*lines, sep="\n")
+    (out / "money.md").write_text("\n".join(lines) + "\n", "utf-8")

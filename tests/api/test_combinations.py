@@ -21,7 +21,9 @@ ABROAD = Move("proxy", cost=1.5, set={"abroad": 0}, columns=["channel"])
 THREATS = {
     "locked": Threat(immutable=["amount", "age"]),
     "moves": Threat(delta=0.5, moves=[ABROAD], per_unit={"age": 0.3}, immutable=["amount"]),
-    "money": Threat(amount="amount", max_split=3, split_cost=0.2, moves=[ABROAD], immutable=["age"]),
+    "money": Threat(
+        amount="amount", max_split=3, split_cost=0.2, moves=[ABROAD], immutable=["age"]
+    ),
     "two": [Threat(amount="amount", immutable=["age"]), Threat(delta=0.4, immutable=["age"])],
 }
 ACTIONS = [
@@ -39,7 +41,8 @@ OPTIONS = {
 
 def table(rows, seed):
     own = payments(rows, seed)
-    frame = own[COLUMNS].to_pandas().astype({"channel": pd.CategoricalDtype(["app", "shop", "web"])})
+    channels = pd.CategoricalDtype(["app", "shop", "web"])
+    frame = own[COLUMNS].to_pandas().astype({"channel": channels})
     return own, frame, (own["fraud"] == "yes").to_numpy()
 
 
@@ -70,4 +73,6 @@ def test_every_way_in_gives_the_same_answers(run, tmp_path, monkeypatch, threat,
         assert figures["results"]["policy"]["after"]["stopped"] == pytest.approx(measured.stopped)
         sent = feint.best_response(policy, X[y], threat=met)
         value = X["amount"][y] if met.amount else None
-        assert np.average(sent.payoff, weights=value) == pytest.approx(1 - measured.stopped, abs=1e-5)
+        assert np.average(sent.payoff, weights=value) == pytest.approx(
+            1 - measured.stopped, abs=1e-5
+        )

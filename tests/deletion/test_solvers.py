@@ -182,7 +182,7 @@ def test_cumulative_loss_bound_holds_in_the_worst_order():
     settings, stream = ClassifierSettings(**options), online.new_stream(4)
     program = TrainingSet.of(settings, X, y).program(settings)
     step = online.constant_step(program, len(y))
-    online.online_pass(program, np.argsort(y), stream, step, False, online.Tally.zero(4))
+    online.online_pass(program, np.argsort(y), stream, step, False, online.DualTotals.zero(4))
     best = exponential_optimum(X, y, options, intercept_limit=1)
     assert stream.totals[1] / len(y) <= best + np.sqrt(2 * 5 / len(y))
 

@@ -32,7 +32,12 @@ def test_the_page_shows_the_figures_of_the_json(audited, model):
     study = figures["threats"][0]
     assert figures["results"] == study["results"]
     assert list(figures["results"]) == [
-        "policy", "top_scores", "constant_rate", "boosted_top_scores", "at_random"]
+        "policy",
+        "top_scores",
+        "constant_rate",
+        "boosted_top_scores",
+        "at_random",
+    ]
     assert f"stops {study['results']['policy']['after']['stopped']:.1%} of attacks" in page
     assert {segment["value"] for segment in study["segments"]} == {"web", "shop", "app"}
     assert study["evasions"][0]["edits"][0]["text"] in page

@@ -17,7 +17,13 @@ import scipy.sparse as sp
 
 from feint.core.types import Certificate, Floats, Ints, Rows
 from feint.deletion.losses import shortfalls
-from feint.deletion.program import DeletionProgram, DeletionSolution, Tally, mean_loss, relative_gap
+from feint.deletion.program import (
+    DeletionProgram,
+    DeletionSolution,
+    DualTotals,
+    mean_loss,
+    relative_gap,
+)
 from feint.game.deletion import Hyperplane
 
 # Why the gap is open, if it is.
@@ -107,7 +113,9 @@ def _state(highs: highspy.Highs, program: DeletionProgram, signed: Rows, cells: 
         raise RuntimeError("HiGHS refused the linear program. Its numbers may be too large.")
 
 
-def _tally(program: DeletionProgram, signed: Rows, cells: _Cells, multipliers: Floats) -> Tally:
+def _tally(
+    program: DeletionProgram, signed: Rows, cells: _Cells, multipliers: Floats
+) -> DualTotals:
     """The multipliers, repaired so that `0 ≤ p ≤ u ≤ weight` and `v·p ≤ N u` hold in each row."""
     count, width = signed.shape
     mass = np.clip(multipliers[:count], 0, program.weight)
@@ -117,7 +125,7 @@ def _tally(program: DeletionProgram, signed: Rows, cells: _Cells, multipliers: F
     shrink = np.divide(allowed, spent, out=np.ones(count), where=spent > allowed)
     struck *= np.where(value > 0, shrink[cells.row], 1.0)
 
-    tally = Tally.zero(width)
+    tally = DualTotals.zero(width)
     for side, own in enumerate((program.y < 0, program.y > 0)):
         u, p = mass * own, struck * own[cells.row]
         tally.mass[side] = u.sum()

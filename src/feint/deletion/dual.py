@@ -25,7 +25,7 @@ from feint.deletion.losses import shortfalls
 from feint.deletion.program import (
     DeletionProgram,
     DeletionSolution,
-    Tally,
+    DualTotals,
     best_intercept,
     mean_loss,
     relative_gap,
@@ -114,12 +114,14 @@ class Ascent:
             total += part
         self.rounds, self.clock = self.rounds + 1, self.clock + 1
 
-    def candidates(self) -> list[tuple[Floats, Tally]]:
+    def candidates(self) -> list[tuple[Floats, DualTotals]]:
         """The weights and the dual point: the last, and the average."""
         last = self.weights, self.iterate.features[:, PULL : PULL + 2].T, self.iterate.credit
         limits, found = self.program.limits, []
         for weights, pull, credit in last, [total / self.rounds for total in self.sums]:
-            tally = Tally(np.abs(pull[:, -1]), credit, pull[:, :-1], np.zeros((2, len(limits))))
+            tally = DualTotals(
+                np.abs(pull[:, -1]), credit, pull[:, :-1], np.zeros((2, len(limits)))
+            )
             found.append((np.clip(weights[:-1], -limits, limits), tally))
         return found
 

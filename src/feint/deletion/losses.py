@@ -6,7 +6,7 @@ import numpy as np
 
 from feint.core.kernels import kernel, vectorized
 from feint.core.types import Floats, Ints
-from feint.deletion.program import DeletionProgram, Tally
+from feint.deletion.program import DeletionProgram, DualTotals
 
 
 class Stream(NamedTuple):
@@ -39,7 +39,12 @@ def shortfalls(program: DeletionProgram, weights: Floats, intercept: float) -> F
 
 @kernel
 def online_pass(
-    program: DeletionProgram, order: Ints, stream: Stream, step: float, adaptive: bool, tally: Tally
+    program: DeletionProgram,
+    order: Ints,
+    stream: Stream,
+    step: float,
+    adaptive: bool,
+    tally: DualTotals,
 ) -> None:
     """Step along each row's subgradient. Those steps also add up to a point of the dual."""
     weights, values, width = stream.weights, program.values, len(program.values)

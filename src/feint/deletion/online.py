@@ -6,7 +6,13 @@ import numpy as np
 
 from feint.core.types import Certificate
 from feint.deletion.losses import Stream, online_pass, shortfalls
-from feint.deletion.program import DeletionProgram, DeletionSolution, Tally, mean_loss, relative_gap
+from feint.deletion.program import (
+    DeletionProgram,
+    DeletionSolution,
+    DualTotals,
+    mean_loss,
+    relative_gap,
+)
 from feint.game.deletion import Hyperplane
 
 PASSES = 5
@@ -41,7 +47,7 @@ def solve_online(
         step = min(_ADAGRAD_STEP * math.sqrt(limit), limit)
     else:
         step = constant_step(program, stream.totals[0] + passes * count)
-    tally = Tally.zero(len(program.values))
+    tally = DualTotals.zero(len(program.values))
     for _ in range(passes):
         online_pass(program, random.permutation(count), stream, step, adaptive, tally)
     average = stream.weights - stream.lag / stream.totals[0]

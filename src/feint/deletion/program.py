@@ -57,7 +57,7 @@ class DeletionProgram(NamedTuple):
         )
 
 
-class Tally(NamedTuple):
+class DualTotals(NamedTuple):
     """All that the dual's value needs of a point (u, p), summed over each class's rows."""
 
     mass: Floats  # Σ u
@@ -66,7 +66,7 @@ class Tally(NamedTuple):
     struck: Floats  # Σ p, for each feature; it counts only with noise
 
     @classmethod
-    def zero(cls, width: int) -> "Tally":
+    def zero(cls, width: int) -> "DualTotals":
         return cls(np.zeros(2), np.zeros(2), np.zeros((2, width)), np.zeros((2, width)))
 
     def bound(self, program: DeletionProgram, repeats: float = 1.0) -> float:

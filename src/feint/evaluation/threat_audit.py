@@ -1,7 +1,6 @@
 """Every figure of an audit against one threat."""
 
 import math
-from feint.evaluation.one_change import largest_changes
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -22,6 +21,7 @@ from feint.evaluation.figures import (
     PolicyUnderThreat,
     ThreatDetails,
 )
+from feint.evaluation.one_change import largest_changes
 from feint.evaluation.tables import Segments, gains, retries, share_table
 from feint.evaluation.two_fold import TwoFoldSplit, sampled
 from feint.evaluation.unsaved_baselines import unsaved_baselines
@@ -76,7 +76,9 @@ class ThreatAudit:
         game, weights = self.game, self.game.weights
         methods = {"policy": (self.rule, game)}
         methods |= {"against": other.meeting(game)} if other else {}
-        methods |= {name: (rule, affordable(game, rule, self.rule)) for name, rule in self.baselines.items()}
+        methods |= {
+            name: (rule, affordable(game, rule, self.rule)) for name, rule in self.baselines.items()
+        }
         measured = measure_each(methods, attack)
         own_score = self.fitted is not None and self.fitted.own_score
         models = baseline_models(self.baselines, self.rule, own_score)
@@ -121,7 +123,15 @@ class ThreatAudit:
             },
             "by_changes": sweeps.limited(rule, game, limits, usual),
             "one_change": [
-{"column": own.name, "cost": own.cost, "allowed": own.allowed, "fall": None if math.isinf(own.fall) else own.fall, "exact": own.exact} for own in largest_changes(rule, game)],
+                {
+                    "column": own.name,
+                    "cost": own.cost,
+                    "allowed": own.allowed,
+                    "fall": None if math.isinf(own.fall) else own.fall,
+                    "exact": own.exact,
+                }
+                for own in largest_changes(rule, game)
+            ],
             **self._evasions(row_numbers),
         }
 

@@ -40,7 +40,9 @@ def unsaved_baselines(
     boosted = [boosted_baselines(half) for half in split.games[::-1]]
     for name in filter(boosted[1].__contains__, boosted[0]):
         tried = split.reweighted(affordable(game, boosted[0][name], rule))
-        measured[name] = tried.joined(list(map(measure, (own[name] for own in boosted), tried.games)))
+        measured[name] = tried.joined(
+            list(map(measure, (own[name] for own in boosted), tried.games))
+        )
         models |= baseline_models({name: boosted[0][name]}, rule, own_score=True)
     measured["at_random"] = measured.pop("at_random")  # it comes last
     return measured, models

@@ -70,7 +70,7 @@ class _Rises(_StepBasis):
         return Curve.from_split(own.thresholds, own.heights[:, None], self._actions)
 
 
-class _Splits(_StepBasis):
+class _ActionSteps(_StepBasis):
     """For several actions, α holds the probabilities themselves, as `ActionRegion` orders them."""
 
     def __init__(self, game: Game, thresholds: Floats) -> None:
@@ -108,7 +108,7 @@ class StepProgram:
         if (override := game.budget.override) is not None:
             thresholds = np.append(thresholds[thresholds < override], override)
         self._frontiers, self._thresholds = attacked.frontiers, thresholds
-        self._basis = basis = (_Splits if len(game.budget.actions) > 1 else _Rises)(
+        self._basis = basis = (_ActionSteps if len(game.budget.actions) > 1 else _Rises)(
             game, thresholds
         )
         self.curve = basis.curve

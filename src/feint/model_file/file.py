@@ -2,13 +2,13 @@
 
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pathlib import Path
 from feint.core.errors import InputError
-from feint.scores.trees.file_kinds import library_of
 from feint.model_file import container
 from feint.model_file.common import CommandLine
+from feint.scores.trees.file_kinds import library_of
 
 if TYPE_CHECKING:
     from feint.deletion.fitted import FittedClassifier
@@ -26,7 +26,7 @@ def read_model(path: str | os.PathLike[str], estimator: Any = None) -> ModelFile
     """`estimator` is the user's model, for a policy whose score a file cannot hold."""
     if Path(path).is_file() and (library := library_of(path)):
         raise InputError(
-            f"{path} is a model file of {library}, not of feint. Fit a policy over it first, as in: "
+            f"{path} is a model file of {library}, not of feint. Fit a policy over it first: "
             f"feint fit DATA --label COL --budget 5% --model {path} -o POLICY."
         )
     with container.reading(path) as state:

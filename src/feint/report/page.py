@@ -56,7 +56,9 @@ def filled(template: str, **values: object) -> str:
         "most_tree_attacks": MOST_TREE_ATTACKS,
         "plot": plot,
     }
-    return environment.get_template(template).render(values, version=__version__, fonts=Markup(_FONTS))
+    return environment.get_template(template).render(
+        values, version=__version__, fonts=Markup(_FONTS)
+    )
 
 
 def _svg(draw: Callable[..., object], height: float, number: int) -> Markup:

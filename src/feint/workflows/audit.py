@@ -24,8 +24,8 @@ from feint.evaluation.tables import Segments
 from feint.evaluation.threat_audit import OtherPolicy
 from feint.game.threat import Threat
 from feint.inspection.fitted import FittedPolicy
-from feint.io.options import FileOptions
 from feint.io.folders import parquet_parts
+from feint.io.options import FileOptions
 from feint.io.parquet import parquet_frames
 from feint.io.tables import Table, blaming, joined, read_table
 from feint.model_file.common import CommandLine

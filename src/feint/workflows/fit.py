@@ -18,7 +18,6 @@ from feint.evaluation.comparison import (
 from feint.evaluation.figures import Comparison
 from feint.game.game import Game
 from feint.inspection.baselines import fit_baselines
-from feint.inspection.boosting.cross_fitting import Boosting
 from feint.inspection.fitted import FittedPolicy
 from feint.inspection.settings import PolicySettings
 from feint.inspection.training import Training, train

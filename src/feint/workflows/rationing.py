@@ -38,7 +38,7 @@ class Drawn:
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _Rationing:
     """Both tables have a row for each of the ladder's steps, and a column for each action."""
 
     ladder: Ladder
@@ -119,7 +119,7 @@ def _new_rows(drawn: Iterable[Drawn], log: DecisionLog, ladder: Ladder) -> tuple
 
 def _plan(
     drawn: Iterable[Drawn], new: Bools | None, rooms: Mapping[int, int], ladder: Ladder
-) -> tuple[_Plan, dict[int, float]]:
+) -> tuple[_Rationing, dict[int, float]]:
     """Also what each action that has smaller curves asks for."""
     scores = ladder.step_scores
     table, asked, settled = ladder.probabilities(scores), {}, 0
@@ -140,7 +140,7 @@ def _plan(
             asked[action] = float(demand[0])
         settled = action + 1
     firmness[ladder.overridden(scores)] = OVERRIDDEN
-    return _Plan(ladder, table if laddered else None, firmness), asked
+    return _Rationing(ladder, table if laddered else None, firmness), asked
 
 
 def _census(drawn: Iterable[Drawn], new: Bools | None, ladder: Ladder) -> tuple[Floats, float]:

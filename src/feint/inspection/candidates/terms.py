@@ -29,7 +29,7 @@ _FIRST_LEAN, _MOST_LEAN = 0.1, 2.0
 _SLIVER = 1e-6  # of the traffic
 
 
-class _Terms(NamedTuple):
+class _TermsRecipe(NamedTuple):
     cut: float
     lean: float
     score: AdditiveScore
@@ -40,7 +40,7 @@ class _Terms(NamedTuple):
 def terms_contender(game: Game, gate: Gate, trees: BoostedFit | None) -> Contender | None:
     """The `trees` of all columns steady the labels. None if a gate leaves nothing to decide."""
     spend = worth_spending(game, (trees or gate.locked).scores)
-    trainer, folds, best = _Trainer(game, gate, trees, spend), gate.locked.folds, None
+    trainer, folds, best = _TermsTrainer(game, gate, trees, spend), gate.locked.folds, None
     assert folds is not None
     for cut in dict.fromkeys(gate.cut(share * gate.most) for share in _GATE_SHARES):
         if not trainer.has_choice(cut):
@@ -63,7 +63,7 @@ def terms_contender(game: Game, gate: Gate, trees: BoostedFit | None) -> Contend
     return Contender("gated additive", loss, partial(rescaled, game, folds, final, gated, attacked))
 
 
-class _Trainer:
+class _TermsTrainer:
     def __init__(self, game: Game, gate: Gate, trees: BoostedFit | None, spend: float) -> None:
         self._game, self._gate, self._budget = game, gate, spend
         self._weights = cache(partial(steadied, game, trees))
@@ -83,7 +83,7 @@ class _Trainer:
         with_attacks = np.unique(folds[outside & (self._game.weights.value > 0)])
         return len(with_attacks) > 1 and _SLIVER < self._spend(cut) < 1 - _SLIVER
 
-    def tuned(self, cut: float, start: _Terms | None) -> _Terms:
+    def tuned(self, cut: float, start: _TermsRecipe | None) -> _TermsRecipe:
         """With the lean too, which takes turns with the levels."""
         lean, theta = (_FIRST_LEAN, None) if start is None else (start.lean, start.theta)
         terms = self.fit(cut, lean, None, theta)
@@ -102,7 +102,7 @@ class _Trainer:
 
     def fit(
         self, cut: float, lean: float, fold: int | None, theta: Floats | None, steps: int = _STEPS
-    ) -> _Terms:
+    ) -> _TermsRecipe:
         """Without the rows of this `fold`."""
         locked, weights = self._gate.locked, self._weights(fold)
         outside = (locked.scores < cut) & (locked.folds != fold)
@@ -115,7 +115,7 @@ class _Trainer:
         attacks = self._game.counts[outside] @ weights.malicious[outside]
         stopped = 1 - loss(scores + offset)[0] / attacks
         gain = (weights.value - weights.alarms) @ ~outside + stopped * (weights.value @ outside)
-        return _Terms(cut, lean, score, theta, float(gain))
+        return _TermsRecipe(cut, lean, score, theta, float(gain))
 
     def _loss(self, cut: float, rows: Bools, weights: LossWeights) -> OwnLoss:
         attacks = float(self._game.counts[rows] @ weights.malicious[rows])

@@ -32,7 +32,7 @@ async def patiently(work: Callable[..., Result], *arguments: Any) -> Result:
         await asyncio.sleep(_RETRY_SECONDS)
 
 
-class _Request(NamedTuple):
+class _Waiting(NamedTuple):
     events: Sequence[Event]
     answer: asyncio.Future[list[Decision]]
     deadline: float
@@ -41,12 +41,12 @@ class _Request(NamedTuple):
 class Batcher:
     def __init__(self, service: DecisionService) -> None:
         self._service = service
-        self._waiting: deque[_Request] = deque()
+        self._waiting: deque[_Waiting] = deque()
         self._draining: asyncio.Task[None] | None = None
 
     def decide(self, events: Sequence[Event]) -> asyncio.Future[list[Decision]]:
         answer = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Request(events, answer, time.monotonic() + PATIENCE))
+        self._waiting.append(_Waiting(events, answer, time.monotonic() + PATIENCE))
         if self._draining is None or self._draining.done():
             self._draining = asyncio.create_task(self._drain())
         return answer
@@ -76,7 +76,7 @@ class Batcher:
             if seen >= _REQUESTS_AWAITED:
                 return
 
-    def _answer(self, batch: list[_Request]) -> None:
+    def _answer(self, batch: list[_Waiting]) -> None:
         """A bad request fails alone: halving finds it."""
         try:
             made = iter(self._service.decide([*chain.from_iterable(one.events for one in batch)]))
@@ -95,7 +95,7 @@ class Batcher:
         self._answer(batch[len(batch) // 2 :])
 
 
-def _fail(requests: list[_Request], error: Exception) -> None:
+def _fail(requests: list[_Waiting], error: Exception) -> None:
     for request in requests:
         if not request.answer.cancelled():
             request.answer.set_exception(error)
