@@ -8,7 +8,7 @@ from feint.runtime.delays import Delays
 from feint.runtime.detection import Detection, EventBlock
 from feint.runtime.estimate import Estimator
 from feint.runtime.intervals import Interval
-from feint.runtime.tally import Tally
+from feint.runtime.tally import EventTally
 
 
 def events_of(probability, action, verdict, stops=(1.0,), **others):
@@ -41,7 +41,7 @@ def evidence(events, delays=None, maturity=0.0, rate=None, actions=()):
     if delays:
         measured = Interval(rate, rate, rate) if rate else detection.measured_rate(events)
         detection = replace(detection, rate=measured)
-    tally = Tally(detection, actions)
+    tally = EventTally(detection, actions)
     tally.add(events)
     return detection, events.take(events.judged | events.reported), tally
 

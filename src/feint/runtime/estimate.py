@@ -20,7 +20,7 @@ from feint.runtime.intervals import (
     sampling_variance,
     squared_by_unit,
 )
-from feint.runtime.tally import EventCounts, Exposure, Tally
+from feint.runtime.tally import EventCounts, EventTally, Exposure
 
 Unit: TypeAlias = Literal["events", "amount", "weight"]
 _LOWEST_RATE, _NUDGE = 1e-9, 0.01
@@ -38,7 +38,7 @@ class Totals(NamedTuple):
         return self.caught.share_beside(self.missed)
 
 
-class _Terms(NamedTuple):
+class _Contributions(NamedTuple):
     """What each detected attack adds to one figure."""
 
     known: Floats  # the chance that the attack itself belongs to it
@@ -47,8 +47,8 @@ class _Terms(NamedTuple):
     drawn: Floats
     detection: Floats
 
-    def take(self, rows: Ints) -> "_Terms":
-        return _Terms(*(part[rows] for part in self))
+    def take(self, rows: Ints) -> "_Contributions":
+        return _Contributions(*(part[rows] for part in self))
 
     @property
     def total(self) -> Floats:
@@ -63,7 +63,9 @@ class _Place(NamedTuple):
     counts: EventCounts
 
 
-def _terms(detection: Detection, attacks: EventBlock, figure: Measured, rate: float) -> _Terms:
+def _terms(
+    detection: Detection, attacks: EventBlock, figure: Measured, rate: float
+) -> _Contributions:
     chances, passes = detection.chances(attacks, rate), 1 - attacks.stopping
     # An attack with a verdict and no report is likelier to have been stopped than most.
     quiet = ~attacks.got_through
@@ -75,7 +77,7 @@ def _terms(detection: Detection, attacks: EventBlock, figure: Measured, rate: fl
     # One whose event was sure to go undetected, as the log has it, stands only for itself.
     chance, drawn = (np.where(p > 0, p, 1.0) for p in (chances.detection, chances.drawn))
     passed, waiting = (hidden / chance for hidden in chances.hidden(figure))
-    return _Terms(known, passed, waiting, drawn, chance)
+    return _Contributions(known, passed, waiting, drawn, chance)
 
 
 def missed_weights(detection: Detection, attacks: EventBlock, rate: float) -> Floats:
@@ -95,12 +97,12 @@ class Estimator:
     """The figures in one unit. `labelled` holds at least every known attack."""
 
     def __init__(
-        self, detection: Detection, labelled: EventBlock, tally: Tally, unit: Unit = "events"
+        self, detection: Detection, labelled: EventBlock, tally: EventTally, unit: Unit = "events"
     ) -> None:
         self._detection, self._labelled, self._tally, self._unit = detection, labelled, tally, unit
         self._attacks = attacks = labelled.take(detection.detected(labelled))
         self._size = size = self._sizes(attacks)
-        self._cached: dict[tuple[Measured, float], _Terms] = {}
+        self._cached: dict[tuple[Measured, float], _Contributions] = {}
         counts = tally.counts()
         self._informed = bool(counts.verdicts or detection.delays)
         if size.any():
@@ -150,7 +152,7 @@ class Estimator:
             return np.ones(len(events.action))
         return events.amount if self._unit == "amount" else events.weight
 
-    def _terms(self, figure: Measured, rate: float) -> _Terms:
+    def _terms(self, figure: Measured, rate: float) -> _Contributions:
         if (figure, rate) not in self._cached:
             self._cached[figure, rate] = _terms(self._detection, self._attacks, figure, rate)
         return self._cached[figure, rate]

@@ -13,7 +13,7 @@ from feint.core.types import Floats
 from feint.runtime.detection import Detection, EventBlock
 from feint.runtime.estimate import missed_weights
 from feint.runtime.intervals import squared_by_unit
-from feint.runtime.tally import EventCounts, Tally
+from feint.runtime.tally import EventCounts, EventTally
 from feint.scores.histogram import HeldOutMisses, ScoreHistogram
 
 # An alarm needs an excess that is large, and that chance seldom gives. The models share the first
@@ -32,7 +32,10 @@ class Excess:
 
 
 def excesses(
-    detection: Detection, labelled: EventBlock, tally: Tally, histograms: dict[int, ScoreHistogram]
+    detection: Detection,
+    labelled: EventBlock,
+    tally: EventTally,
+    histograms: dict[int, ScoreHistogram],
 ) -> list[Excess]:
     """For each model that has held-out figures: all of its events, and then each period."""
     held = {model: one.held_out for model, one in histograms.items() if one.held_out}

@@ -47,7 +47,7 @@ class Exposure(NamedTuple):
     dark_detection: float  # Σ π over those events
 
 
-class Tally:
+class EventTally:
     """Sums for each model, period and action. The last action is "allow"."""
 
     def __init__(self, detection: Detection, actions: Iterable[int] = ()) -> None:

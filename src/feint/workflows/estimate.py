@@ -15,7 +15,7 @@ from feint.runtime.excess import Excess, excesses
 from feint.runtime.intervals import Interval
 from feint.runtime.log import DecisionLog, LoggedModel
 from feint.runtime.log_reader import DAY, Calendar, LogReader, Span, Window
-from feint.runtime.tally import Tally
+from feint.runtime.tally import EventTally
 from feint.workflows.outcomes import MatchedOutcomes, OutcomeTable, match_outcomes
 from feint.workflows.verdicts import VerdictTable
 
@@ -45,7 +45,7 @@ class EstimateResult:
     detection: Detection
     labelled: EventBlock  # the known attacks, and the benign verdicts if they were asked for
     ids: pl.Series  # of those
-    tally: Tally
+    tally: EventTally
     outcomes: MatchedOutcomes | None
     units: int
     rationed: int  # the events whose probability a capacity lowered
@@ -79,7 +79,7 @@ def estimate_log(
         within = rows["time"].is_between(*window, closed="left")
         labelled = labelled.take(within.to_numpy())
 
-        tally, watch = Tally(detection, range(len(reader.actions))), DriftWatch(reader, span)
+        tally, watch = EventTally(detection, range(len(reader.actions))), DriftWatch(reader, span)
         for block in reader.rows(window):
             tally.add(reader.events(block, labels, calendar))
             watch.add(block)
