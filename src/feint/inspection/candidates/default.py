@@ -21,6 +21,7 @@ from feint.inspection.candidates.gate import (
 )
 from feint.inspection.candidates.step import step_contender
 from feint.inspection.candidates.terms import terms_contender
+from feint.inspection.folds import usable_folds
 from feint.inspection.score_choice import ScoreChoice
 
 _LEAST_ATTACKS = 100  # with fewer, trees learn little, and the choice would be noise
@@ -34,7 +35,9 @@ def train_score(game: Game, boosting: Boosting, alone: bool = True) -> Candidate
     if skipped := _why_not_boost(game, boosting):
         return train_bounded_score(game)._replace(choice=ScoreChoice("additive", {}, skipped))
     assert boosting.folds is not None
-    additive = bounded_contender(game, boosting.folds)
+    # Without a gate the additive score is the favourite, and more folds choose its box better.
+    folds = None if has_gate(game) else usable_folds(game)
+    additive = bounded_contender(game, boosting.folds if folds is None else folds)
     if additive.loss < _least_boosted_loss(game):
         skipped = "no column is locked, and changes are too cheap for one to win"
         return additive.finish()._replace(choice=ScoreChoice("additive", {}, skipped))
