@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMClassifier
 
 from experiments.data import data_file
 
@@ -18,16 +19,22 @@ class LockedTable(NamedTuple):
     budget: float
 
 
-def locked_table(name: str) -> LockedTable:
-    """Two thirds of the table. The budget is a tenth above the share of attacks."""
+def locked_table(name: str, share: float = 2 / 3) -> LockedTable:
+    """This share of the table's rows. The budget is a tenth above the share of attacks."""
     X, y, mutable, rate = _read(name)
     benign = y.index[~y]
     attacks = y[y].sample(min(y.sum(), round(len(benign) * rate / (1 - rate))), random_state=0)
     rows = np.random.default_rng(0).permutation(benign.union(attacks.index))
-    rows = rows[: 2 * len(rows) // 3]
+    rows = rows[: int(share * len(rows))]
     X = X.loc[rows].astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
     X.columns = X.columns.str.replace(":", "_")  # which LightGBM refuses in a name
     return LockedTable(X, y[rows], X.columns[~mutable].tolist(), 1.1 * rate)
+
+
+def lightgbm(**options: object) -> LGBMClassifier:
+    """The rival that a good team would train."""
+    usual = {"n_estimators": 200, "learning_rate": 0.05, "num_leaves": 15, "colsample_bytree": 0.8}
+    return LGBMClassifier(**usual | options, n_jobs=1, verbose=-1)
 
 
 def _read(name: str) -> tuple[pd.DataFrame, pd.Series, np.ndarray, float]:

@@ -10,12 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import scipy.sparse as sp
-from lightgbm import LGBMClassifier
 from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.harness import report, side_by_side, status_bytes
-from benchmarks.locked_tables import LOCKED_TABLES, locked_table
+from benchmarks.locked_tables import LOCKED_TABLES, lightgbm, locked_table
 from experiments.data import enron_words
 from feint import InspectionPolicy, Threat
 from feint.api.policy import fitted_policy
@@ -40,14 +39,7 @@ def peak_above_import(matrix: Path, y: Labels, delta: float) -> int:
 def against_lightgbm(name: str) -> bool:
     table = locked_table(name)
     policy = InspectionPolicy(budget=table.budget, threat=Threat(immutable=table.locked))
-    trees = LGBMClassifier(
-        n_estimators=200,
-        learning_rate=0.05,
-        num_leaves=15,
-        colsample_bytree=0.8,
-        n_jobs=1,
-        verbose=-1,
-    )
+    trees = lightgbm()
     times = side_by_side(
         lambda: policy.fit(table.X, table.y), lambda: trees.fit(table.X, table.y), repeats=3
     )
@@ -70,7 +62,7 @@ def on_words() -> list[bool]:
             lambda: LogisticRegression(max_iter=1000).fit(X, y),
             repeats=7,
         )
-        met.append(report(f"fit at delta {delta:g} / LogisticRegression.fit", *times, "s", 6))
+        met.append(report(f"fit at delta {delta:g} / LogisticRegression.fit", *times, "s", 2))
 
     fitted = fitted_policy(fit(X, y, 1.0))
     attacks = fitted.rule.schema.rows(X[y == 1])
@@ -83,7 +75,7 @@ def on_words() -> list[bool]:
         repeats=300,
     )
     name = f"frontiers to depth {DEPTH} / matrix-vector product"
-    met.append(report(name, 1e3 * times[0], 1e3 * times[1], "ms", 8))
+    met.append(report(name, 1e3 * times[0], 1e3 * times[1], "ms", 4))
 
     with tempfile.TemporaryDirectory() as folder:
         matrix = Path(folder) / "matrix.npz"

@@ -3,11 +3,13 @@
 import numpy as np
 from lightgbm import LGBMClassifier
 from numpy.typing import NDArray
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import train_test_split
 
 from benchmarks.harness import report, side_by_side
+from benchmarks.locked_tables import lightgbm, locked_table
 from experiments.data import spambase
-from feint import Threat
+from feint import InspectionPolicy, Threat
 from feint.attacks.evasions import Points
 from feint.attacks.trees.attacker import WIDTH, TreeAttacker
 from feint.data import inputs
@@ -82,6 +84,20 @@ def measure(name: str, X: Floats, y: NDArray, timed: int | None) -> list[bool]:
     return [*met, report(f"{name}: search by predict / ours, a row", *times, "ms", 20, True)]
 
 
+def over_a_users_trees() -> bool:
+    table, trees = locked_table("sites"), lightgbm(n_estimators=300)
+    model = FrozenEstimator(lightgbm(n_estimators=300).fit(table.X[::2], table.y[::2]))
+    policy = InspectionPolicy(model, budget=table.budget, threat=Threat(immutable=table.locked))
+    times = side_by_side(
+        lambda: policy.fit(table.X[1::2], table.y[1::2]),
+        lambda: trees.fit(table.X[::2], table.y[::2]),
+        repeats=1,
+    )
+    print(f"  its certificate is {'exact' if policy.certificate_.exact else 'not exact'}")
+    return report("a policy over 300 LightGBM trees on sites / fitting them", *times, "s", 20)
+
+
 def run() -> list[bool]:
     X, y = spambase()
-    return measure("flags", (X > 0).astype(float), y, None) + measure("numbers", X, y, 10)
+    met = measure("flags", (X > 0).astype(float), y, None) + measure("numbers", X, y, 10)
+    return [*met, over_a_users_trees()]
