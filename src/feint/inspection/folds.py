@@ -79,4 +79,6 @@ def budgets_of(
     below = np.append(0, np.cumsum(np.tile(shares, len(models))[order]))
     ranks = sum(below[np.searchsorted(pooled[order], crossed, side)] for side in _SIDES)
     ranks = np.minimum(ranks / (2 * below[-1]), 1)
-    return own, (np.quantile(own[0], ranks, method="inverted_cdf", weights=shares), shares)
+    ranked = np.quantile(own[0], ranks, method="inverted_cdf", weights=shares), shares
+    # A score that has learnt few rows by heart ranks new ones higher among them than its folds do.
+    return (own, ranked, (crossed, shares)) if game.budget_is_thin else (own, ranked)
