@@ -182,9 +182,9 @@ def test_a_stored_model_keeps_what_its_moves_copy_and_no_other_rows(tmp_path):
         replace(threat, delta=0.01),
         Threat(moves=[Move("m", columns=["count", "kind"])]),
     )
-    expected = feint.best_response(policy, X[:9], threat=strong)
+    expected = feint.best_response(policy, X, threat=strong)
     assert any("new device" in changes for changes in expected.edits)
     for kept in feint.load(tmp_path / "policy.feint"), pickle.loads(pickle.dumps(policy)):
-        pd.testing.assert_frame_equal(feint.best_response(kept, X[:9], threat=strong).X, expected.X)
+        pd.testing.assert_frame_equal(feint.best_response(kept, X, threat=strong).X, expected.X)
         with pytest.warns(feint.FeintWarning, match="'m' copies.*the rows given here"):
             feint.evaluate(kept, X, Y, threat=later)

@@ -65,14 +65,14 @@ def test_a_users_model_is_saved_without_pickle(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["1-command-line", "1-naive-bayes", "2-trees", "2-text-and-threats"]
+    "name", ["1-command-line", "1-naive-bayes", "2-trees", "2-text-and-threats", "3-money", "3-gated"]
 )
 def test_every_format_still_opens(name, run, monkeypatch):
     model, rows = FIXTURES / f"format-{name}.feint", FIXTURES / "format-1-rows.csv"
     monkeypatch.setenv("FEINT_KEY", "fixture")
     found = pl.read_csv(run("decide", model, rows, "--id", "ref").out.encode())
     expected = pl.read_csv(FIXTURES / f"format-{name}.csv")
-    assert found["inspect"].equals(expected["inspect"])
+    assert found.drop("score", "probability").equals(expected.drop("score", "probability"))
     np.testing.assert_allclose(found["score", "probability"], expected["score", "probability"])
     assert "After they adapt" in run("audit", model, rows, "--label", "fraud").out
     assert feint.load(model).certificate_.exact
@@ -121,6 +121,29 @@ def test_every_array_is_checked_before_a_kernel_sees_it(saved, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["2-trees", "2-text-and-threats", "2-hardened"])
+def test_a_file_of_format_2_keeps_every_value_when_saved_again(name, tmp_path):
+    def values(path):
+        """By their place in the manifest, with each array's bytes for its name."""
+        contents = members(path)
+
+        def leaves(node, place):
+            if isinstance(node, dict) and "$array" in node:
+                yield place, contents[node["$array"]]
+            elif isinstance(node, dict | list):
+                for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+                    yield from leaves(value, (*place, key))
+            else:
+                yield place, node
+
+        return dict(leaves(json.loads(contents["manifest.json"]), ()))
+
+    original, again = FIXTURES / f"format-{name}.feint", tmp_path / "again.feint"
+    feint.load(original).save(again)
+    before, after = values(original), values(again)
+    assert [place for place in before if after[place] != before[place]] == [("format_version",)]
+
+
+@pytest.mark.parametrize("name", ["3-money", "3-gated"])
 def test_load_and_save_keep_what_the_command_stored(name, tmp_path):
     original, again = FIXTURES / f"format-{name}.feint", tmp_path / "again.feint"
     feint.load(original).save(again)

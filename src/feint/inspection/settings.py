@@ -18,7 +18,7 @@ from feint.game.game import LossWeights
 from feint.game.threat import Threat
 from feint.inspection.parity.basis import ParityBasis
 
-_MARGIN = 0.1  # by default, on the score basis
+_MARGIN = 0.1  # by default, on the score basis; it is what a stored null means, too
 _COSTS_OF_ACTIONS = (
     "Each action has its own cost for false alarms, so the policy takes none. Give the actions a "
     "false_alarm_cost, or for one that differs by row, a false_alarm_share."
@@ -61,8 +61,7 @@ class PolicySettings:
         sure, override, threats = self.budget_confidence, self.override, _as_threats(self.threat)
         actions = None if self.actions is None else as_actions(self.actions)
         budget = self.budget if actions is None else total_budget(actions)
-        margin = (0.0 if self.parity else _MARGIN) if self.margin is None else self.margin
-        static = self.max_static_loss
+        margin, static = self.margin, self.max_static_loss
         plain = {
             "budget": number_in("The budget", budget, 0, 1, "(]"),
             "threat": threats if len(threats) > 1 else threats[0],
@@ -76,8 +75,8 @@ class PolicySettings:
             "override": None if override is None else _as_score(override),
             "columns": None if self.columns is None else dict(self.columns),
             "random_state": _as_seed(self.random_state),
-            "actions": actions,
-            "margin": number_in("The margin", margin, 0, 1, "[)"),
+            "actions": actions and list(actions),
+            "margin": None if margin is None else number_in("The margin", margin, 0, 1, "[)"),
             "max_static_loss": (
                 None if static is None else number_in("The largest static loss", static, 0, 1, "[)")
             ),
@@ -114,7 +113,13 @@ class PolicySettings:
 
     def as_budget(self) -> Budget:
         limits = self.budget, self.floor, self.budget_confidence, self.override
-        return Budget(*limits, tuple(self.actions or ()), self.margin or 0.0)
+        return Budget(*limits, tuple(self.actions or ()), self.margin_used)
+
+    @property
+    def margin_used(self) -> float:
+        if self.margin is None:
+            return 0.0 if self.parity else _MARGIN
+        return self.margin
 
     @property
     def parity(self) -> ParityBasis | None:

@@ -78,7 +78,7 @@ class StepLearner:
     def learn(self, budget: float) -> PolicySolution:
         plan = self._plan(budget)
         solver, option, loss = plan.solver, plan.option, None
-        if self._settings.margin:  # the certificate is that of the stated δ
+        if self._settings.margin_used:  # the certificate is that of the stated δ
             option = self._as_stated(option)
             pairs = zip(plan.games, self._stated, strict=True)
             games = [own.facing(stated.moves).with_budget(margin=0.0) for own, stated in pairs]

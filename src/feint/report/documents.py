@@ -40,7 +40,7 @@ def fit_document(result: FitResult, target: float | None, notes: list[str]) -> d
         "models": threats[0]["models"],
         "money": threats[0]["money"],
         "actions": action_settings(settings.actions, fitted.action_prices),
-        "margin": settings.margin,
+        "margin": settings.margin_used,
         "max_static_loss": settings.max_static_loss,
         "static": static
         and {"top_scores": static.top_scores, "caught": static.caught, "cost": static.cost},
