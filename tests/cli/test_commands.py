@@ -157,7 +157,7 @@ def test_audit_remembers_the_fits_choices(run, table, tmp_path):
             attack_value=rows["amount"],
         )
         assert report["results"]["policy"]["after"] == pytest.approx(vars(expected))
-        assert (len(report["results"]), report["warnings"]) == (4, [])
+        assert (len(report["results"]), report["warnings"]) == (6, [])
 
 
 @pytest.mark.slow

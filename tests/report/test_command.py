@@ -70,7 +70,7 @@ def test_another_model_meets_the_same_attacker_in_its_own_columns(run, model, ta
     study, rows = json.loads(result.out)["threats"][0], payments()
     threat = feint.Threat(delta=0.5, immutable=["channel"])
     expected = feint.evaluate(feint.load(old), rows, rows["fraud"] == "yes", threat=threat)
-    assert study["results"]["against"]["after"] == pytest.approx(vars(expected) | {"loss": 1 - expected.stopped})
+    assert study["results"]["against"]["after"] == pytest.approx(vars(expected))
     gain = study["results"]["policy"]["after"]["stopped"] - expected.stopped
     assert study["against"]["stopped"]["gain"] == pytest.approx(gain)
     assert "The other model was fitted to these very rows" in result.err
@@ -104,7 +104,7 @@ def test_every_fitted_threat_is_audited(audited, tmp_path):
     figures, page = audited(path)
     for threat, study in zip(threats, figures["threats"], strict=True):
         expected = feint.evaluate(feint.load(path), rows, rows["fraud"] == "yes", threat=threat)
-        assert study["results"]["policy"]["after"] == pytest.approx(vars(expected) | {"loss": 1 - expected.stopped})
+        assert study["results"]["policy"]["after"] == pytest.approx(vars(expected))
     assert "Threat 2 of 2: δ = 1," in page
 
 

@@ -28,12 +28,13 @@ def comparison(**rows):
     def figures(stopped, inspected=0.1, exact=True):
         shares = {"caught": stopped, "caught_worst": stopped, "stopped": stopped, "forfeited": 0.0}
         used = {"inspected": inspected, "inspected_after": inspected, "precision": 0.5}
-        own = {**shares, **used, "loss": 1 - stopped}
+        own = {**shares, **used}
         return {"before": own | {"exact": True}, "after": own | {"exact": exact}}
 
     models = {"top_scores": "logistic model", "boosted_top_scores": "boosted trees"}
     results = {name: figures(*own) for name, own in rows.items()}
-    return {"results": results, "models": models, "money": None}
+    losses = {name: dict.fromkeys(["before", "after"], 1 - own[0]) for name, own in rows.items()}
+    return {"results": results, "losses": losses, "models": models, "money": None}
 
 
 def test_a_winning_baseline_is_named_with_its_model():

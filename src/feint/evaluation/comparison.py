@@ -73,6 +73,9 @@ def comparison_of(
             name: {"before": _in_full(own.unadapted), "after": _in_full(own)}
             for name, own in measured.items()
         },
+        "losses": {
+            name: {"before": own.unadapted.loss(), "after": own.loss()} for name, own in measured.items()
+        },
         "models": dict(models),
         "money": money_of(game),
     }
@@ -80,7 +83,7 @@ def comparison_of(
 
 def _in_full(measured: Measurement) -> EvaluationFigures:
     evaluation = measured.after()
-    figures: EvaluationFigures = {**evaluation_figures(evaluation), "loss": measured.loss()}
+    figures = evaluation_figures(evaluation)
     return (
         figures
         if measured.actions is None

@@ -48,8 +48,7 @@ class EvaluationFigures(TypedDict):
     inspected: float
     inspected_after: float
     exact: bool
-    loss: NotRequired[float]  # these two are in the opening table alone
-    by_action: NotRequired[dict[str, ActionFigures]]
+    by_action: NotRequired[dict[str, ActionFigures]]  # in the opening table, if actions are named
 
 
 class Moments(TypedDict, Generic[Part]):
@@ -67,6 +66,7 @@ class Comparison(TypedDict):
 
     threat: ThreatFigures
     results: Results
+    losses: dict[str, Moments[float]]  # what is not stopped, plus the cost of false alarms
     models: dict[str, str]  # whose score each baseline uses
     money: Money | None
 
@@ -250,9 +250,10 @@ class OwnModelFigures(TypedDict):
 
 
 class PolicyFigures(AuditFigures):
-    threat: NotRequired[ThreatFigures]  # these five repeat the first threat's
+    threat: NotRequired[ThreatFigures]  # these six repeat the first threat's
     mutable_columns: NotRequired[list[str | int]]
     results: NotRequired[Results]
+    losses: NotRequired[dict[str, Moments[float]]]
     models: NotRequired[dict[str, str]]
     money: NotRequired[Money | None]
     kind: Literal["policy"]

@@ -90,6 +90,7 @@ class ThreatAudit:
         return {
             "threat": compared["threat"],
             "results": compared["results"],
+            "losses": compared["losses"],
             "models": compared["models"],
             "money": compared["money"],
             "retries": retries(measured["policy"]),

@@ -46,27 +46,32 @@ def of_money(money: Money | None) -> str:
 
 
 def pays_for_alarms(comparison: Comparison) -> bool:
-    after = (both["after"] for both in comparison["results"].values())
-    return any(own["loss"] + own["stopped"] > 1 + 1e-9 for own in after)
+    results = comparison["results"]
+    losses = losses_under_attack(comparison).items()
+    return any(loss + results[name]["after"]["stopped"] > 1 + 1e-9 for name, loss in losses)
+
+
+def losses_under_attack(comparison: Comparison) -> dict[str, float]:
+    return {name: both["after"] for name, both in comparison["losses"].items()}
 
 
 def best_baseline(comparison: Comparison) -> str:
-    results = comparison["results"]
-    rivals = [name for name in results if name not in ("policy", "against")]
-    return min(rivals, key=lambda name: results[name]["after"]["loss"])
+    losses = losses_under_attack(comparison)
+    return min((name for name in losses if name not in ("policy", "against")), key=losses.__getitem__)
 
 
 def of_winning_baseline(comparison: Comparison) -> str:
     """Nothing, unless a baseline does better under attack."""
     results, rival = comparison["results"], best_baseline(comparison)
     ours, theirs = results["policy"], results[rival]
-    if theirs["after"]["loss"] > ours["after"]["loss"] - _AHEAD:
+    losses = losses_under_attack(comparison)
+    if losses[rival] > losses["policy"] - _AHEAD:
         return ""
     lead = f"stops {percent(theirs['after']['stopped'])}, and feint's policy "
     lead += percent(ours["after"]["stopped"])
     if pays_for_alarms(comparison):
-        lead = f"has a loss of {percent(theirs['after']['loss'])}, and feint's policy one of "
-        lead += percent(ours["after"]["loss"])
+        lead = f"has a loss of {percent(losses[rival])}, and feint's policy one of "
+        lead += percent(losses["policy"])
     sentence = f'A baseline wins here. Under attack, "{method_names(comparison)[rival]}" {lead}.'
     spent = theirs["before"]["inspected"], ours["before"]["inspected"]
     if spent[0] > _MORE * spent[1]:
@@ -101,7 +106,8 @@ def comparison_paragraphs(
         lines.append(_line(title, headings, width))
         for name, both in results.items():
             own = both["after"] if adapted else both["before"]
-            line = _line(f"  {names[name]}", _cells(own)[: len(headings)], width)
+            loss = comparison["losses"][name]["after" if adapted else "before"]
+            line = _line(f"  {names[name]}", _cells(own, loss)[: len(headings)], width)
             lines.append(line if own["exact"] else f"{line}  not exact")
 
     policy, subject = results["policy"], "your model" if own_model else "feint"
@@ -159,9 +165,9 @@ def of_action_table(money: Money | None) -> str:
     )
 
 
-def _cells(own: EvaluationFigures) -> list[str]:
+def _cells(own: EvaluationFigures, loss: float) -> list[str]:
     shares = own["caught"], own["forfeited"], own["stopped"], own["inspected_after"]
-    return list(map(percent, (*shares, own["precision"], own["loss"])))
+    return list(map(percent, (*shares, own["precision"], loss)))
 
 
 def _line(title: str, cells: Sequence[str], width: int) -> str:

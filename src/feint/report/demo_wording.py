@@ -10,8 +10,8 @@ def demo_paragraphs(result: FitResult) -> list[str]:
     comparison, fitted = result.held_out[0], result.fitted
     results, names = comparison["results"], method_names(comparison)
     losses = {
-        name: (both["before"]["loss"], both["after"]["loss"])
-        for name, both in results.items()
+        name: (both["before"], both["after"])
+        for name, both in comparison["losses"].items()
         if name != "at_random"
     }
     ours = losses.pop("policy")

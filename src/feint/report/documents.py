@@ -37,6 +37,7 @@ def fit_document(result: FitResult, target: float | None, notes: list[str]) -> d
         "override": settings.override,
         "override_cost": fitted.override_cost,
         "threats": threats,
+        "losses": threats[0]["losses"],
         "models": threats[0]["models"],
         "money": threats[0]["money"],
         "actions": action_settings(settings.actions, fitted.action_prices),

@@ -15,6 +15,7 @@ from feint.report.comparison_wording import (
     best_baseline,
     budget_in_words,
     comparison_paragraphs,
+    losses_under_attack,
     method_names,
     of_winning_baseline,
     pays_for_alarms,
@@ -73,9 +74,10 @@ def findings(figures: PolicyFigures, audited: PolicyUnderThreat) -> list[str]:
             f"{percent(theirs['caught'])} caught and {percent(theirs['forfeited'])} forfeited."
         )
         if pays_for_alarms(audited):
+            losses = losses_under_attack(audited)
             sentences.append(
-                f"With the cost of false alarms, its loss is {percent(theirs['loss'])}, and the "
-                f"policy's {percent(after['loss'])}."
+                f"With the cost of false alarms, its loss is {percent(losses[rival])}, and the "
+                f"policy's {percent(losses['policy'])}."
             )
     if after["caught"] - after["caught_worst"] > _NOTICEABLE:
         sentences.append(

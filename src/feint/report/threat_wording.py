@@ -57,6 +57,7 @@ def described(figures: PolicyFigures, games: Sequence[Game]) -> PolicyFigures:
         "threat": first["threat"],
         "mutable_columns": first["mutable_columns"],
         "results": first["results"],
+        "losses": first["losses"],
         "models": first["models"],
         "money": first["money"],
         **figures,
