@@ -154,7 +154,7 @@ padding_cost = 0.0
 
 # Numbers whose change costs this much for each unit of distance, plus any entry under costs.
 [per_unit]
-# "account_age" = 0.05
+# account_age = 0.05
 
 # Steps that change several columns at one cost. Repeat the block for each. A move gives the
 # columns of set those values, and its other columns the values of any one row of the fit.

@@ -42,9 +42,11 @@ def boost(table: BinnedTable, rows: Bools, tuning: Tuning, seed: int) -> Boosted
     from sklearn.ensemble import HistGradientBoostingClassifier  # deciding does without it
 
     inputs = [bins.inputs(rows, table.labels[rows], table.weight[rows]) for bins in table.bins]
-    X, y, weight = _examples(table, inputs, rows)
+    # Each split draws its columns by place, so they go by name: a table's own order means nothing.
+    order = np.argsort([table.schema.name(j) for j in table.columns.tolist()] or [0])
+    X, y, weight = _examples(table, inputs, order, rows)
     X[:, np.isnan(X).all(axis=0)] = 0.0
-    others = _examples(table, inputs, ~rows)
+    others = _examples(table, inputs, order, ~rows)
     stopping = len(np.unique(others[1])) == 2
     rarer = np.bincount(y, weight).min()
     model = HistGradientBoostingClassifier(
@@ -55,7 +57,7 @@ def boost(table: BinnedTable, rows: Bools, tuning: Tuning, seed: int) -> Boosted
         l2_regularization=tuning.penalty,
         max_features=tuning.column_share,
         max_bins=int(max([2, *(np.nanmax(own) + 1 for own in inputs)])),
-        monotonic_cst=table.monotone if table.monotone.any() else None,
+        monotonic_cst=table.monotone[order] if table.monotone.any() else None,
         early_stopping=stopping,
         n_iter_no_change=_PATIENCE,
         random_state=seed % 2**32,
@@ -65,18 +67,20 @@ def boost(table: BinnedTable, rows: Bools, tuning: Tuning, seed: int) -> Boosted
         model.fit(X, y, weight, **(dict(zip(_VALIDATION, others, strict=True)) if stopping else {}))
     kept = int(model.validation_score_[1:].argmax()) + 1 if stopping else tuning.trees
     trees = [predictor.nodes for (predictor,) in model._predictors[:kept]]
+    for nodes in trees:
+        nodes["feature_idx"] = order[nodes["feature_idx"]]
     return _as_score(trees, float(model._baseline_prediction.item()), table, inputs)
 
 
 def _examples(
-    table: BinnedTable, inputs: Sequence[Floats], rows: Bools
+    table: BinnedTable, inputs: Sequence[Floats], order: Ints, rows: Bools
 ) -> tuple[Floats, Ints, Floats | None]:
     """A row whose label is a probability comes once in each class."""
     masses = rows * table.weight * np.array([1 - table.labels, table.labels])
     y, row = np.nonzero(masses)
     X = np.zeros((len(row), max(len(inputs), 1)), order="F")
-    for c, (own, bins) in enumerate(zip(inputs, table.bins, strict=True)):
-        X[:, c] = own[bins.level[row]]
+    for place, c in enumerate(order[: len(inputs)]):
+        X[:, place] = inputs[c][table.bins[c].level[row]]
     return X, y, None if (masses[y, row] == 1).all() else masses[y, row]
 
 
