@@ -217,7 +217,7 @@ def test_pitfalls_are_warned_of(run, table):
     assert "'ref' looks like an id" in err
     assert "'serial' looks like an id" in err
     assert "--base-rate" in err
-    assert err.count("Warning") == 5
+    assert err.count("Warning") == 6  # one says that 'ref' is read as categories
 
 
 def cell(column, value):

@@ -1,26 +1,34 @@
 """Numba, which is slow to import. `kernels` loads this module when a kernel is first needed."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
 
+from feint.core.progress import task
+
 
 class _ForgivingCache(FunctionCache):  # type: ignore[misc]
     """A cache only saves time, so a damaged file or a full disk costs a compilation, no more."""
 
+    _progress = ExitStack()
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            compiled = super().load_overload(signature, context)
         except Exception:  # unpickling may raise anything
+            compiled = None
             with suppress(OSError):
                 self.flush()
-            return None
+        if compiled is None:  # Numba now compiles it, and then saves it
+            self._progress = ExitStack()
+            self._progress.enter_context(task("Compiling, only this once"))
+        return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(Exception):  # saving reads the index too
+        with self._progress, suppress(Exception):  # saving reads the index too
             super().save_overload(signature, compiled)
 
 
