@@ -28,6 +28,7 @@ def test_a_signal_leaves_no_temporary_file(many_rows, tmp_path, number):
         process.stdin.write(many_rows)
         process.stdin.flush()
         process.send_signal(number)
+        process.stdin.close()  # a signal that comes just before a read is heard just after it
         assert process.wait(120) == 128 + number
     assert set(tmp_path.iterdir()) == before
 

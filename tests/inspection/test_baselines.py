@@ -1,6 +1,9 @@
 from dataclasses import replace
 
+import json
+
 import numpy as np
+import polars as pl
 import pandas as pd
 import pytest
 from sklearn.frozen import FrozenEstimator
@@ -110,3 +113,16 @@ def test_with_an_amount_the_boosted_baseline_ranks_by_expected_loss():
 
 def test_wide_tables_get_no_boosted_baseline():
     assert not boosted_baselines(game_of(*flags(60, 400)))
+
+
+@pytest.mark.slow
+def test_free_padding_does_not_defeat_the_baselines(run, tmp_path):
+    rng = np.random.default_rng(0)
+    spam = rng.random(800) < 0.3
+    words = np.array([["lunch", "agenda", "thanks", "today"], ["prize", "winner", "free", "today"]])
+    bodies = [" ".join(rng.choice(words[int(own)], 3)) for own in spam]
+    frame = pl.DataFrame({"body": [f"{text} n{k % 97}" for k, text in enumerate(bodies)], "spam": spam})
+    frame.write_csv(table := tmp_path / "mail.csv")
+    options = "--label", "spam", "--text", "body", "--budget", "15%", "--json"
+    results = json.loads(run("fit", table, *options).out)["results"]
+    assert results["constant_rate"]["after"]["stopped"] > 0.35

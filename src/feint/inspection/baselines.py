@@ -14,7 +14,7 @@ from feint.data.levels import quantile_levels
 from feint.game.game import Game
 from feint.inspection.boosting.cross_fitting import MOST_COLUMNS, Boosting
 from feint.inspection.boosting.rivals import Rival, best_rival
-from feint.inspection.candidates.box import build_box
+from feint.inspection.candidates.box import box_for, build_box
 from feint.inspection.candidates.gate import gate_columns
 from feint.inspection.candidates.logistic import LevelRegression
 from feint.inspection.folds import budgets_of, cross_fitted_scores, usable_folds
@@ -154,7 +154,10 @@ def _tuned_regression(game: Game) -> Callable[..., tuple[Score, AttackedScores]]
     levels = quantile_levels(game.schema, game.rows, game.counts)
     regression = LevelRegression(levels, game.rows, game.weights.malicious, game.counts)
     width, folds = game.schema.width, usable_folds(game)
-    learn = partial(regression.fit, build_box(levels, np.full(width, np.inf), np.zeros(width, int)))
+    box, moves = build_box(levels, np.full(width, np.inf), np.zeros(width, int)), game.moves
+    if moves.words.any() and not moves.threat.padding_cost:
+        box = box_for(levels, moves, np.inf)  # or padding would take any text to the lowest score
+    learn = partial(regression.fit, box)
     final_score = cache(lambda penalty: learn(None, penalty).score)
 
     def validated(penalty: float) -> AttackedScores:

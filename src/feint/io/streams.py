@@ -112,12 +112,11 @@ def copied(file: IO[bytes], name: str = "copy", limit: int | None = None) -> Ite
     with tempfile.TemporaryDirectory(prefix="feint-") as folder:
         path = Path(folder, f"copy{suffix(name)}")
         with path.open("wb") as copy:
-            if limit is None:
-                shutil.copyfileobj(file, copy)
-            else:
-                while chunk := file.read(BLOCK):
+            # `read` would wait for a whole block, even past a signal to stop.
+            while chunk := getattr(file, "read1", file.read)(BLOCK):
+                if limit is not None:
                     limits.require_unpacked(copy.tell() + len(chunk), limit)
-                    copy.write(chunk)
+                copy.write(chunk)
         yield path
 
 
