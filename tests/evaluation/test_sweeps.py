@@ -20,11 +20,14 @@ X, Y = flags(1600)
 FIT, NEW = (X[:800], Y[:800]), (X[800:], Y[800:])
 
 
-@pytest.fixture(scope="module", params=["bounded", "linear"])
+@pytest.fixture(scope="module", params=["bounded", "default", "linear"])
 def audited(request):
-    own = None if request.param == "bounded" else FrozenEstimator(LogisticRegression().fit(*FIT))
-    policy = feint.InspectionPolicy(own, budget=0.2, threat=THREAT).fit(*FIT)
-    return policy, audit(policy, *NEW, by=NEW[0][:, 0]).figures["threats"][0]
+    own = FrozenEstimator(LogisticRegression().fit(*FIT)) if request.param == "linear" else None
+    with pytest.MonkeyPatch.context() as patch:
+        if request.param == "bounded":
+            patch.setattr("feint.inspection.candidates.default._LEAST_ATTACKS", np.inf)
+        policy = feint.InspectionPolicy(own, budget=0.2, threat=THREAT).fit(*FIT)
+        yield policy, audit(policy, *NEW, by=NEW[0][:, 0]).figures["threats"][0]
 
 
 def measured(policy, **changes):
@@ -69,7 +72,11 @@ def test_the_saved_policy_meets_each_true_attacker(audited):
 def test_refits_are_fitted_to_one_half_and_scored_on_the_other(audited):
     policy, study = audited
     guess, weak = study["wrong_guess"]["fitted"][3], replace(THREAT, delta=1.0)
-    assert study["wrong_guess"]["retrained"] == (policy.estimator is None)
+    chosen = policy._fitted.choice.chosen if policy.estimator is None else "own"
+    assert study["wrong_guess"]["retrained"] == (chosen == "additive")
+    if chosen not in ("additive", "own"):  # a boosted score stays, which no whole fit would do
+        assert study["locks"][0]["retrained"] is None
+        return
     expected = crossed(policy, replace(THREAT, delta=0.1), threat=weak)
     assert guess["results"][0]["stopped"] == pytest.approx(expected, abs=0.01)
     lock = study["locks"][0]
