@@ -68,7 +68,7 @@ def test_a_cluster_of_our_own_gives_one_processs_decisions(run, model, folder):
 
 
 def test_a_bad_cell_on_a_worker_names_its_file(run, model, folder, client, table):
-    payments(9).with_columns(amount=np.inf).write_parquet(folder / "13.parquet")
+    payments(9).with_columns(amount=pl.lit("12O")).write_parquet(folder / "13.parquet")
     on_cluster = "--scheduler", client.scheduler.address
     result = run("decide", model, folder, *on_cluster, code=2)
     assert "13.parquet, row 1, column 'amount'" in result.err
