@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+import time
 
 import numpy as np
 import polars as pl
@@ -114,4 +115,7 @@ def test_a_worker_killed_part_way_loses_and_doubles_no_row(run, model, folder, c
     found = run("decide", model, folder, *OPTIONS, "--scheduler", client.scheduler.address)
     assert found.out == alone.out
     assert pl.read_csv(found.out.encode())["id"].to_list() == list(range(6000))
-    assert set(pids) - set(client.nthreads())
+    deadline = time.monotonic() + 30  # the scheduler hears of the death in its own time
+    while set(pids) <= set(client.nthreads()):
+        assert time.monotonic() < deadline
+        time.sleep(0.1)

@@ -32,14 +32,20 @@ def demo(
         from feint.report.demo_wording import demo_paragraphs
         from feint.report.documents import fit_document
         from feint.workflows.demo import LABEL, write_files
-        from feint.workflows.fit import fit_table
+        from feint.workflows.fit import fit_table, try_out
+        from feint.workflows.labelled import labelled_table
 
         terminal.require_output(output)
         settings = PolicySettings(budget=1.0, threat=Threat(), random_state=seed)
         table, threat, actions = write_files(write or Path(scratch), settings.random_state)
         settings = replace(settings, threat=Threat.from_toml(threat), actions=read_actions(actions))
-        options = TableOptions(label=LABEL)
-        saved, result = fit_table(read_table(table, FileOptions(), [LABEL]), options, settings)
+        given = read_table(table, FileOptions(), [LABEL]), TableOptions(label=LABEL), settings
+        if output or as_json:
+            saved, result = fit_table(*given, saving=bool(output))
+            shown = result.held_out[0], result.fitted, result.held_out_rows
+        else:  # the screen shows only held-out figures, so nothing is fitted to all rows
+            trial = try_out(labelled_table(*given, None, None))
+            shown = trial.comparisons[0], trial.fitted, len(trial.held_out.labels)
         if output:
             write_model(output, saved)
 
@@ -51,4 +57,4 @@ def demo(
     if write:
         command = "feint", "fit", table, "--label", LABEL, "--threat", threat, "--actions", actions
         advice = f"Edit the files in {write}, and run:\n{shlex.join(map(str, command))}"
-    terminal.say([*demo_paragraphs(result), *[f"Saved to {output}."] * bool(output), advice])
+    terminal.say([*demo_paragraphs(*shown), *[f"Saved to {output}."] * bool(output), advice])

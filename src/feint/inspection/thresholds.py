@@ -55,7 +55,9 @@ class _Bands:
 
     def tuned(self, limits: Floats, loss: Callable[[Floats], float], start: Floats) -> Floats:
         """The shares of least loss, found for one action at a time."""
-        shares, least = start, loss(self.split(start))
+        # Later passes come back to most of the same shares, and an attack on each is dear.
+        loss_at = cache(lambda *shares: loss(self.split(np.array(shares))))
+        shares, least = start, loss_at(*start)
         for _ in range(_PASSES):
             before = least
             for action in self._order:
@@ -63,7 +65,7 @@ class _Bands:
                     tried = limits[action] * _COARSE if coarse else shares[action] * _FINE
                     for share in np.unique(np.minimum(tried, limits[action])):
                         other = np.where(np.arange(len(shares)) == action, share, shares)
-                        if (found := loss(self.split(other))) < least - 1e-12:
+                        if (found := loss_at(*other)) < least - 1e-12:
                             shares, least = other, found
             if least == before:
                 break

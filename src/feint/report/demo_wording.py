@@ -1,13 +1,13 @@
 """What `feint demo` prints. It fits one screen."""
 
-from feint.evaluation.comparison import FitResult
+from feint.evaluation.figures import Comparison
+from feint.inspection.fitted import FittedPolicy
 from feint.evaluation.setting_figures import action_settings
 from feint.report.comparison_wording import action_table, method_names
 from feint.report.wording import is_exact, percent, table_line
 
 
-def demo_paragraphs(result: FitResult) -> list[str]:
-    comparison, fitted = result.held_out[0], result.fitted
+def demo_paragraphs(comparison: Comparison, fitted: FittedPolicy, rows: int) -> list[str]:
     results, names = comparison["results"], method_names(comparison)
     losses = {
         name: (both["before"], both["after"])
@@ -16,7 +16,7 @@ def demo_paragraphs(result: FitResult) -> list[str]:
     }
     ours = losses.pop("policy")
     today = min(losses.values())  # the best while nobody adapts
-    head = f"Loss on {result.held_out_rows:,} unseen payments"
+    head = f"Loss on {rows:,} unseen payments"
     lines = [table_line(head, ["nobody adapts", "they adapt"], 15, 36)]
     for name, own in (*sorted(losses.items(), key=lambda pair: pair[1]), ("policy", ours)):
         lines.append(table_line(f"  {names[name]}", map(percent, own), 15, 36))

@@ -10,7 +10,7 @@ from feint.core.errors import InputError
 from feint.core.types import Bools, Floats
 
 LABEL = "fraud"
-_ROWS, _FRAUD_SHARE = 20_000, 0.04
+_ROWS, _FRAUD_SHARE = 10_000, 0.04
 
 _THREAT = """\
 # What a fraudster can do. `feint threat` writes a template with every field.

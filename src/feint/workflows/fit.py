@@ -50,8 +50,9 @@ def fit_table(
     threat_file: Path | None = None,
     target_stopped: float | None = None,
     estimator: Any = None,
+    saving: bool = True,
 ) -> tuple[ModelFile, FitResult]:
-    """With the user's `estimator`, the baselines too are curves over its score."""
+    """The final policy gets baselines of its own only for `saving`, since only audits use them."""
     read = labelled_table(table, options, settings, threat_file, estimator)
     settings, sample, frozen = read.settings, read.sample, user_model.frozen(estimator)
     with task("Fitting", 2) as advance, blaming(table.name):
@@ -59,7 +60,8 @@ def fit_table(
         table_warnings.warn_of_columns(read.schema, read.rows, sample.labels)
         advance()
         asking = replace(settings, gate=settings.gate or None)  # what a gate would gain
-        final, baselines = _fit(replace(read, settings=asking), sample, estimator, target_stopped)
+        final = _train(replace(read, settings=asking), sample, estimator, target_stopped)
+        baselines = _baselines(final, estimator) if saving else ()
 
     game, weights = final.games[0], final.games[0].weights
     if settings.base_rate is None and game.traffic is None:
@@ -89,10 +91,10 @@ def fit_table(
 def try_out(read: LabelledTable, estimator: Any = None, target: float | None = None) -> Trial:
     sample, seed = read.sample, read.settings.random_state
     held, how = hold_out(read.table, read.options, read.rows, sample.labels, seed)
-    done, tuned = _fit(read, sample.take(~held), estimator, target)
+    done = _train(read, sample.take(~held), estimator, target)
     rule, test, comparisons = done.fitted.rule, sample.take(held), []
     games = test.games(done.fitted, rule.schema.rows(test.features), read.settings.threats)
-    for game, baselines in zip(games, tuned, strict=True):
+    for game, baselines in zip(games, _baselines(done, estimator), strict=True):
         rules = {"policy": rule, **baselines}
         methods = {name: (own, affordable(game, own, rule)) for name, own in rules.items()}
         models = baseline_models(baselines, rule, estimator is None)
@@ -100,17 +102,18 @@ def try_out(read: LabelledTable, estimator: Any = None, target: float | None = N
     return Trial(done.fitted, test, how, games[0], comparisons)
 
 
-def _fit(
-    read: LabelledTable, sample: Sample, estimator: Any, target: float | None
-) -> tuple[Training, tuple[dict[str, StepRule], ...]]:
-    """A policy, and its baselines against each threat."""
-    done = train(read.settings, estimator, *read.arguments(sample), sample.traffic, None, target)
+def _train(read: LabelledTable, sample: Sample, estimator: Any, target: float | None) -> Training:
+    return train(read.settings, estimator, *read.arguments(sample), sample.traffic, None, target)
+
+
+def _baselines(done: Training, estimator: Any) -> tuple[dict[str, StepRule], ...]:
+    """Against each threat. With the user's `estimator`, the usual ones are over its score."""
     rule, boosting = done.fitted.rule, done.boosting
     if estimator is None:
-        return done, tuple(fit_baselines(game, None, boosting) for game in done.games)
+        return tuple(fit_baselines(game, None, boosting) for game in done.games)
     assert isinstance(rule, StepRule)
     pairs = zip(done.games, done.attacked, strict=True)
-    return done, tuple(fit_baselines(game, (rule.score, own), boosting) for game, own in pairs)
+    return tuple(fit_baselines(game, (rule.score, own), boosting) for game, own in pairs)
 
 
 def _with_held_out(histogram: ScoreHistogram, trial: Trial) -> ScoreHistogram:
