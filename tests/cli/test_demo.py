@@ -15,7 +15,10 @@ def test_the_demo_fits_one_screen_and_its_files_give_the_same_figures(run, tmp_p
     assert sum(len(textwrap.wrap(line, 80)) or 1 for line in shown) < 24
 
     figures = json.loads(run(*shlex.split(command)[1:], "--json").out)
-    ours, compared = figures["results"]["policy"], map(figures["losses"].get, ["thresholds", "policy"])
+    ours, compared = (
+        figures["results"]["policy"],
+        map(figures["losses"].get, ["thresholds", "policy"]),
+    )
     cost, won, price = map(float, re.findall(r"(-?[\d.]+) points", out))
     losses = [100 * own[moment] for own in compared for moment in ("before", "after")]
     assert cost == pytest.approx(losses[1] - losses[0], abs=0.051)

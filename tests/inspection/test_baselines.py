@@ -1,10 +1,9 @@
+import json
 from dataclasses import replace
 
-import json
-
 import numpy as np
-import polars as pl
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
@@ -121,7 +120,9 @@ def test_free_padding_does_not_defeat_the_baselines(run, tmp_path):
     spam = rng.random(800) < 0.3
     words = np.array([["lunch", "agenda", "thanks", "today"], ["prize", "winner", "free", "today"]])
     bodies = [" ".join(rng.choice(words[int(own)], 3)) for own in spam]
-    frame = pl.DataFrame({"body": [f"{text} n{k % 97}" for k, text in enumerate(bodies)], "spam": spam})
+    frame = pl.DataFrame(
+        {"body": [f"{text} n{k % 97}" for k, text in enumerate(bodies)], "spam": spam}
+    )
     frame.write_csv(table := tmp_path / "mail.csv")
     options = "--label", "spam", "--text", "body", "--budget", "15%", "--json"
     results = json.loads(run("fit", table, *options).out)["results"]

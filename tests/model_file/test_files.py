@@ -65,7 +65,8 @@ def test_a_users_model_is_saved_without_pickle(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["1-command-line", "1-naive-bayes", "2-trees", "2-text-and-threats", "3-money", "3-gated"]
+    "name",
+    ["1-command-line", "1-naive-bayes", "2-trees", "2-text-and-threats", "3-money", "3-gated"],
 )
 def test_every_format_still_opens(name, run, monkeypatch):
     model, rows = FIXTURES / f"format-{name}.feint", FIXTURES / "format-1-rows.csv"

@@ -177,7 +177,9 @@ def fit(
         wanted = [*options.columns, *names_used(estimator)]
         table = read_table(data, FileOptions(encoding, separator, decimal, sheet), wanted)
         with redirect_stdout(sys.stderr):  # a model may print as it trains
-            saved, result = fit_table(table, options, settings, threat, target, estimator, bool(output))
+            saved, result = fit_table(
+                table, options, settings, threat, target, estimator, bool(output)
+            )
         if output:
             require_reusable(estimator, result.fitted.rule.score)
             write_model(output, saved)

@@ -74,7 +74,8 @@ def comparison_of(
             for name, own in measured.items()
         },
         "losses": {
-            name: {"before": own.unadapted.loss(), "after": own.loss()} for name, own in measured.items()
+            name: {"before": own.unadapted.loss(), "after": own.loss()}
+            for name, own in measured.items()
         },
         "models": dict(models),
         "money": money_of(game),

@@ -1,6 +1,7 @@
 """The usual ladder of thresholds: the strongest action takes the top scores, and so on down."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 

@@ -9,7 +9,6 @@ import io
 import lzma
 import os
 import re
-import shutil
 import sys
 import tarfile
 import tempfile

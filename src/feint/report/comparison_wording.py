@@ -57,7 +57,9 @@ def losses_under_attack(comparison: Comparison) -> dict[str, float]:
 
 def best_baseline(comparison: Comparison) -> str:
     losses = losses_under_attack(comparison)
-    return min((name for name in losses if name not in ("policy", "against")), key=losses.__getitem__)
+    return min(
+        (name for name in losses if name not in ("policy", "against")), key=losses.__getitem__
+    )
 
 
 def of_winning_baseline(comparison: Comparison) -> str:

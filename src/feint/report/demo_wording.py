@@ -1,8 +1,8 @@
 """What `feint demo` prints. It fits one screen."""
 
 from feint.evaluation.figures import Comparison
-from feint.inspection.fitted import FittedPolicy
 from feint.evaluation.setting_figures import action_settings
+from feint.inspection.fitted import FittedPolicy
 from feint.report.comparison_wording import action_table, method_names
 from feint.report.wording import is_exact, percent, table_line
 
