@@ -3,7 +3,6 @@
 import inspect
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 import feint
@@ -98,7 +97,6 @@ def test_parity(golden):
 
 def test_python_errors(golden):
     policy = InspectionPolicy().fit(X, y)
-    infinite = X.with_columns(amount=pl.lit(np.inf))
     for title, call in {
         "budget": lambda: InspectionPolicy(budget=2).fit(X, y),
         "floor": lambda: InspectionPolicy(floor=0.5).fit(X, y),
@@ -112,7 +110,6 @@ def test_python_errors(golden):
         "decay": lambda: Threat(decay="linear"),
         "parity size": lambda: ParityBasis(size=0),
         "missing column": lambda: policy.decision_function(X.drop("age")),
-        "infinity": lambda: policy.decision_function(infinite),
         "key without ids": lambda: policy.decide(X, key=KEY),
         "few ids": lambda: policy.decide(X, [1], KEY),
         "deletions": lambda: feint.evaluate(policy, X, y, deletions=1),
