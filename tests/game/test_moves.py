@@ -102,7 +102,16 @@ def test_the_template_lists_groups_and_its_examples_are_valid(tmp_path):
     assert "'port': 'port_22', 'port_80', 'port_443'" in text
     (path := tmp_path / "threat.toml").write_text(text)
     assert Threat.from_toml(path) == Threat()
-    examples = "amount =", "max_split =", '"account', "[[", "name =", "cost =", "set =", "columns ="
+    examples = (
+        "amount =",
+        "max_split =",
+        "account_age =",
+        "[[",
+        "name =",
+        "cost =",
+        "set =",
+        "columns =",
+    )
     path.write_text("\n".join(n[2:] if n[2:].startswith(examples) else n for n in text.split("\n")))
     device = Move("new device", cost=2, set={"device_age": 0}, columns=["os", "browser"])
     expected = Threat(amount="amount", max_split=5, per_unit={"account_age": 0.05}, moves=[device])
