@@ -70,7 +70,7 @@ def test_a_file_keeps_the_actions_and_their_ladders(policy, tmp_path):
     policy.save(tmp_path / "a.feint")
     loaded = feint.load(tmp_path / "a.feint")
     np.testing.assert_array_equal(loaded.action_probabilities(X), policy.action_probabilities(X))
-    assert (list(loaded.actions), loaded.margin, loaded.max_static_loss) == (ACTIONS, 0.1, 0.2)
+    assert (loaded.actions, loaded.margin, loaded.max_static_loss) == (ACTIONS, None, 0.2)
     assert loaded.action_prices_ == policy.action_prices_
     assert loaded.budget_price_ == policy.action_prices_["review"] > 0
     ours, theirs = fitted_policy(policy), fitted_policy(loaded)
