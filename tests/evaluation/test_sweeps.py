@@ -74,9 +74,9 @@ def test_refits_are_fitted_to_one_half_and_scored_on_the_other(audited):
     guess, weak = study["wrong_guess"]["fitted"][3], replace(THREAT, delta=1.0)
     chosen = policy._fitted.choice.chosen if policy.estimator is None else "own"
     assert study["wrong_guess"]["retrained"] == (chosen == "additive")
-    if chosen not in ("additive", "own"):  # a boosted score stays, which no whole fit would do
-        assert study["locks"][0]["retrained"] is None
-        return
+    assert (study["locks"][0]["retrained"] is not None) == (chosen == "additive")
+    if chosen != "own" and not policy._fitted.choice.skipped:
+        return  # a whole fit chooses its kind of score anew, and a sweep keeps the kind
     expected = crossed(policy, replace(THREAT, delta=0.1), threat=weak)
     assert guess["results"][0]["stopped"] == pytest.approx(expected, abs=0.01)
     lock = study["locks"][0]

@@ -102,7 +102,7 @@ def test_a_worker_killed_part_way_loses_and_doubles_no_row(run, model, folder, c
     alone = run("decide", model, folder, *OPTIONS)
     pids, written, write = client.run(os.getpid), [], writing.csv_bytes
 
-    def killing(frame, header):
+    def killing(frame, header=True):
         written.append(frame.height)
         if len(written) == 6:
             holder = max(client.has_what().items(), key=lambda pair: len(pair[1]))
@@ -110,7 +110,7 @@ def test_a_worker_killed_part_way_loses_and_doubles_no_row(run, model, folder, c
             os.kill(pids[holder[0]], signal.SIGKILL)
         return write(frame, header)
 
-    monkeypatch.setattr(writing, "csv_bytes", killing)
+    monkeypatch.setattr("feint.workflows.decide.csv_bytes", killing)
     found = run("decide", model, folder, *OPTIONS, "--scheduler", client.scheduler.address)
     assert found.out == alone.out
     assert pl.read_csv(found.out.encode())["id"].to_list() == list(range(6000))
