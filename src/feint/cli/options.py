@@ -1,6 +1,5 @@
 """Arguments and options that several commands share."""
 
-import re
 from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,7 +13,6 @@ if TYPE_CHECKING:
 
 LABELS, COLUMNS, THREAT, STAKES = "Labels", "Columns and held-out rows", "Threat", "Stakes"
 FILES = "Reading the file"
-_IN_CODE = re.compile(r"[\w.]+:[\w.]+")
 
 
 def option(name: str, metavar: str, text: str, panel: str | None = None) -> Any:
@@ -86,9 +84,9 @@ Json = Annotated[bool, typer.Option("--json", help="Print every figure as JSON."
 
 def names_user_model(path: Path) -> bool:
     """Whether MODEL is the user's own, in a file or as module:object."""
-    from feint.scores.trees.file_kinds import library_of
+    from feint.scores.trees.file_kinds import IN_CODE, library_of
 
-    return library_of(path) is not None if path.is_file() else bool(_IN_CODE.fullmatch(str(path)))
+    return library_of(path) is not None if path.is_file() else bool(IN_CODE.fullmatch(str(path)))
 
 
 def open_model_file(path: Path, user_model: str | None) -> "ModelFile":

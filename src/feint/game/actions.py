@@ -6,11 +6,11 @@ import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from pathlib import Path
 from typing import Any
 
 from feint.core.errors import InputError, number_in, suggestion
 from feint.core.types import Floats
+from feint.game.toml_files import toml_text
 
 ALLOW, INSPECT = "allow", "inspect"  # no action, and the one action of a policy that names none
 _ONE_LINE = re.compile(r"[^\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
@@ -107,20 +107,14 @@ def total_budget(actions: Sequence[Action]) -> float:
 
 def read_actions(path: str | os.PathLike[str]) -> tuple[Action, ...]:
     """From a TOML file with an `[[actions]]` table for each."""
-    try:
-        document = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    with toml_text(path) as text:
+        document = tomllib.loads(text)
         for key in sorted(document.keys() - {"actions"}):
             raise InputError(f"{key!r} is not known here. Start each action with [[actions]].")
         tables = document.get("actions")
         if not (isinstance(tables, list) and tables and all(isinstance(t, dict) for t in tables)):
             raise InputError("It has no [[actions]] table. Start each action with that line.")
         return as_actions([_read_action(table, number) for number, table in enumerate(tables, 1)])
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
 
 
 def _read_action(table: Mapping[str, Any], number: int) -> Action:

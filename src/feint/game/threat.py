@@ -7,12 +7,12 @@ import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from feint.core.errors import InputError, number_in, suggestion
+from feint.game.toml_files import toml_text
 
 # A threat file's keys are the public arguments of `Threat`.
 _FILE_KEYS = ["delta", "decay", "adaptive_share", "costs", "immutable", "mutable"]
@@ -159,19 +159,12 @@ class Threat:
     @classmethod
     def from_toml(cls, path: str | os.PathLike[str]) -> "Threat":
         """Read a threat from a TOML file, such as the template that `feint threat` writes."""
-        try:
-            text = Path(path).read_text(encoding="utf-8-sig")
+        with toml_text(path) as text:
             if not text.strip():
                 raise InputError("The file is empty. `feint threat` writes a template.")
             settings = tomllib.loads(text)
             _require_keys("A threat", settings, _FILE_KEYS)
             return cls(**{**settings, "moves": _read_moves(settings.get("moves", []))})
-        except UnicodeDecodeError:
-            raise InputError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from None
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{path} is not valid TOML: {error}.") from None
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
 
 
 def only_columns(threat: Threat, kept: Callable[[str | int], bool]) -> Threat:

@@ -1,7 +1,6 @@
 """The model that `--model` names, and how it meets a table and its labels."""
 
 import pkgutil
-import re
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -23,17 +22,16 @@ from feint.scores.estimators import require_classifier
 from feint.scores.models import pipeline_parts
 from feint.scores.rule import ScoreFunction, needs_model
 from feint.scores.trees.boosters import read_booster
+from feint.scores.trees.file_kinds import IN_CODE
 from feint.workflows.labels import meaning_of
 from feint.workflows.sample import feature_names
-
-_IN_CODE = re.compile(r"[\w.]+:[\w.]+")
 
 
 def open_model(name: str) -> Any:
     """The booster in a file, or the object of "module:object". A fitted model is frozen."""
     if Path(name).is_file():
         return FrozenEstimator(read_booster(name))
-    if not _IN_CODE.fullmatch(name) or ".py:" in name:
+    if not IN_CODE.fullmatch(name) or ".py:" in name:
         raise InputError(
             f"There is no file {name!r}. --model takes a model file of LightGBM, XGBoost or "
             "CatBoost, or module:object, as in filters:pipeline for the object pipeline in "

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 
+IN_CODE = re.compile(r"[\w.]+:[\w.]+")  # module:object, for a model that is in no file
 _OPENINGS = {
     "LightGBM": rb"tree\s+version=",
     "XGBoost": rb'{\s*"(learner|version)"\s*:\s*[\[{]|{[LiU][\0-\x07]+(learner|version)',
