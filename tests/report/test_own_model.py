@@ -1,21 +1,30 @@
 """An audit of a user's own model, which needs no policy."""
 
 import json
+import shutil
+import sys
 from itertools import product
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
+from typer.testing import CliRunner
 
 import feint
+from feint.cli.app import app
 from games import flags, payments
 
 pytestmark = pytest.mark.slow
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 NUMBERS = ["amount", "abroad", "age"]
 
 
@@ -83,6 +92,26 @@ def test_a_policy_can_stand_beside_the_own_model(run, table, booster, tmp_path):
     alone = run("audit", tmp_path / "p.feint", table, "--json")
     theirs, ours = (json.loads(done.out)["results"] for done in (beside, alone))
     assert theirs["against"] == ours["policy"]
+
+
+def test_an_earlier_policy_reads_its_own_parts_of_mail(run, tmp_path, monkeypatch):
+    old, mail = FIXTURES / "format-2-mail.feint", tmp_path / "mail"
+    mail.mkdir()
+    for name in "ham", "spam":
+        shutil.copy(FIXTURES / "format-2-mail.mbox", mail / f"{name}.mbox")
+    texts = ["free cash", "lunch plan"]
+    model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(texts, [1, 0])
+    monkeypatch.setitem(sys.modules, "filters", SimpleNamespace(model=model))
+    label = "--label", "folder", "--positive", "spam", "--json"
+    own = "--text", "body", "--cut", 0.5, "--against", old
+    beside = run("audit", "filters:model", mail, *label, *own)
+    theirs, ours = (json.loads(done.out) for done in (beside, run("audit", old, mail, *label)))
+    assert theirs["results"]["against"]["before"] == ours["results"]["policy"]["before"]
+
+    piped = ["audit", "filters:model", "-", *map(str, label + own)]
+    archive = shutil.make_archive(tmp_path / "mail", "tar", mail)
+    refused = CliRunner().invoke(app, piped, input=Path(archive).read_bytes())
+    assert "a pipe can be read only once" in refused.stderr
 
 
 def test_what_does_not_fit_the_model_is_refused(run, table, booster, tmp_path):

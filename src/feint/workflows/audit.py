@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,7 @@ from feint.core.errors import InputError, warn
 from feint.core.progress import task
 from feint.core.types import Bools, Floats, Rows
 from feint.data.rows import stacked
+from feint.data.schema import Schema
 from feint.data.table_options import LabelValue, TableOptions
 from feint.data.targets import as_weights
 from feint.deletion.fitted import FittedClassifier
@@ -134,6 +135,18 @@ def finished(
     return AuditResult(figures, [*opening, labels_in_words(label, values), *tables])
 
 
+def table_for(schema: Schema, table: Table, path: Path, options: FileOptions) -> Table:
+    """The table that `options` gave, or its mail again, with the parts that this model reads."""
+    if table.mail and schema.mail_parts != options.mail_parts:
+        if not (path.is_file() or path.is_dir()):
+            raise InputError(
+                "The two models read different parts of a message, and a pipe can be read only "
+                "once. Save the mail, and name its file."
+            )
+        table = read_table(path, replace(options, mail_parts=schema.mail_parts))
+    return table.spelling(schema.inputs or ())
+
+
 def _is_own_table(file: ModelFile, rows: Rows, labels: Floats) -> bool:
     digest = file.command_line and file.command_line.data_digest
     return bool(digest) and digest == table_digest(rows, labels)
@@ -253,16 +266,10 @@ class _AuditReader:
     def _encode(self, path: Path) -> _Encoded:
         options = self.options
         inputs = [name for rule in self.rules for name in rule.schema.inputs or ()]
-
-        @cache
-        def read(mail_parts: str) -> Table:
-            given = replace(self.file_options, mail_parts=mail_parts)
-            table = read_table(path, given, [options.label, self.by, *inputs])
-            return table.spelling([*options.columns, *inputs])
-
-        # Each model reads the parts of a message that it was fitted to.
-        table = read(self.rules[0].schema.mail_parts)
-        tables = [read(rule.schema.mail_parts) if table.mail else table for rule in self.rules]
+        given = replace(self.file_options, mail_parts=self.rules[0].schema.mail_parts)
+        table = read_table(path, given, [options.label, self.by, *inputs])
+        table = table.spelling([*options.columns, *inputs])
+        tables = [table_for(rule.schema, table, path, given) for rule in self.rules]
         needed = options.label, options.attack_value, options.false_alarm_cost
         with blaming(table.name):
             kept = {name: table.column(name) for name in needed if name is not None}

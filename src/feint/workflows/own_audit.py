@@ -18,7 +18,7 @@ from feint.io.tables import blaming, read_table
 from feint.report.policy_wording import audit_paragraphs
 from feint.report.threat_wording import described
 from feint.workflows import table_warnings, user_model
-from feint.workflows.audit import AuditResult, Request, finished
+from feint.workflows.audit import AuditResult, Request, finished, table_for
 from feint.workflows.labelled import labelled_table
 from feint.workflows.sample import model_columns
 
@@ -54,8 +54,8 @@ def audit_own_model(
             segments = Segments(request.by, cells.filter(known))
         if against is not None:
             schema, others = against.rule.schema, [read.options.label, read.options.weight]
-            rows = schema.rows(model_columns(table.spelling(theirs), schema, others))
-            other = OtherPolicy(against, *sample.split(rows))
+            columns = model_columns(table_for(schema, table, path, file_options), schema, others)
+            other = OtherPolicy(against, *sample.split(schema.rows(columns)))
         games, numbers = own.games, np.flatnonzero(known) + 1
         table_warnings.warn_of_reversal(own.rule.score(games[0].rows), games[0].weights.malicious)
         figures = audit_policy(
