@@ -2,6 +2,7 @@ import json
 import re
 import shlex
 import shutil
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -151,8 +152,18 @@ def test_odd_outcomes_are_counted_and_abort_nothing(log, report):
 def test_a_spreadsheets_day_numbers_do_not_pass_for_prompt_reports(log, report):
     events = record(log)
     serials = reports(events).with_columns(pl.col("time") // DAY + 25_569)
-    text = report(reviews(events), serials, "--maturity", "10d", text=True)
-    assert all(part in text for part in ("day numbers", "only as a lower bound"))
+    assert "spreadsheet's day number" in report(reviews(events), serials, code=2, text=True)
+    text = report(reviews(events), serials, "--maturity", "10d", "--time-format", "%s", text=True)
+    assert all(part in text for part in ("predate their event", "only as a lower bound"))
+
+
+def test_a_page_without_its_extra_is_refused_before_the_work(log, report, tmp_path, monkeypatch):
+    events, outputs = record(log), ("--export", tmp_path / "x.csv", "--html", tmp_path / "x.html")
+    for module in "page", "estimate_page":
+        monkeypatch.delitem(sys.modules, f"feint.report.{module}", raising=False)
+    monkeypatch.setitem(sys.modules, "jinja2", None)
+    assert "'plot' extra" in report(reviews(events), None, *outputs, code=2, text=True)
+    assert not (tmp_path / "x.csv").exists()
 
 
 def test_outcomes_of_another_log_do_not_make_this_one_look_clean(log, report):

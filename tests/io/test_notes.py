@@ -5,8 +5,10 @@ import polars as pl
 import pytest
 
 from feint import FeintWarning
+from feint.core.errors import InputError
 from feint.data import inputs
 from feint.data.inference import infer
+from feint.data.numbers import Notation
 from feint.data.table_options import TableOptions
 from feint.io.cell_types import as_seconds
 from feint.io.tables import Table, read_table
@@ -62,3 +64,18 @@ def test_times_as_seconds():
     assert as_seconds(pl.Series([1]).cast(pl.Date)).to_list() == [86_400]
     assert as_seconds(pl.Series(["02/01/70"]), "%d/%m/%y").to_list() == [86_400]
     assert as_seconds(pl.Series(["5", "soon"]), strict=False).to_list() == [5, None]
+
+
+@pytest.mark.parametrize(
+    ("cell", "cause"),
+    [("45721", "spreadsheet"), ("45721.6", "spreadsheet"), ("20250305", "%Y%m%d")],
+)
+@pytest.mark.parametrize("kind", [pl.String, pl.Float64])
+def test_a_files_numbers_that_may_be_days_are_not_taken_for_seconds(cell, cause, kind):
+    cells, in_file = pl.Series("at", [None, cell]).cast(kind), Notation(in_file=True)
+    for strict in True, False:
+        with pytest.raises(InputError, match=f"row 1, column 'at': {cell} is ambiguous.*{cause}"):
+            as_seconds(cells, None, in_file, strict=strict)
+    assert as_seconds(cells, "%s", in_file).to_list() == [None, float(cell)]
+    settled = cells.append(pl.Series(["1741132800"]).cast(kind))
+    assert as_seconds(settled, None, in_file).to_list() == [None, float(cell), 1_741_132_800]

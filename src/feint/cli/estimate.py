@@ -96,6 +96,7 @@ def estimate(
         from feint.evaluation.figures import label_figures
         from feint.io.options import FileOptions
         from feint.io.writing import csv_bytes
+        from feint.report.audit import drawing
         from feint.report.estimate_wording import in_words
         from feint.report.wording import labels_in_words
         from feint.runtime.log import DecisionLog
@@ -110,6 +111,7 @@ def estimate(
             terminal.require_output(output, log, verdicts_file, outcomes_file)
         if export and html and export.resolve() == html.resolve():
             raise InputError("--export and --html name the same file. Give each its own.")
+        page = drawing("estimate_page") if html else None  # a missing extra shows before the work
         first, stop = _time("--since", since), _time("--until", until)
         settings = EstimateSettings(
             window=Window(
@@ -130,11 +132,8 @@ def estimate(
             raise InputError("--store and --time-format concern a file of --outcomes. Name one.")
 
         with DecisionLog(log, create=False) as opened:
-            reading, verdicts, outcomes = (
-                FileOptions(encoding, separator, decimal, sheet),
-                None,
-                None,
-            )
+            reading = FileOptions(encoding, separator, decimal, sheet)
+            verdicts = outcomes = None
             if verdicts_file:
                 actions = LogReader(opened).actions
                 verdicts = read_verdicts(
@@ -152,11 +151,9 @@ def estimate(
 
     labels = label_figures(verdicts.label_values if verdicts else [])
     document |= {"labels": labels, "warnings": notes}
-    if html:
+    if html and page:
         with terminal.working():
-            from feint.report.estimate_page import estimate_page
-
-            save(estimate_page(document, log.name).encode(errors="replace"), html)
+            save(page.estimate_page(document, log.name).encode(errors="replace"), html)
     if as_json:
         terminal.say_json(document)
     else:

@@ -158,8 +158,8 @@ def caveats(f: Part) -> Iterator[str]:
         )
     if outcomes.get("early", 0) > outcomes.get("rows", 0) / 2:
         yield (
-            "Most outcomes predate their event. Their times must be dates or seconds since 1970, "
-            "not a spreadsheet's day numbers. To replay past events, give decide --time."
+            "Most outcomes predate their event. Their times must be dates or seconds since 1970. "
+            "To replay past events, give decide --time."
         )
     if f["money"] and f["money"]["without_amount"]:
         yield f"{f['money']['without_amount']:,} events have no amount, and count as 0 in money."
