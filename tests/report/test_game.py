@@ -55,6 +55,15 @@ def test_only_the_row_that_is_not_exact_says_so():
     assert max(map(len, lines[:7])) <= 80
 
 
+def test_the_load_of_split_payments_is_pointed_out():
+    own = comparison(policy=[0.6, 0.04], top_scores=[0.5])
+    own["money"] = {"column": "amount", "wanted": 100.0}
+    assert "split" not in comparison_paragraphs(own, 1000, "rows", 0.04, None)[3]
+    own["results"]["policy"]["after"]["inspected_after"] = 0.07
+    notes = comparison_paragraphs(own, 1000, "rows", 0.04, None)[3]
+    assert "more to inspect: 7.0% of today's rows in place of 4.0%" in notes
+
+
 @pytest.mark.slow
 def test_retries_agree_with_the_draws_of_repeated_attacks():
     X, y = flags(1200)

@@ -45,6 +45,18 @@ def of_money(money: Money | None) -> str:
     )
 
 
+def of_split_payments(comparison: Comparison) -> str:
+    """Nothing, unless attackers raise the policy's inspections by sending more payments."""
+    own = comparison["results"]["policy"]
+    before, after = own["before"]["inspected_after"], own["after"]["inspected_after"]
+    if comparison["money"] is None or after <= _MORE * before:
+        return ""
+    return (
+        f"Once attackers split their payments, there are more to inspect: {percent(after)} of "
+        f"today's rows in place of {percent(before)}. A capacity would limit that."
+    )
+
+
 def pays_for_alarms(comparison: Comparison) -> bool:
     results = comparison["results"]
     losses = losses_under_attack(comparison).items()
@@ -118,6 +130,7 @@ def comparison_paragraphs(
         f"Caught is attack value that {'an action stops' if actions else 'is inspected'}. "
         "Forfeited is what attackers give up to evade, and rests on the assumed delta.",
         "Loss is what is not stopped, plus the cost of false alarms." * costly,
+        of_split_payments(comparison),
         f"If ties between evasions go against it, {subject} catches "
         f"{percent(policy['after']['caught_worst'])}.",
         "Every attack is exact."

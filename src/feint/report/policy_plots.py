@@ -95,9 +95,9 @@ def wrong_guess(ax: Axes, figures: WrongGuess, whole: str) -> None:
             ax.text(j, i, total, ha="center", va="bottom", fontsize=10, color=INK, weight="bold")
             ax.text(j, i + 0.08, parts, ha="center", va="top", fontsize=8, color=INK)
     style.dress(ax, "The attacker's true δ", "Fitted for δ" if fitted else "", grid="")
-    ax.set_title(f"Share of {whole} stopped", loc="left", fontsize=9.5, color=MUTED)
+    ax.set_title(f"Stopped, as a share of {whole}", loc="left", fontsize=9.5, color=MUTED)
     ax.spines["bottom"].set_visible(False)
-    other = f"{truths[-1]['delta']:.3g}, {truths[-1]['decay']}".replace(" ", "\n")
+    other = f"{truths[-1]['delta']:.3g}\n{truths[-1]['decay']}"
     ax.set_xticks(x, [*(f"{truth['delta']:.3g}" for truth in truths[:-1]), other])
     style.name_rows(ax, ["Saved", *(f"{guess['delta']:.3g}" for guess in fitted)])
 
@@ -108,7 +108,7 @@ def limited(ax: Axes, points: Sequence[LimitPoint], whole: str) -> None:
         if name in points[0]:
             y, width = [point[name]["caught"] for point in points], 2 if name == "policy" else 1.3
             ax.plot(x, y, line, color=colour, markersize=3.5, linewidth=width, label=label)
-    style.dress(ax, "The most changes that an attack may make", f"Share of {whole} caught")
+    style.dress(ax, "The most changes that an attack may make", f"Caught, of {whole}")
     ax.set_xticks(x)
     style.shares_up(ax)
     style.legend(ax)
@@ -199,7 +199,7 @@ def locks(ax: Axes, columns: Sequence[Lock], whole: str) -> None:
             style.note(ax, points(gain / 100), max(gain, 0), place)
     low, high = ax.get_xlim()
     ax.set_xlim(min(low, 0), max(1.15 * high, 1))
-    style.dress(ax, f"If locked: points more of {whole} stopped", grid="x")
+    style.dress(ax, f"More stopped, in points of {whole}", grid="x")
     style.name_rows(ax, [column["column"] for column in columns])
     if columns:
         style.legend(ax)
@@ -214,7 +214,7 @@ def segments(ax: Axes, parts: Sequence[SegmentShares], whole: str) -> None:
     caught, forfeited = ([own[key] or 0 for _, own in found] for key in ("caught", "forfeited"))
     ax.barh(y, caught, 0.66, color=GREEN, label="Caught")
     ax.barh(y, forfeited, 0.66, caught, color="#a9c6ea", label="Forfeited")
-    style.dress(ax, f"Share of {whole} in the segment", grid="x")
+    style.dress(ax, f"Share of {whole}, in each segment", grid="x")
     style.name_rows(ax, [name for name, _ in found])
     ax.xaxis.set_major_formatter(style.PERCENT)
     ax.set_xlim(0, 1)

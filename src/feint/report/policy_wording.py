@@ -17,6 +17,7 @@ from feint.report.comparison_wording import (
     comparison_paragraphs,
     losses_under_attack,
     method_names,
+    of_split_payments,
     of_winning_baseline,
     pays_for_alarms,
     whole,
@@ -94,7 +95,8 @@ def findings(figures: PolicyFigures, audited: PolicyUnderThreat) -> list[str]:
     least, _ = audited["intervals"]["policy"]["before"]["inspected_after"] or (0.0, 0.0)
     over = ", and so overspends: these rows are unlike those that set the budget"
     over *= least > 1.05 * budget and not actions
-    return [*sentences, f"{spent}{budget_in_words(budget, actions)}{over}."]
+    sentences.append(f"{spent}{budget_in_words(budget, actions)}{over}.")
+    return [*sentences, *filter(None, [of_split_payments(audited)])]
 
 
 def _of_own_model(figures: PolicyFigures, audited: PolicyUnderThreat) -> list[str]:
@@ -197,7 +199,7 @@ def of_wrong_guess(audited: PolicyUnderThreat, figures: PolicyFigures) -> str:
 
 def why_absent(figures: PolicyFigures, part: str) -> str:
     if part == "weights":
-        return "This score is no sum of one term for each column, so there are no weights to show."
+        return "This score does not add up one term for each column, so it has no weights to show."
     if figures["scores"]["thresholds"] is None:
         return (
             "A policy on the parity basis has no curve over a score, so nothing can be refitted "
