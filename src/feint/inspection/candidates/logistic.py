@@ -14,10 +14,12 @@ from feint.data.levels import Levels
 from feint.data.rows import chunk
 from feint.data.schema import Kind
 from feint.inspection.candidates.box import Box
+from feint.inspection.candidates.newton import BoxedRegression
 from feint.scores.additive import AdditiveScore, with_suspect_blanks
 
 _SMOOTHING = 3.0  # the penalty on neighbouring bins' difference, beside 1 on each weight
 _TYPICAL_CURVATURE = 0.05  # of a row's loss near the optimum; it only sets step sizes
+_MANY_PARAMETERS = 2500  # past this, Newton's method takes the place of L-BFGS-B
 
 # From the rows' scores to their summed loss, and its slope in each score.
 RowLoss: TypeAlias = Callable[[Floats], tuple[float, Floats]]
@@ -58,6 +60,10 @@ class LevelRegression:
     def fit(self, box: Box, rows: Bools | None = None, penalty: float = 1.0) -> RegressionSolution:
         own = slice(None) if rows is None else rows
         labels, weight = self._labels[own], self._weight[own]
+        if len(box.lower) > _MANY_PARAMETERS:
+            regression = BoxedRegression(*self._matrices(box, rows, penalty), labels, weight)
+            theta, intercept, scores, *_ = regression.minimize(box.lower, box.upper)
+            return RegressionSolution(self._score(box, theta, intercept), theta, scores)
 
         def log_loss(scores: Floats) -> tuple[float, Floats]:
             loss = weight @ (np.logaddexp(0, scores) - labels * scores)
@@ -70,12 +76,9 @@ class LevelRegression:
         self, loss: RowLoss, box: Box, rows: Bools | None, penalty: float, start: Floats, steps: int
     ) -> RegressionSolution:
         """`start` is the box's parameters, and then the rows' mean score."""
-        stored, weight = self._stored, self._weight
-        if rows is not None:
-            stored, weight = stored[rows], weight[rows]
-        total, terms = weight.sum(), self._over_zero @ box.expand
-        penalized = self._penalized @ box.expand
-        quadratic = sp.csr_array(penalty * (penalized.T @ penalized))
+        stored, terms, quadratic = self._matrices(box, rows, penalty)
+        weight = self._weight if rows is None else self._weight[rows]
+        total = weight.sum()
 
         # Centring each parameter, and scaling it by its curvature, makes L-BFGS converge fast.
         stored_mass = weight @ stored
@@ -108,7 +111,22 @@ class LevelRegression:
             )
         solution = np.clip(result.x * scale, lower, upper)
         theta, mean = solution[:-1], solution[-1]
-        weights = with_suspect_blanks(self._levels, box.expand @ theta)
-        intercept = mean - centre @ theta - weights[self._levels.of_zero].sum()
-        score = AdditiveScore(self._levels, weights, float(intercept))
+        score = self._score(box, theta, mean - centre @ theta)
         return RegressionSolution(score, theta, scores_at(theta, mean))
+
+    def _matrices(
+        self, box: Box, rows: Bools | None, penalty: float
+    ) -> tuple[sp.csr_array, sp.csr_array, sp.csr_array]:
+        """The rows' levels, each level's term in the parameters, and the penalty on those."""
+        penalized = self._penalized @ box.expand
+        return (
+            self._stored if rows is None else self._stored[rows],
+            self._over_zero @ box.expand,
+            sp.csr_array(penalty * (penalized.T @ penalized)),
+        )
+
+    def _score(self, box: Box, theta: Floats, of_zeros: float) -> AdditiveScore:
+        """`of_zeros` is the score of a row of zeros."""
+        weights = with_suspect_blanks(self._levels, box.expand @ theta)
+        intercept = of_zeros - weights[self._levels.of_zero].sum()
+        return AdditiveScore(self._levels, weights, float(intercept))
