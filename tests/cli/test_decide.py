@@ -316,7 +316,12 @@ def test_the_log_keeps_each_events_time_and_amount(decide, tmp_path, kind):
 
 
 def test_a_spreadsheets_day_numbers_are_not_taken_for_seconds_in_silence(decide, tmp_path):
-    decide(payments(9).with_columns(at=45721.6), "--time", "at", "--log", tmp_path / "log")
+    options = "--time", "at", "--log", tmp_path / "log"
+    days = payments(9).with_columns(at=45721.6)
+    assert "spreadsheet's day number" in decide(days, *options, code=2)
+    decide(days, *options, "--time-format", "%s")
+    assert "'at'" not in decide.err
+    decide(payments(9).with_columns(at=12.5), *options)
     assert "'at' holds times in the early 1970s" in decide.err
 
 

@@ -183,11 +183,10 @@ class Scorer:
         assert self.time_column
         cells = table.column(self.time_column)
         seconds = event_seconds(cells, self.time_format, table.notation, strict=not faults.lenient)
-        if ((seconds >= 0) & (seconds < _EARLY_SECONDS)).any():
+        if not self.time_format and ((seconds >= 0) & (seconds < _EARLY_SECONDS)).any():
             warn(
                 f"Column {cells.name!r} holds times in the early 1970s, since a plain number "
-                "counts seconds from 1970. If the numbers are days, as a spreadsheet's are, or "
-                "dates such as 20250331, write them as dates or give --time-format."
+                "counts seconds from 1970. If that is meant, give --time-format %s."
             )
         if faults.lenient:
             unread = pl.Series(np.isnan(seconds)) & as_units(cells).is_not_null()
