@@ -254,6 +254,27 @@ def test_a_capacity_sheds_the_least_useful_first_in_any_order(decide, model, tmp
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("threat", [feint.Threat(), feint.Threat(mutable=["amount"])])
+def test_a_quarter_of_an_ample_budget_catches_nearly_what_a_fit_to_it_would(
+    run, data, tmp_path, threat
+):
+    """Fraud is 1% of these payments, so most of a budget of 20% goes to long shots."""
+    rows = pl.read_parquet(data / "payments.parquet").drop("id", "time", "customer")
+    known, new = rows[:120_000], rows[120_000:]
+    X, fraud = known.drop("fraud"), new["fraud"].to_numpy() == 1
+    ample, small = (
+        feint.InspectionPolicy(budget=budget, threat=threat).fit(X, known["fraud"])
+        for budget in (0.2, 0.05)
+    )
+    ample.save(tmp_path / "ample.feint")
+    new.write_parquet(tmp_path / "new.parquet")
+    files = tmp_path / "ample.feint", tmp_path / "new.parquet"
+    capped = pl.read_csv(run("decide", *files, "--capacity", len(new) // 20).out.encode())
+    caught = capped["probability"].to_numpy()[fraud].mean()
+    assert caught > small.inspection_probability(new)[fraud].mean() - 0.04 > 0.5
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", [[], ["--unit", "day"]])
 def test_no_override_is_shed_while_they_fit(decide, model, tmp_path, unit):
     rows, path = payments(), tmp_path / "override.feint"

@@ -43,6 +43,7 @@ class FitResult:
     spent: float  # by the saved policy, on the rows that carry its budget
     counts_attacks: bool  # whether every attack is worth 1
     pays_for_alarms: bool
+    ample_budget: bool  # whether scores were also compared at a smaller one
     frozen: bool  # whether the score is the user's, trained on rows that feint cannot know
 
 

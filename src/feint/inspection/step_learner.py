@@ -11,7 +11,7 @@ from feint.core.progress import task
 from feint.game.game import Game
 from feint.inspection.boosting.cross_fitting import Boosting
 from feint.inspection.boosting.rivals import best_rival
-from feint.inspection.candidates.choice import Candidate
+from feint.inspection.candidates.choice import Candidate, budget_is_ample
 from feint.inspection.candidates.default import train_score
 from feint.inspection.candidates.user_estimator import break_even_score
 from feint.inspection.candidates.user_gate import user_candidate
@@ -172,10 +172,9 @@ class StepLearner:
             game = self._games[own].with_budget(static=None)
             free = train_score(game, self._boosting, len(games) == 1)
             held, other = candidate.choice, free.choice
-            priced = self._promise.conceded(
-                solver.limits
-            )  # its losses then hold a shortfall's price
-            if held and other and held.losses and other.losses and not priced:
+            # Their losses are not alike if one holds a shortfall's price, or a smaller budget.
+            alike = not (self._promise.conceded(solver.limits) or budget_is_ample(game))
+            if held and other and held.losses and other.losses and alike:
                 cost = max(cost, held.losses[held.chosen] - other.losses[other.chosen])
             else:
                 option = _Option(free, list(map(free.attacked, games)))

@@ -105,11 +105,14 @@ def _of_choice(result: FitResult) -> list[str]:
     sentence = f"feint chose its {choice.chosen} score"
     if others := [(name, loss) for name, loss in choice.losses.items() if name != choice.chosen]:
         rivals = ", ".join(f"{percent(loss)} for the {name}" for name, loss in others)
-        promised = result.fitted.static is not None
-        penalty = " Each includes a penalty for any static loss above the limit." * promised
+        note = ""
+        if result.fitted.static is not None:
+            note = " Each includes a penalty for any static loss above the limit."
+        elif result.ample_budget:
+            note = " Each is partly at a smaller budget, which a capacity would fall back on."
         return [
             f"{sentence}. On rows that they did not see, its loss under attack was "
-            f"{percent(choice.losses[choice.chosen])}, against {rivals}.{penalty}"
+            f"{percent(choice.losses[choice.chosen])}, against {rivals}.{note}"
         ]
     return [
         f"{sentence}, and tried no boosted one, because {choice.skipped}."

@@ -18,6 +18,7 @@ from feint.evaluation.comparison import (
 from feint.evaluation.figures import Comparison
 from feint.game.game import Game
 from feint.inspection.baselines import fit_baselines
+from feint.inspection.candidates.choice import budget_is_ample
 from feint.inspection.fitted import FittedPolicy
 from feint.inspection.settings import PolicySettings
 from feint.inspection.training import Training, train
@@ -84,6 +85,7 @@ def fit_table(
         spent=histogram.inspected,
         counts_attacks=bool(np.all(weights.attack_value[weights.attacking] == 1)),
         pays_for_alarms=bool(weights.alarms.any()),
+        ample_budget=budget_is_ample(game),
         frozen=frozen is not None,
     )
 

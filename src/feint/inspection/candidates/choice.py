@@ -19,6 +19,8 @@ from feint.scores.rule import Score
 
 _MISLED = 0.02  # of the attacks' value; cross-fitted scores must shape a clearly better curve
 _FEW_ATTACKS = 200
+_AMPLE = 2.0  # a budget over the attacks' share of the traffic
+_SHORT, _SHORT_WEIGHT = 0.25, 0.25  # a capacity over the budget, and how much it counts
 
 # Trains a score on some of a game's rows, or with None on all of them.
 Learner: TypeAlias = Callable[[Bools | None], Score]
@@ -46,7 +48,32 @@ class CrossFit(NamedTuple):
     learn: Learner
     models: list[Score]  # one for each fold, which it did not see
     attacked: AttackedScores
-    loss: float  # of the best curve over those scores
+    loss: float  # the `contest_loss` of those scores
+
+
+def budget_is_ample(game: Game) -> bool:
+    """Several actions make up for each other, and a cap on amounts shrinks well as it is."""
+    budget = game.budget
+    plain = budget.static is None and len(budget.actions) < 2 and game.moves.amount is None
+    return plain and budget.share > _AMPLE * game.weights.live_rate
+
+
+def over_budgets(game: Game, figure_at: Callable[[float], float]) -> float:
+    """The figure by which scores are compared: at the budget, and if that is ample, below it too.
+
+    Most of an ample budget goes to long shots, and a score that gains a little on those may have
+    given up the order of its top rows. The smaller curves that a capacity falls back on need that.
+    """
+    budget = game.budget
+    figure = figure_at(budget.share)
+    if not budget_is_ample(game):
+        return figure
+    short = figure_at(budget.floor + _SHORT * (budget.share - budget.floor))
+    return figure + _SHORT_WEIGHT * (short - figure)
+
+
+def contest_loss(game: Game, attacked: AttackedScores) -> float:
+    return over_budgets(game, CurveSolver(game, attacked).rough_loss)
 
 
 def choose(
@@ -63,7 +90,7 @@ def choose(
     for learn in track(learners, "Cross-fitting the score"):
         models = [learn(folds != fold) for fold in range(folds.max() + 1)]
         attacked = cross_fitted_scores(game, folds, models)
-        loss = CurveSolver(game, attacked).rough_loss(game.budget.share)
+        loss = contest_loss(game, attacked)
         if best is None or loss < best.loss - margin:
             best = CrossFit(learn, models, attacked, loss)
         elif margin and loss > best.loss + margin:
@@ -83,7 +110,8 @@ def trained_on_all(game: Game, folds: Ints, chosen: CrossFit) -> Candidate:
 
     if has_few_attacks(game):  # which the score may have learnt by heart
         curve = CurveSolver(game, own(game)).rough_curve()
-        if chosen.attacked.measure(curve, game).loss() > chosen.loss + _MISLED:
+        least = CurveSolver(game, chosen.attacked).rough_loss(game.budget.share)
+        if chosen.attacked.measure(curve, game).loss() > least + _MISLED:
             return cross_fitted(score, folds, chosen.models)
     return Candidate(score, own)
 

@@ -10,7 +10,7 @@ from feint.inspection.boosting.cross_fitting import MOST_COLUMNS, BoostedFit, Bo
 from feint.inspection.boosting.rivals import best_fit
 from feint.inspection.candidates.bounded import bounded_contender, train_bounded_score
 from feint.inspection.candidates.caps.training import train_capped_score
-from feint.inspection.candidates.choice import Candidate, Contender
+from feint.inspection.candidates.choice import Candidate, Contender, over_budgets
 from feint.inspection.candidates.gate import (
     Gate,
     gate_columns,
@@ -65,7 +65,7 @@ def _least_boosted_loss(game: Game) -> float:
         return 0.0
     costs = [cheapest_change(moves, np.flatnonzero(own)) for own in _step_columns(game)]
     kept = moves.decay(np.array(costs)).min() if np.isfinite(costs).all() else 0.0
-    return float(moves.threat.adaptive_share * kept * (1 - budget.share))
+    return float(moves.threat.adaptive_share * kept) * over_budgets(game, lambda share: 1 - share)
 
 
 def _boosted_contenders(game: Game, boosting: Boosting, alone: bool) -> list[Contender]:
@@ -89,7 +89,8 @@ def _leaves_room(game: Game, trees: BoostedFit | None, steps: list[Contender]) -
     gains, spend = (
         np.cumsum(own[order]) for own in (weights.value - weights.alarms, weights.traffic)
     )
-    unevaded = 1 - np.interp(worth_spending(game, trees.scores), spend, gains)
+    most = worth_spending(game, trees.scores)
+    unevaded = over_budgets(game, lambda share: 1 - np.interp(min(share, most), spend, gains))
     return bool(min(step.loss for step in steps) > unevaded + _NO_ROOM)
 
 

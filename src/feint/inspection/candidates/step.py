@@ -7,16 +7,22 @@ by evading. So the score is free to be the best that can be learnt, and no attac
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from feint.attacks.boosted import cheapest_change
 from feint.attacks.measure import AttackedScores
 from feint.attacks.worst_case import WorstCaseFrontiers
-from feint.core.types import Bools, Floats
 from feint.game.game import Budgeted, Game, LossWeights
 from feint.inspection.boosting.cross_fitting import BoostedFit
-from feint.inspection.candidates.choice import Candidate, Contender, rescaled
+from feint.inspection.candidates.choice import (
+    Candidate,
+    Contender,
+    contest_loss,
+    over_budgets,
+    rescaled,
+)
 from feint.inspection.candidates.gate import Gate
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.folds import cross_fitted_scores
@@ -35,7 +41,11 @@ def step_contender(
     step = _Step(game, trees, gate, alone)
     if gate is None:
         return step.contender(math.inf)
-    shares = [max(_GATE_SHARES * gate.most, key=lambda s: step.gain(gate.cut(s), weights))]
+
+    def gain(share: float) -> float:
+        return over_budgets(game, partial(step.gain, gate.cut(share), weights))
+
+    shares = [max(_GATE_SHARES * gate.most, key=gain)]
     if shares[0] >= _NEARLY_ALL * gate.most:
         shares.append(min(2 * gate.most, 0.5 + gate.most / 2))  # the LP may then part tied rows
     budget = game.budget
@@ -57,13 +67,20 @@ class _Step:
         if math.isfinite(cheapest):
             self._height -= float(game.moves.decay(np.array(cheapest)))
 
-    def gain(self, cut: float, weights: LossWeights) -> float:
+    def gain(self, cut: float, weights: LossWeights, share: float) -> float:
         """What the gate at this cut and the step beside it stop, less their false alarms."""
-        worth, (inside, spend) = weights.value - weights.alarms, self._outside(cut)
-        gains = np.append(0, self._height * np.cumsum((worth * ~inside)[self._order]))
-        spend = np.append(0, spend)
-        most = max(gains[spend <= self._left(cut)].max(), np.interp(self._left(cut), spend, gains))
-        return float(worth @ inside + most)
+        assert self._gate is not None
+        budget = self._game.spendable(share)
+        cut = max(cut, self._gate.cut(budget))
+        outside, left = self._gate.locked.scores < cut, max(budget - self._gate.spend(cut), 0.0)
+        worth = weights.value - weights.alarms
+        gains, spend = (
+            np.append(0, self._height * np.cumsum((own * outside)[self._order]))
+            for own in (worth, self._game.weights.traffic)
+        )
+        return float(
+            worth @ ~outside + max(gains[spend <= left].max(), np.interp(left, spend, gains))
+        )
 
     def contender(self, cut: float) -> Contender:
         game, trees, folds = self._game, self._trees, self._trees.folds
@@ -79,7 +96,7 @@ class _Step:
         frontiers = WorstCaseFrontiers(models, folds[attacking], game.rows[attacking], game.moves)
         bounded = AttackedScores(scores, frontiers, (game.budgeted(final, scores),))
         bounded = replace(bounded, steps=self._steps(final, bounded.budgeted[0]))
-        loss = CurveSolver(game, bounded).rough_loss(game.budget.share)
+        loss = contest_loss(game, bounded)
 
         def finish() -> Candidate:
             steps = *bounded.steps, *self._steps(final, game.budgeted(final))
@@ -96,16 +113,6 @@ class _Step:
         name = "boosted step" if math.isinf(cut) else "gated step"
         evadable = self._height < 1 and game.moves.threat.adaptive_share
         return Contender(name if evadable else "boosted", loss, finish)
-
-    def _left(self, cut: float) -> float:
-        budget = self._game.spendable(self._game.budget.share)
-        return max(budget - (self._gate.spend(cut) if self._gate else 0.0), 0.0)
-
-    def _outside(self, cut: float) -> tuple[Bools, Floats]:
-        """The rows inside the gate, and what the step spends down to each row."""
-        assert self._gate is not None
-        inside = self._gate.locked.scores >= cut
-        return inside, self._height * np.cumsum((self._game.weights.traffic * ~inside)[self._order])
 
     def _steps(self, final: Score, budgeted: Budgeted) -> tuple[float, ...]:
         """The gate's entry, and the scores around which a step of full height spends the budget."""

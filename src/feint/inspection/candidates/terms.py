@@ -17,10 +17,9 @@ from feint.game.game import Game, LossWeights
 from feint.inspection.boosting.cross_fitting import BoostedFit
 from feint.inspection.candidates.bounded import OwnLoss
 from feint.inspection.candidates.box import box_for
-from feint.inspection.candidates.choice import Contender, cross_fitted, rescaled
+from feint.inspection.candidates.choice import Contender, contest_loss, cross_fitted, rescaled
 from feint.inspection.candidates.gate import Gate, as_live, steadied, worth_spending
 from feint.inspection.candidates.logistic import LevelRegression
-from feint.inspection.curve_solver import CurveSolver
 from feint.scores.additive import AdditiveScore
 
 _GATE_SHARES = (0.95, 0.8, 0.5, 0.0)  # of the most, in the order of the search
@@ -59,7 +58,7 @@ def terms_contender(game: Game, gate: Gate, trees: BoostedFit | None) -> Contend
     gated, final = gate.around(models, best.score, outside, best.cut, best.lean)
     attacked = cross_fitted(final, folds, gated).attacked(game)
     crossed = replace(attacked, budgeted=attacked.budgeted[-1:])  # as for the other contenders
-    loss = CurveSolver(game, crossed).rough_loss(game.budget.share)
+    loss = contest_loss(game, crossed)
     return Contender("gated additive", loss, partial(rescaled, game, folds, final, gated, attacked))
 
 
