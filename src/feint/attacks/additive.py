@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from feint.attacks import knapsack
+from feint.attacks import flags, knapsack
 from feint.attacks.alternatives import Alternatives, Distances, FreePadding, MoveSets
 from feint.attacks.descent import descend
 from feint.attacks.evasions import COST_ROUNDING, Evasions, Points
@@ -76,6 +76,8 @@ class AdditiveAttacker:
         """Each row's lowest score within every cost up to its `reach`."""
         self._score.require_scorable(rows)
         reach = reach * COST_ROUNDING
+        if self.equal_costs and (found := self._flag_frontiers(rows, reach)):
+            return found
 
         def search(first: int, stop: int) -> Points:
             scores, items = self._items(rows, reach, first, stop)
@@ -156,6 +158,19 @@ class AdditiveAttacker:
         )
         edits = partial(self._edits, np.arange(len(counts)).repeat(counts), *cells)
         return Evasions(decay[counts], sent, least, True, edits)
+
+    def _flag_frontiers(self, rows: Rows, reach: Floats) -> Points | None:
+        """A faster way, if every stored cell is 1 and the frontiers are short."""
+        costs = flags.costs_within(self._cheapest, reach.max(initial=0), self._limit)
+        if costs is None or not flags.seem_flags(rows):
+            return None
+        columns = np.arange(rows.shape[1], dtype=np.int32)
+        terms = self._score.terms(columns, ones := np.ones(len(columns)))
+        gains = self._gains(columns, ones, terms.copy())
+        table = flags.FlagTable(
+            self._score.of_zeros, terms, gains, self._zero_order, self._zero_gain
+        )
+        return flags.frontiers(rows, table, costs, reach, self._n_jobs)
 
     def _edits(self, row: Ints, column: Ints, values: Floats) -> Edits:
         return Edits(row, column, self._score.levels.typical[self._best_levels(column, values)])

@@ -157,7 +157,7 @@ def _is_missing(value: Any) -> bool:
 def _canonical(matrix: Any) -> Rows:
     rows = sp.csr_array(matrix, dtype=np.float64)
     if not rows.has_canonical_format:
-        rows = rows.copy()  # the user's own arrays stay as they are
+        rows = rows.tocsc().tocsr()  # a copy, and sorted by counting, which is faster
         rows.sum_duplicates()
     return rows
 

@@ -64,8 +64,15 @@ class Levels:
     @cached_property
     def of_zero(self) -> Ints:
         """The level of each column's zero, which sparse rows do not store."""
-        width = self.schema.width
-        return self.of(np.arange(width, dtype=np.int32), np.zeros(width))
+        return self._of_all(0.0)
+
+    @cached_property
+    def of_one(self) -> Ints:
+        return self._of_all(1.0)
+
+    @cached_property
+    def of_typical(self) -> Ints:
+        return self.of(self.column, self.typical)
 
     @cached_property
     def of_missing(self) -> Ints:
@@ -84,12 +91,20 @@ class Levels:
 
     def reader(self, table: NDArray[Any]) -> Callable[[Ints, Floats], NDArray[Any]]:
         """A function from cells to the entries of `table` at their levels."""
-        width = self.schema.width
-        look_up = partial(
-            _look_up, table=table, start=self.start, top=self.top, kinds=self.schema.kinds
+        return self._reader(table, table.take(self.of_one))
+
+    def _reader(
+        self, table: NDArray[Any], at_one: NDArray[Any]
+    ) -> Callable[[Ints, Floats], NDArray[Any]]:
+        kinds = self.schema.kinds
+        return partial(
+            _look_up, table=table, at_one=at_one, start=self.start, top=self.top, kinds=kinds
         )
-        at_one = look_up(np.arange(width, dtype=np.int32), np.ones(width), at_one=table[:0])
-        return partial(look_up, at_one=at_one)
+
+    def _of_all(self, value: float) -> Ints:
+        """The level of this value in each column."""
+        levels, width = np.arange(self.count, dtype=np.int32), self.schema.width
+        return self._reader(levels, levels[:0])(levels[:width], np.full(width, value))
 
 
 _CATEGORY = int(Kind.CATEGORY)

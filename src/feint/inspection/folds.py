@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+import scipy.sparse as sp
 
 from feint.attacks.choice import frontiers_by_fold
 from feint.attacks.measure import AttackedScores
@@ -17,14 +18,15 @@ _SIDES: tuple[Literal["left"], Literal["right"]] = "left", "right"
 
 def identities(rows: Rows, weight: Floats) -> Ints:
     """A number for each row, shared by identical rows, whatever the order of rows and columns."""
-    values = np.nan_to_num(rows.data + 0.0, nan=np.pi)  # + 0.0 merges −0 with 0
-    sums = np.bincount(rows.indices, values * weight.repeat(np.diff(rows.indptr)), rows.shape[1])
+    values = rows.data + 0.0  # which merges −0 with 0
+    values[np.isnan(values)] = np.pi
+    sums = weight @ sp.csr_array((values, rows.indices, rows.indptr), rows.shape)
     rank = np.argsort(np.argsort(np.arcsinh(sums).round(9), kind="stable"))
     random = np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64)
     bits, multipliers = values.view(np.uint64), random[rank] | np.uint64(1)
-    cells = (bits ^ (bits >> np.uint64(32))) * multipliers[rows.indices]
-    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cells)])
-    return np.unique(np.diff(running[rows.indptr]), return_inverse=True)[1]
+    bits ^= bits >> np.uint64(32)
+    hashes = sp.csr_array((bits, rows.indices, rows.indptr), rows.shape) @ multipliers
+    return np.unique(hashes, return_inverse=True)[1]
 
 
 def deal(groups: Ints, strata: Floats, weight: Floats, folds: int, seed: int) -> Ints:

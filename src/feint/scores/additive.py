@@ -77,38 +77,48 @@ class AdditiveScore:
 
     def terms(self, columns: Ints, values: Floats) -> Floats:
         """How far each cell raises the score above that of a zero in its place."""
-        terms = self._over_zero(columns, values)
-        if self.polynomial is not None:
-            _add_polynomial(terms, columns, values, *self.polynomial)
-        return terms
+        return self._with_polynomial(self._read(columns, values), columns, values)
 
     def total(self, indptr: Ints, terms: Floats) -> Floats:
         """The scores of rows, from the terms of their stored cells."""
-        return _row_sums(indptr, terms, self._of_zeros)
+        return _row_sums(indptr, terms, self.of_zeros)
 
     @cached_property
     def level_terms(self) -> Floats:
         """The term of each level's typical value; infinite where no change can lead."""
         levels = self.levels
         reachable = levels.reachable & (True if self.scorable is None else self.scorable)
-        return np.where(reachable, self.terms(levels.column, levels.typical), np.inf)
+        terms = self._over_zero.take(levels.of_typical)
+        terms = self._with_polynomial(terms, levels.column, levels.typical)
+        return np.where(reachable, terms, np.inf)
 
     @cached_property
     def lowest_terms(self) -> Floats:
         """The least term of each column."""
-        return np.minimum.reduceat(self.level_terms, self.levels.start[:-1])
+        lowest = np.full(self.schema.width, np.inf)
+        np.minimum.at(lowest, self.levels.column, self.level_terms)
+        return lowest
 
     @cached_property
-    def _over_zero(self) -> Callable[[Ints, Floats], Floats]:
-        levels = self.levels
-        return levels.reader(self.weights - self.weights[levels.of_zero][levels.column])
+    def of_zeros(self) -> float:
+        """The score of a row of zeros."""
+        return self.intercept + float(self.weights.take(self.levels.of_zero).sum())
+
+    @cached_property
+    def _over_zero(self) -> Floats:
+        return self.weights - self.weights.take(self.levels.of_zero).take(self.levels.column)
+
+    @cached_property
+    def _read(self) -> Callable[[Ints, Floats], Floats]:
+        return self.levels.reader(self._over_zero)
+
+    def _with_polynomial(self, terms: Floats, columns: Ints, values: Floats) -> Floats:
+        if self.polynomial is not None:
+            _add_polynomial(terms, columns, values, *self.polynomial)
+        return terms
 
     def __getstate__(self) -> dict[str, object]:
         return {entry.name: getattr(self, entry.name) for entry in fields(self)}  # and no kernel
-
-    @cached_property
-    def _of_zeros(self) -> float:
-        return self.intercept + float(self.weights[self.levels.of_zero].sum())
 
 
 def with_suspect_blanks(levels: Levels, weights: Floats) -> Floats:
