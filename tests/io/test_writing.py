@@ -3,7 +3,7 @@ import io
 
 import polars as pl
 
-from feint.io.writing import as_typed, csv_bytes
+from feint.io.writing import as_typed, csv_bytes, write_csv
 
 RISKY = ["=1+1", "+cmd", "-2+3", "@x", "\tx", " =1", "'=1", '=A1,"b"']
 SAFE = ["-5", "+1.5", "007", "a=b", "'quoted"]
@@ -20,8 +20,14 @@ def test_formulas_in_cells_and_headings_stay_text():
     written = ["'" + text for text in RISKY] + SAFE
     rows = [[text, text, "-1.5"] for text in written]
     assert records(csv_bytes(frame)) == [["'=name", "kind", "number"], *rows]
-    assert records(csv_bytes(frame, header=False)) == rows
     assert as_typed(pl.Series([*written, None])).to_list() == [*RISKY, *SAFE, None]
+
+
+def test_frames_reach_a_file_in_order_under_one_heading(tmp_path):
+    frame = pl.DataFrame({"name": RISKY + SAFE})
+    with (tmp_path / "table.csv").open("wb") as file:
+        write_csv(frame.iter_slices(3), file)
+    assert (tmp_path / "table.csv").read_bytes() == csv_bytes(frame)
 
 
 def test_harmless_frames_are_written_as_they_are():

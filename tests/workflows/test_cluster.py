@@ -100,17 +100,17 @@ def test_an_audit_on_a_cluster_is_the_same_audit(run, model, folder, client):
 
 def test_a_worker_killed_part_way_loses_and_doubles_no_row(run, model, folder, client, monkeypatch):
     alone = run("decide", model, folder, *OPTIONS)
-    pids, written, write = client.run(os.getpid), [], writing.csv_bytes
+    pids, write = client.run(os.getpid), writing.write_csv
 
-    def killing(frame, header=True):
-        written.append(frame.height)
-        if len(written) == 6:
-            holder = max(client.has_what().items(), key=lambda pair: len(pair[1]))
-            assert holder[1]  # it holds results that have not been fetched
-            os.kill(pids[holder[0]], signal.SIGKILL)
-        return write(frame, header)
+    def killing(frames):
+        for count, frame in enumerate(frames, start=1):
+            if count == 6:
+                holder = max(client.has_what().items(), key=lambda pair: len(pair[1]))
+                assert holder[1]  # it holds results that have not been fetched
+                os.kill(pids[holder[0]], signal.SIGKILL)
+            yield frame
 
-    monkeypatch.setattr("feint.workflows.decide.csv_bytes", killing)
+    monkeypatch.setattr(writing, "write_csv", lambda frames, file: write(killing(frames), file))
     found = run("decide", model, folder, *OPTIONS, "--scheduler", client.scheduler.address)
     assert found.out == alone.out
     assert pl.read_csv(found.out.encode())["id"].to_list() == list(range(6000))

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -91,10 +91,11 @@ def decide(
     with terminal.working():
         from feint.io.folders import reads
         from feint.io.options import FileOptions
+        from feint.io.writing import write_csv
         from feint.runtime.capacity import by_action, read_capacities
         from feint.runtime.ladder import Ladder
         from feint.workflows.cluster import connected
-        from feint.workflows.decide import csv_chunks, decisions
+        from feint.workflows.decide import decisions
         from feint.workflows.scoring import Scorer
 
         terminal.require_output(output, model, data, log, Path(user_model) if user_model else None)
@@ -133,7 +134,7 @@ def decide(
             connected(workers, scheduler) as cluster,
             closing(decisions(saved, scorer, data, key, most, log, cluster)) as frames,
         ):
-            _deliver(csv_chunks(frames), output)
+            _deliver(partial(write_csv, frames), output)
 
 
 def _count(option: str, text: str) -> int:
@@ -146,14 +147,14 @@ def _log_files(log: Path) -> list[str]:
     return [f"{log.resolve()}{suffix}" for suffix in ("", "-wal", "-shm")]
 
 
-def _deliver(chunks: Iterable[bytes], output: Path | None) -> None:
+def _deliver(write: Callable[[BinaryIO], None], output: Path | None) -> None:
     """All of the result or none of it, so that no reader takes a part for the whole."""
     if output and (output.is_file() or not output.exists()):
         with replacing(output) as file:
-            file.writelines(chunks)
+            write(file)
         return
     with tempfile.TemporaryFile() as spool:
-        spool.writelines(chunks)
+        write(spool)
         spool.seek(0)
         _copy(spool, output)
 

@@ -83,7 +83,7 @@ def _keyed(texts: _Texts, key: str | bytes) -> Floats:
     if isinstance(texts, list):
         joined = "".join(texts).encode()
     else:
-        joined = texts.rechunk().str.join("").cast(pl.Binary).item()
+        joined = texts.str.join("").cast(pl.Binary).item()
     return _top_bits(siphash(secret, joined, _lengths(texts).cumsum(dtype=np.int64)))
 
 

@@ -1,6 +1,8 @@
 """Writing CSV that is safe to open in a spreadsheet."""
 
 import io
+from collections.abc import Iterable
+from typing import BinaryIO
 
 import polars as pl
 
@@ -9,19 +11,24 @@ _FORMULA = rf"^'*{_RUNS}"  # with any apostrophes before it, or the marking coul
 _NUMBER = r"^[+-]\d+(\.\d+)?$"
 
 
-def csv_bytes(frame: pl.DataFrame, header: bool = True) -> bytes:
-    """A leading apostrophe keeps a cell or heading from being run as a formula."""
+def write_csv(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
+    """As one table. A leading apostrophe keeps a cell or heading from being run as a formula."""
+    for k, frame in enumerate(frames):
+        if k == 0:
+            names = _inert(pl.Series(frame.columns, dtype=pl.String))
+            names.to_frame().transpose().write_csv(file, include_header=False)
+        texts = frame.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String))
+        frame.with_columns(map(_inert, texts)).write_csv(file, include_header=False)
+
+
+def csv_bytes(frame: pl.DataFrame) -> bytes:
     buffer = io.BytesIO()
-    if header:
-        names = _inert(pl.Series(frame.columns, dtype=pl.String))
-        names.to_frame().transpose().write_csv(buffer, include_header=False)
-    texts = frame.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String))
-    frame.with_columns(map(_inert, texts)).write_csv(buffer, include_header=False)
+    write_csv([frame], buffer)
     return buffer.getvalue()
 
 
 def as_typed(texts: pl.Series) -> pl.Series:
-    """Cells that `csv_bytes` wrote, without the apostrophe that it added."""
+    """Cells that `write_csv` wrote, without the apostrophe that it added."""
     bare = texts.str.strip_prefix("'")
     return bare.zip_with(_risky(bare), texts)
 

@@ -8,11 +8,11 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from feint.core import progress
 from feint.core.errors import InputError, counting_among, warn
@@ -20,13 +20,12 @@ from feint.core.kernels import interpreted
 from feint.core.types import Ints
 from feint.data.cells import as_numbers
 from feint.io.tables import blaming
-from feint.io.writing import csv_bytes
 from feint.model_file.file import ModelFile
 from feint.runtime.decide import ALLOW, decide
 from feint.runtime.event_fields import amount_column
 from feint.runtime.log import DecisionLog, LogEvents
 from feint.runtime.log_format import Layout, table_digests
-from feint.workflows.cluster import Cluster, on_threads
+from feint.workflows.cluster import Cluster
 from feint.workflows.rationing import Drawn, rationed
 from feint.workflows.sample import Unseen
 from feint.workflows.scoring import Scored, Scorer
@@ -78,17 +77,10 @@ def decisions(
             yield _frame(one, answers, named=ladder.stops is not None)
 
 
-def csv_chunks(frames: Iterator[pl.DataFrame]) -> Iterator[bytes]:
-    """A small file, which is one frame, starts no threads."""
-    yield from map(csv_bytes, islice(frames, 1))
-    if (second := next(frames, None)) is not None:
-        yield from on_threads(partial(csv_bytes, header=False), chain([second], frames))
-
-
 def _drawn(
     batches: Iterable[Scored], scorer: Scorer, key: str | None, logged: bool
 ) -> Iterator[Drawn]:
-    rows, repeats, recent = 0, 0, list[pl.Series]()
+    rows, repeats, recent = 0, 0, list[NDArray[np.uint64]]()
     unseen, names, unread, example = Unseen(scorer.rule.schema), scorer.ladder.names, 0, ""
     with ExitStack() as shown:
         for batch in batches:
@@ -104,7 +96,7 @@ def _drawn(
             if batch.ids is not None and (key or logged):
                 if sum(map(len, recent)) >= _IDS_COMPARED:
                     repeats, recent = repeats + _repeats(recent), []
-                recent.append(batch.ids.hash())
+                recent.append(batch.ids.hash().to_numpy())
             shown.close()  # a stream's length is unknown, so its progress is a count
             shown.enter_context(progress.task(f"Scored {rows:,} rows"))
     unseen.warn()
@@ -118,8 +110,10 @@ def _drawn(
         warn(f"Ids repeat in {count} rows. Rows with one id share one draw.")
 
 
-def _repeats(hashes: list[pl.Series]) -> int:
-    return sum(map(len, hashes)) - pl.concat(hashes).n_unique() if hashes else 0
+def _repeats(hashes: list[NDArray[np.uint64]]) -> int:
+    ordered = np.concatenate([np.empty(0, np.uint64), *hashes])
+    ordered.sort()  # twice as fast as Polars counts distinct values
+    return int(np.count_nonzero(ordered[1:] == ordered[:-1]))
 
 
 class _Spool:

@@ -85,6 +85,7 @@ class Scorer:
                 yield replace(only, small=True)
             else:
                 tables, first = chain(iter(first), tables), []  # so that those can be freed
+                _keep_freed_memory()
                 yield from on_threads(self._score, tables)
             return
         parts = table_parts(path.absolute()) if path.is_dir() else [path.absolute()]
@@ -226,6 +227,14 @@ class Scorer:
         elif not holds_numbers(cells):
             cells = as_text(cells, name)
         return cells.alias(f"data_{name}" if name.casefold() in own else name)
+
+
+def _keep_freed_memory() -> None:
+    """So that a batch reuses the pages of the last one. Fresh pages take a third of its time.
+
+    glibc keeps up to twice the largest block under 32 MiB that has been freed: see mallopt(3).
+    """
+    np.empty(31 << 20, np.uint8)
 
 
 class _Faults:
