@@ -28,7 +28,7 @@ def test_newtons_method_does_as_well_as_lbfgs(bound, penalty, heaviest, monkeypa
     box = build_box(levels, np.full(schema.width, bound), np.resize([1, 0, -1], schema.width))
     regression, losses = logistic.LevelRegression(levels, rows, y.astype(float), weight), []
     for many in 0, np.inf:
-        monkeypatch.setattr(logistic, "_MANY_PARAMETERS", many)
+        monkeypatch.setattr(logistic, "_MANY_COLUMNS", many)
         score, theta, scores = regression.fit(box, used, penalty)
         assert ((box.lower <= theta) & (theta <= box.upper)).all()
         np.testing.assert_allclose(score(rows[used]), scores, atol=1e-9)
@@ -36,3 +36,17 @@ def test_newtons_method_does_as_well_as_lbfgs(bound, penalty, heaviest, monkeypa
         losses.append(loss + penalty * np.sum((regression._penalized @ box.expand @ theta) ** 2))
     assert losses[0] <= losses[1] * (1 + 1e-6)
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)
+
+
+@pytest.mark.parametrize(("before", "after"), [(np.inf, 0.1), (0.1, 2.0), (1.0, 1.0)])
+def test_a_start_in_another_box_leads_to_the_same_score(before, after):
+    X, y = wide_table(np.random.default_rng(1))
+    schema, rows = infer(inputs.read(X))
+    levels, weight = quantile_levels(schema, rows, np.ones(len(y))), np.ones(len(y))
+    regression = logistic.LevelRegression(levels, rows, y.astype(float), weight)
+    direction = np.resize([1, 0, -1], schema.width)
+    first, second = (
+        build_box(levels, np.full(schema.width, b), direction) for b in (before, after)
+    )
+    started = regression.fit(second, near=regression.fit(first).score)
+    np.testing.assert_allclose(started.scores, regression.fit(second).scores, atol=0.01)

@@ -24,6 +24,7 @@ from feint.inspection.candidates.logistic import LevelRegression, RegressionSolu
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.folds import usable_folds
 from feint.scores.additive import AdditiveScore
+from feint.scores.rule import Score
 
 _WIDTHS = (1.25, 3.0, 6.0, math.inf)  # κ
 _SPAN = 1.75  # κ times the curve's height, as −log(1 − q), where no search is made
@@ -38,10 +39,11 @@ _SHARPNESS = 6.0
 _HEADROOM = 1.5  # the curve's top, over the share of attacks that the spending could inspect
 
 
-def train_bounded_score(game: Game) -> Candidate:
+def train_bounded_score(game: Game, start: Score | None = None) -> Candidate:
+    """A `start` that was fitted to the same rows, against another threat, may save time."""
     crossing = _box_is_in_doubt(game) or choice.has_few_attacks(game) or game.budget_is_thin
     if not crossing or (folds := usable_folds(game)) is None:
-        score = _Trainer(game).logistic(_widths(game)[0], None)
+        score = _Trainer(game, start).logistic(_widths(game)[0], None)
         return Candidate(score, lambda own: replace(AttackedScores.of(score, own), in_sample=True))
     return bounded_contender(game, folds).finish()
 
@@ -71,8 +73,8 @@ def _widths(game: Game) -> tuple[float, ...]:
 class _Trainer:
     """Where `uneven`, a move's bound goes mostly to its most telling columns."""
 
-    def __init__(self, game: Game) -> None:
-        self._game = game
+    def __init__(self, game: Game, start: Score | None = None) -> None:
+        self._game, self._start = game, start if isinstance(start, AdditiveScore) else None
         self._levels = quantile_levels(game.schema, game.rows, game.counts)
         weight = game.counts * emphasis(game.weights)
         self._regression = LevelRegression(self._levels, game.rows, game.weights.malicious, weight)
@@ -97,7 +99,7 @@ class _Trainer:
         key = width, None if rows is None else rows.tobytes(), uneven
         if key not in self._solved:
             box = box_for(self._levels, self._game.moves, width, self._worth if uneven else None)
-            self._solved[key] = self._regression.fit(box, rows)
+            self._solved[key] = self._regression.fit(box, rows, near=self._start)
         return self._solved[key]
 
     @cached_property

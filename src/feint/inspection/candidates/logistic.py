@@ -19,7 +19,7 @@ from feint.scores.additive import AdditiveScore, with_suspect_blanks
 
 _SMOOTHING = 3.0  # the penalty on neighbouring bins' difference, beside 1 on each weight
 _TYPICAL_CURVATURE = 0.05  # of a row's loss near the optimum; it only sets step sizes
-_MANY_PARAMETERS = 2500  # past this, Newton's method takes the place of L-BFGS-B
+_MANY_COLUMNS = 200  # past this, Newton's method takes the place of L-BFGS-B
 
 # From the rows' scores to their summed loss, and its slope in each score.
 RowLoss: TypeAlias = Callable[[Floats], tuple[float, Floats]]
@@ -57,19 +57,29 @@ class LevelRegression:
         gaps[levels.of_zero] -= np.add.reduceat(gaps, levels.start[:-1])
         return np.add.reduceat(np.abs(gaps), levels.start[:-1]) / 2
 
-    def fit(self, box: Box, rows: Bools | None = None, penalty: float = 1.0) -> RegressionSolution:
+    def fit(
+        self,
+        box: Box,
+        rows: Bools | None = None,
+        penalty: float = 1.0,
+        near: AdditiveScore | None = None,
+    ) -> RegressionSolution:
+        """A score over the same levels that is `near` the answer saves steps on a wide table."""
         own = slice(None) if rows is None else rows
         labels, weight = self._labels[own], self._weight[own]
-        if len(box.lower) > _MANY_PARAMETERS:
+        start = np.append(np.zeros(len(box.lower)), logit(np.average(labels, weights=weight)))
+        if self._levels.schema.width > _MANY_COLUMNS:
+            if near is not None and np.array_equal(near.levels.top, self._levels.top):
+                of_one_level = np.diff(box.expand.tocsc().indptr) == 1
+                start = np.append(of_one_level * (near.weights @ box.expand), near.of_zeros)
             regression = BoxedRegression(*self._matrices(box, rows, penalty), labels, weight)
-            theta, intercept, scores, *_ = regression.minimize(box.lower, box.upper)
+            theta, intercept, scores, *_ = regression.minimize(box.lower, box.upper, start)
             return RegressionSolution(self._score(box, theta, intercept), theta, scores)
 
         def log_loss(scores: Floats) -> tuple[float, Floats]:
             loss = weight @ (np.logaddexp(0, scores) - labels * scores)
             return float(loss), weight * (expit(scores) - labels)
 
-        start = np.append(np.zeros(len(box.lower)), logit(np.average(labels, weights=weight)))
         return self.minimize(log_loss, box, rows, penalty, start, 1000)
 
     def minimize(

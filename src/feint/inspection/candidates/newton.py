@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import logit
 
 from feint.core.kernels import kernel, one_blas_thread
 from feint.core.types import Bools, Floats, Ints
@@ -56,9 +55,9 @@ class BoxedRegression:
         self._leverage = np.sqrt(np.diff(stored.indptr) + 1) / self._penalty.min()
 
     @one_blas_thread()
-    def minimize(self, lower: Floats, upper: Floats) -> RegressionPoint:
-        rate = np.average(self._labels, weights=self._weight)
-        point = self._at(np.clip(0.0, lower, upper), float(logit(rate)))
+    def minimize(self, lower: Floats, upper: Floats, start: Floats) -> RegressionPoint:
+        """`start` is θ, and then the intercept."""
+        point = self._at(np.clip(start[:-1], lower, upper), float(start[-1]))
         for _ in range(_MOST_STEPS):
             gradient = self._gradient(point)
             step, centre = self._step(point, gradient, point.theta > lower, point.theta < upper)
