@@ -13,7 +13,7 @@ from feint.attacks.evasions import Evasions
 from feint.attacks.frontiers import Frontiers
 from feint.attacks.results import ActionEvaluation
 from feint.attacks.results import Evaluation as Evaluation
-from feint.core.types import Bools, Floats, Rows
+from feint.core.types import Bools, Floats, Ints, Rows
 from feint.game.actions import INSPECT, Action
 from feint.game.game import Budgeted, Game, LossWeights
 from feint.game.moves import Moves
@@ -54,7 +54,9 @@ class Measurement:
         evasions = Evasions.joined(list(map(np.flatnonzero, attacking)), found) if found else None
 
         def placed(rows: Sequence[Bools], pieces: Sequence[Any]) -> Floats:
-            return np.concatenate(pieces)[np.argsort(np.concatenate([*map(np.flatnonzero, rows)]))]
+            whole = np.empty((len(rows[0]), *pieces[0].shape[1:]))
+            whole[np.concatenate([*map(np.flatnonzero, rows)])] = np.concatenate(pieces)
+            return whole
 
         def live(pieces: Sequence[Any]) -> Floats | None:
             return None if pieces[0] is None else np.concatenate(pieces)
@@ -74,11 +76,11 @@ class Measurement:
 
     def after(self) -> Evaluation:
         """The figures once the threat's share of attackers has adapted."""
-        weights, evasions, own = self.weights, self.evasions, self.weights.attacking
+        weights, evasions, own = self.weights, self.evasions, self._attacks
         value, by_action = weights.value[own], self._by_action()
         caught, forfeited = float(value @ self.caught[own]), float(value @ self.forfeited[own])
         worst = self.caught if evasions is None else self._adapted(evasions.least_probability)
-        inspected, inspected_after, precision = self._shares(_EVERY_ACTION)
+        inspected, inspected_after, precision = self._overall
         return Evaluation(
             caught=caught,
             forfeited=forfeited,
@@ -125,7 +127,7 @@ class Measurement:
         """The share of each row's value that is given up in order to evade."""
         shares = np.zeros(len(self.probability))
         if self.evasions is not None:
-            shares[self.weights.attacking] = self.adaptive_share * self.evasions.forfeited
+            shares[self._attacks] = self.adaptive_share * self.evasions.forfeited
         return shares
 
     @property
@@ -136,6 +138,11 @@ class Measurement:
         traffic = None if live is None else live[:, None]
         evaded = None if sent is None else sent.probability[:, None]
         return ActionRates((), self.probability[:, None], traffic, evaded)
+
+    @cached_property
+    def _attacks(self) -> Ints:
+        """Their places, which index several times faster than a mask."""
+        return np.flatnonzero(self.weights.attacking)
 
     @cached_property
     def _alarms(self) -> Floats:
@@ -151,7 +158,8 @@ class Measurement:
             met = own = rates.probability[:, place]
             if self.evasions is not None and rates.evaded is not None:
                 met = self._adapted(self.evasions.share * rates.evaded[:, place], own)
-            inspected, inspected_after, precision = self._shares(slice(place, place + 1))
+            shares = self._overall if len(named) == 1 else self._shares(slice(place, place + 1))
+            inspected, inspected_after, precision = shares
             figures[name] = ActionEvaluation(
                 inspected=inspected,
                 inspected_after=inspected_after,
@@ -161,6 +169,10 @@ class Measurement:
                 false_alarm_cost=float(self._alarms[place]) * weights.total_value,
             )
         return figures
+
+    @cached_property
+    def _overall(self) -> tuple[float, float, float]:
+        return self._shares(_EVERY_ACTION)
 
     def _shares(self, actions: slice) -> tuple[float, float, float]:
         """The share of rows that meets these actions before and after evasion; the precision."""
@@ -177,7 +189,7 @@ class Measurement:
 
     def _adapted(self, evaded: Floats, standing: Floats | None = None) -> Floats:
         mixed = (self.probability if standing is None else standing).copy()
-        own = self.weights.attacking
+        own = self._attacks
         mixed[own] += self.adaptive_share * (evaded - mixed[own])
         return mixed
 

@@ -23,7 +23,7 @@ class LinearProgram:
 
     def __init__(self, cost: Floats, lower: Floats, upper: Floats) -> None:
         self._cost, self._lower, self._upper = cost, lower.copy(), upper.copy()
-        self._matrix = sp.csr_array((0, len(cost)))
+        self._row, self._column, self._value = np.empty(0, int), np.empty(0, int), np.empty(0)  # A
         self._limits = np.empty(0)
         self._highs = highspy.Highs()
         self._highs.setOptionValue("output_flag", False)
@@ -35,14 +35,19 @@ class LinearProgram:
         _require_ok(self._highs.changeColsCost(len(cost), columns, cost))
 
     def add_rows(self, matrix: Floats | sp.csr_array, at_least: Floats) -> None:
-        rows = sp.csr_array(matrix)
-        _require_finite(rows.data, at_least)
+        entries = sp.coo_array(matrix)  # row by row
+        (row, columns), values = entries.coords, entries.data
+        starts = row.searchsorted(np.arange(len(at_least)))
+        _require_finite(values, at_least)
         unlimited = np.full(len(at_least), highspy.kHighsInf)
-        status = self._highs.addRows(
-            len(at_least), at_least, unlimited, rows.nnz, rows.indptr, rows.indices, rows.data
+        _require_ok(
+            self._highs.addRows(
+                len(at_least), at_least, unlimited, len(values), starts, columns, values
+            )
         )
-        _require_ok(status)
-        self._matrix = sp.vstack([self._matrix, rows], format="csr")
+        self._row = np.append(self._row, len(self._limits) + row)
+        self._column = np.append(self._column, columns)
+        self._value = np.append(self._value, values)
         self._limits = np.concatenate([self._limits, at_least])
 
     def set_lower(self, column: int, lower: float) -> None:
@@ -64,7 +69,8 @@ class LinearProgram:
         solution = self._highs.getSolution()
         # Weak duality: any multipliers y ≥ 0 give y·b + the least (cost − Aᵀy)·x over the box.
         y = np.maximum(solution.row_dual, 0.0)
-        reduced = self._cost - y @ self._matrix
+        pulled = np.bincount(self._column, y[self._row] * self._value, len(self._cost))
+        reduced = self._cost - pulled
         bound = y @ self._limits + np.minimum(reduced * self._lower, reduced * self._upper).sum()
         x = np.clip(solution.col_value, self._lower, self._upper)
         return LinearSolution(x, reduced, float(bound))

@@ -21,7 +21,6 @@ from feint.game.game import Game
 from feint.game.moves import Moves
 from feint.inspection.baselines import top_scores
 from feint.inspection.candidates.bounded import train_bounded_score
-from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.solution import with_margin
 from feint.inspection.thresholds import threshold_ladder
 from feint.scores.rule import Curve, Rule, Score, StepRule
@@ -107,11 +106,9 @@ class Refits:
     def by_budget(self) -> list[SweepPoint]:
         audited, points = self.split.whole.budget.share, list[SweepPoint]()
         budgets = {min(float(f"{audited * multiple:.12g}"), 1.0) for multiple in _BUDGETS}
-        solvers = map(CurveSolver, self.split.games, self._attacked)
-        least = min(max(solver.least_spend for solver in solvers), audited)
-        for budget in track(sorted(b for b in budgets if b >= least), "Sweeping the budget"):
+        for budget, curves in self.split.curves_within(self._attacked, sorted(budgets)):
             split = self.split.within(budget)
-            ours = split.measure(self._attacked)
+            ours = split.measure(self._attacked, curves)
             usual = split.measure(self._usual, split.curves(self._usual, _from_the_top))
             points.append({"budget": budget, **_beside(ours, usual)})
         return points
@@ -120,7 +117,8 @@ class Refits:
         points, attacked, usual = list[SweepPoint](), self._attacked, self._usual
         for multiple in track(_DELTAS, "Sweeping delta"):  # the deepest search comes first
             split = self._at_multiple(multiple)
-            attacked, usual = split.reusing(attacked), split.reusing(usual)
+            shared, attacked = usual is attacked, split.reusing(attacked)
+            usual = attacked if shared else split.reusing(usual)
             both = _beside(split.measure(attacked), split.measure(usual, self._usual_curves))
             points.append({"delta": split.whole.moves.threat.delta, **both})
         return points

@@ -1,19 +1,19 @@
 """The audit's rows in two halves. Whatever is refitted to one is scored on the other."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse as sp
 
 from feint.attacks.measure import AttackedScores, Measurement
+from feint.core.progress import track
 from feint.core.types import Bools
 from feint.game.game import Game
 from feint.game.moves import Moves
 from feint.inspection.baselines import Baseline
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.folds import deal, identities
-from feint.inspection.solution import with_margin
 from feint.scores.rule import Curve, Score
 
 FEWEST = 5  # rows of each class, in each half
@@ -22,8 +22,7 @@ _GAP = 1e-7  # a rougher curve moves the figures of unseen rows by more than a l
 
 def best_curve(game: Game, attacked: AttackedScores) -> Curve:
     """As a fit would plan it, with the margin."""
-    planned = with_margin(game)
-    return CurveSolver(planned, attacked.under(planned.moves)).rough_curve(_GAP)
+    return CurveSolver(game, attacked).rough_curve(_GAP)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +72,16 @@ class TwoFoldSplit:
     def curves(self, attacked: Sequence[AttackedScores], fit: Baseline = best_curve) -> list[Curve]:
         """For each half, the curve that was fitted to the other."""
         return [fit(self.games[k], attacked[k]) for k in (1, 0)]
+
+    def curves_within(
+        self, attacked: Sequence[AttackedScores], budgets: Sequence[float]
+    ) -> Iterator[tuple[float, list[Curve]]]:
+        """As `curves`, at each of these rising budgets that can pay for the floor and override."""
+        games = self.within(budgets[-1]).games
+        solvers = [CurveSolver(games[k], attacked[k], smaller=budgets[:-1]) for k in (1, 0)]
+        least = min(max(solver.least_spend for solver in solvers), self.whole.budget.share)
+        for budget in track([own for own in budgets if own >= least], "Sweeping the budget"):
+            yield budget, [solver.rough_curve(_GAP, budget) for solver in solvers]
 
     def measure(
         self, attacked: Sequence[AttackedScores], curves: Sequence[Curve] | None = None

@@ -60,8 +60,9 @@ class StepSolver:
     def rough_loss(self, budget: float) -> float:
         return self._master.solve(budget, ROUGH_GAP).upper
 
-    def rough_curve(self, gap: float = ROUGH_GAP) -> Curve:
-        return self._programs[0].curve(self._master.solve(self._game.budget.share, gap).alpha)
+    def rough_curve(self, gap: float = ROUGH_GAP, budget: float | None = None) -> Curve:
+        share = self._game.budget.share if budget is None else budget
+        return self._programs[0].curve(self._master.solve(share, gap).alpha)
 
     @property
     def limits(self) -> Floats:
@@ -132,15 +133,23 @@ class StepSolver:
 
 
 class CurveSolver(StepSolver):
-    """Against one threat. Where the game has a margin, its losses are those planned for."""
+    """Against one threat. Where the game has a margin, its losses are those planned for.
+
+    It has steps for the `smaller` budgets too, and what one solve learns speeds up the next.
+    """
 
     def __init__(
-        self, game: Game, attacked: AttackedScores, break_even: float | None = None
+        self,
+        game: Game,
+        attacked: AttackedScores,
+        break_even: float | None = None,
+        smaller: Sequence[float] = (),
     ) -> None:
         if game.budget.margin:
             game = with_margin(game)
             attacked = attacked.under(game.moves)
-        super().__init__([game], [attacked], thresholds_for([game], [attacked], break_even))
+        thresholds = thresholds_for([game], [attacked], break_even, smaller=smaller)
+        super().__init__([game], [attacked], thresholds)
 
 
 def thresholds_for(
@@ -148,14 +157,15 @@ def thresholds_for(
     attacked: Sequence[AttackedScores],
     break_even: float | None,
     any_budget: bool = False,
+    smaller: Sequence[float] = (),
 ) -> Floats:
     """With `any_budget`, the steps go on to the top, where the curves of smaller budgets rise."""
     found = []
     for game, own in zip(games, attacked, strict=True):
         cut = game.weights.break_even_log_odds if break_even is None else break_even
-        static, spendable = not game.moves.threat.adaptive_share, game.spendable(game.budget.share)
-        steps = choose_thresholds(own, game.weights, spendable, cut, static)
-        gaps = Gaps(own)
+        static, gaps = not game.moves.threat.adaptive_share, Gaps(own)
+        spendable = np.array([game.spendable(share) for share in (game.budget.share, *smaller)])
+        steps = choose_thresholds(own, game.weights, spendable, cut, static, gaps)
         if gaps.many and len(game.budget.actions) > 1:
             steps = pooled(steps, own.scores, game.weights)
         elif (

@@ -33,7 +33,7 @@ class Gaps:
 
     def __init__(self, scored: Scored) -> None:
         seen = [scored.scores, *(scores for scores, _ in scored.budgeted)]
-        ordered = np.unique(np.concatenate(seen))
+        ordered = np.sort(np.concatenate(list({id(own): own for own in seen}.values())))
         apart = np.diff(ordered) > _ROUNDING * (1 + np.abs(ordered[1:]))
         self._below, self._above = ordered[:-1][apart], ordered[1:][apart]
         self.thresholds = self._below + _INTO_GAP * (self._above - self._below)
@@ -48,14 +48,14 @@ class Gaps:
         gaps = np.searchsorted(self._below + self._above, 2 * scores, "right") - 1
         return gaps[gaps >= 0]
 
-    def around_budget(self, attacked: AttackedScores, budget: float) -> Ints:
+    def around_budget(self, attacked: AttackedScores, budget: float | Floats) -> Ints:
         """The gaps on both sides of the score at which inspecting from the top runs out."""
         last = []
         for scores, shares in attacked.budgeted:
             order = np.argsort(-scores)
-            rank = int(np.searchsorted(np.cumsum(shares[order]), budget))
-            last.append(scores[order[min(rank, len(order) - 1)]])
-        upper = np.searchsorted(self.thresholds, last)
+            rank = np.searchsorted(np.cumsum(shares[order]), budget)
+            last.append(scores[order[np.minimum(rank, len(order) - 1)]])
+        upper = np.searchsorted(self.thresholds, np.ravel(last))
         gaps = np.concatenate([upper - 1, upper])
         return gaps[(gaps >= 0) & (gaps < len(self.thresholds))]
 
@@ -68,13 +68,19 @@ class Gaps:
 
 
 def choose_thresholds(
-    attacked: AttackedScores, weights: LossWeights, budget: float, break_even: float, static: bool
+    attacked: AttackedScores,
+    weights: LossWeights,
+    budget: float | Floats,
+    break_even: float,
+    static: bool,
+    gaps: Gaps | None = None,
 ) -> Floats:
     """Every gap where there are few. Otherwise a spread, with the cuts of Proposition 2.2."""
-    gaps = Gaps(attacked)
+    gaps = gaps or Gaps(attacked)
     chosen = np.arange(len(gaps.thresholds))
     if gaps.many:
-        order = np.argsort(attacked.scores)
+        attacks = np.flatnonzero(weights.value)
+        order = attacks[np.argsort(attacked.scores[attacks])]
         shares = (np.arange(_STEPS // 2) + 0.5) / (_STEPS // 2)
         ranks = np.searchsorted(np.cumsum(weights.value[order]), shares)
         quantiles = attacked.scores[order[ranks]]
