@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from feint.attacks.measure import AttackedScores, Measurement, measure
 from feint.core.progress import track
@@ -67,6 +68,14 @@ def limited(
     return points
 
 
+class _Retrained(NamedTuple):
+    """For each half, from a whole fit to the other."""
+
+    unseen: list[AttackedScores]
+    curves: list[Curve]
+    scores: list[Score]
+
+
 @dataclass(frozen=True, eq=False)
 class Refits:
     """Curves over a fixed score, each fitted to one half and scored on the other."""
@@ -94,7 +103,7 @@ class Refits:
         return self.split.measure(self._attacked)
 
     @cached_property
-    def _anew(self) -> tuple[list[AttackedScores], list[Curve]]:
+    def _anew(self) -> _Retrained:
         return _retrained(self.split)
 
     def top_scores_facing(self, moves: Moves) -> EvaluationFigures:
@@ -132,7 +141,7 @@ class Refits:
         for multiple in track(_GUESSES, "Guessing delta wrong"):
             split = self._at_multiple(multiple)
             if self.bounded:
-                unseen, curves = self._anew if multiple == 1 else _retrained(split)
+                unseen, curves, _ = self._anew if multiple == 1 else _retrained(split, self._anew)
             else:
                 unseen = split.reusing(self._attacked)
                 curves = split.curves(unseen)
@@ -153,8 +162,10 @@ class Refits:
             "retrained": None,
         }
         if self.bounded:
+            before, after = self._anew, _retrained(locked, self._anew)
             lock["retrained"] = lock_gains(
-                locked.measure(*_retrained(locked)), free.measure(*self._anew)
+                locked.measure(after.unseen, after.curves),
+                free.measure(before.unseen, before.curves),
             )
         return lock
 
@@ -174,15 +185,17 @@ def _from_the_top(game: Game, attacked: AttackedScores) -> Curve:
     return (threshold_ladder if game.budget.actions else top_scores)(game, attacked)
 
 
-def _retrained(split: TwoFoldSplit) -> tuple[list[AttackedScores], list[Curve]]:
-    """Each half's scores and curve under a whole fit to the other."""
-    unseen, curves = [], []
-    for own, other in split.games, split.games[::-1]:
-        game = with_margin(other).with_budget(override=None)  # a value of the saved score alone
-        candidate = train_bounded_score(game)
-        curves.append(best_curve(game, candidate.attacked(game)))
-        unseen.append(AttackedScores.of(candidate.score, own))
-    return unseen, curves
+def _retrained(split: TwoFoldSplit, start: _Retrained | None = None) -> _Retrained:
+    """A `start` from another threat only saves time."""
+    found = _Retrained([], [], [])
+    for k, own in enumerate(split.games):
+        # An override is a value of the saved score alone.
+        game = with_margin(split.games[1 - k]).with_budget(override=None)
+        candidate = train_bounded_score(game, start.scores[k] if start else None)
+        found.unseen.append(AttackedScores.of(candidate.score, own))
+        found.curves.append(best_curve(game, candidate.attacked(game)))
+        found.scores.append(candidate.score)
+    return found
 
 
 def lock_gains(locked: Measurement, free: Measurement) -> Gains:
