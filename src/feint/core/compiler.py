@@ -1,11 +1,12 @@
 """Numba, which is slow to import. `kernels` loads this module when a kernel is first needed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.types.misc import unliteral
 
 from feint.core.progress import task
 
@@ -32,13 +33,18 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
-def cached(function: Callable[..., Any]) -> Any:
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True)(function)
+def cached(function: Callable[..., Any], options: Mapping[str, Any]) -> Any:
+    """For Python to call."""
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):  # no folder is writable
         compiled._cache = _ForgivingCache(function)
     return compiled
 
 
-def inlined(function: Callable[..., Any]) -> Any:
-    options = {"fastmath": {"reassoc", "nsz"}, "error_model": "numpy", "forceinline": True}
-    return numba.njit(**options, no_cfunc_wrapper=True)(function)
+def inner(function: Callable[..., Any], options: Mapping[str, Any]) -> Any:
+    """For kernels to call. It is cached with them, and needs no wrapper for Python."""
+    compiled = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)(function)
+    typed = compiled.get_call_template
+    # Numba would compile it anew for a constant argument, as a counter is before its first step.
+    compiled.get_call_template = lambda types, named: typed(tuple(map(unliteral, types)), named)
+    return compiled

@@ -23,6 +23,7 @@ Result = TypeVar("Result")
 
 # Large enough to hide the cost of a call, and small enough to bound a chunk's scratch memory.
 _CELLS_PER_CHUNK = 1 << 18
+_CELLS_PER_ROW = 8  # an empty row takes time too
 
 
 _interpreting = ContextVar("feint_interpreting", default=False)
@@ -32,10 +33,11 @@ _first_use = threading.RLock()
 class _Deferred:
     """Stands for a compiled function, so that defining one does not import Numba."""
 
-    def __init__(self, function: Callable[..., Any], inline: bool) -> None:
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         update_wrapper(self, function)
-        self._function, self._inline = function, inline
+        self._function, self._options = function, options
         self._compiled: Any = None
+        self._inner: Any = None
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         if _interpreting.get():
@@ -47,21 +49,33 @@ class _Deferred:
             if self._compiled is None:
                 from feint.core import compiler
 
-                compile = compiler.inlined if self._inline else compiler.cached
-                self._compiled = compile(self._function)
+                self._compiled = compiler.cached(self._function, self._options)
         return self._compiled
 
     @property
     def _numba_type_(self) -> Any:
         """By this, Numba knows the function when a kernel calls it."""
-        return self.compiled()._numba_type_
+        with _first_use:
+            if self._inner is None:
+                from feint.core import compiler
+
+                self._inner = compiler.inner(self._function, self._options)
+        return self._inner._numba_type_
 
     def __reduce__(self) -> str:
         return self._function.__qualname__
 
 
 def kernel(function: Function) -> Function:
-    return cast(Function, _Deferred(function, inline=False))
+    return cast(Function, _Deferred(function, _nrt=True))
+
+
+def in_place(function: Function) -> Function:
+    """A kernel that makes no array or list, and returns none. It calls only others like it.
+
+    It then counts no references, which halves the time to compile it, and makes calls cheap.
+    """
+    return cast(Function, _Deferred(function, _nrt=False))
 
 
 def vectorized(function: Function) -> Function:
@@ -69,7 +83,10 @@ def vectorized(function: Function) -> Function:
 
     That lets the compiler use vector instructions. Infinities and NaN keep their meaning.
     """
-    return cast(Function, _Deferred(function, inline=True))
+    fastmath = {"reassoc", "nsz"}
+    return cast(
+        Function, _Deferred(function, fastmath=fastmath, error_model="numpy", forceinline=True)
+    )
 
 
 @contextmanager
@@ -112,12 +129,12 @@ def map_row_chunks(
     work: Callable[[int, int], Result], indptr: Ints, n_jobs: int | None
 ) -> list[Result]:
     """`work(first, stop)` for consecutive runs of a CSR matrix's rows, in their order."""
-    effort = indptr + 8 * np.arange(len(indptr))  # an empty row takes time too
+    if int(indptr[-1]) + _CELLS_PER_ROW * (len(indptr) - 1) <= _CELLS_PER_CHUNK:
+        return [work(0, len(indptr) - 1)]
+    effort = indptr + _CELLS_PER_ROW * np.arange(len(indptr))
     count = -(-int(effort[-1]) // _CELLS_PER_CHUNK)
     firsts = np.searchsorted(effort, effort[-1] * np.arange(1, count) // count)
-    chunks = list(pairwise(sorted({0, *firsts.tolist(), len(indptr) - 1}))) or [(0, 0)]
-    if len(chunks) == 1:
-        return [work(*chunks[0])]
+    chunks = list(pairwise(sorted({0, *firsts.tolist(), len(indptr) - 1})))
     threads = _cores() if n_jobs is None else n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs
     if threads <= 1:
         return [work(*chunk) for chunk in chunks]
