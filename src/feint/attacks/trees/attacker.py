@@ -8,9 +8,9 @@ import numpy as np
 from feint.attacks.evasions import COST_ROUNDING, Points
 from feint.attacks.proofs import Proof
 from feint.attacks.trees import beam, bounding
-from feint.attacks.trees.beam import Routes
+from feint.attacks.trees.beam_tables import BeamMemory, Routes
 from feint.attacks.trees.choices import Choices, Starts
-from feint.core.kernels import kernel, map_row_chunks
+from feint.core.kernels import in_place, map_row_chunks
 from feint.core.types import Floats, Ints, Rows
 from feint.game.moves import Moves
 from feint.scores.trees.score import Forest, TreeScore
@@ -49,8 +49,16 @@ class TreeAttacker:
 
         def search(first: int, stop: int) -> Points:
             starts = self._choices.starts(rows, first, stop, reach[first:stop])
+            memory = BeamMemory.of(forest, prices, self._width)
             points, changes = beam.search(
-                starts, reach[first:stop], forest, self._routes, prices, self._tags, self._width
+                starts,
+                reach[first:stop],
+                forest,
+                self._routes,
+                prices,
+                self._tags,
+                self._width,
+                memory,
             )
             row, cost, score, size = np.reshape(points, (-1, 4)).T
             changed = np.arange(len(row)).repeat(size.astype(int)), np.array(changes, int)
@@ -67,10 +75,10 @@ class TreeAttacker:
 
         def search(first: int, stop: int) -> Proof:
             own, count = slice(first, stop), stop - first
-            within, memory = max_cost[own] * COST_ROUNDING, bounding.scratch(forest, prices)
+            within = max_cost[own] * COST_ROUNDING
             starts = self._choices.starts(rows, first, stop, within)
             found, lowest, floor, steps = bounding.search(
-                starts, within, under[own], effort, forest, prices, memory
+                starts, within, under[own], effort, forest, prices
             )
             row, slot = np.nonzero(found != starts.levels)
             new, both = found[row, slot], np.tile(np.arange(count), 2)
@@ -85,10 +93,13 @@ class TreeAttacker:
 
     def lowest(self, rows: Rows) -> Floats:
         """A bound under every evasion's score: the least leaf in reach, summed over the trees."""
+        forest = self._score.forest
 
         def bound(first: int, stop: int) -> Ints:
             low, high = self._choices.bounds(self._score.levels(rows, first, stop))
-            return _least_leaves(low, high, self._score.forest)
+            sums = np.full(len(low), forest.intercept)
+            _add_least_leaves(low, high, forest, np.empty(len(forest.nodes), np.uint32), sums)
+            return sums
 
         return np.concatenate(self._run(bound, rows, _EFFORT_PER_ROW)) * self._score.unit
 
@@ -113,10 +124,9 @@ class TreeAttacker:
         return map_row_chunks(work, np.arange(rows.shape[0] + 1) * effort, self._n_jobs)
 
 
-@kernel
-def _least_leaves(low: Ints, high: Ints, forest: Forest) -> Ints:
-    trees, nodes, edge_start, edges, leaf, intercept = forest
-    sums, stack = np.full(len(low), intercept), np.empty(len(nodes), np.uint32)
+@in_place
+def _add_least_leaves(low: Ints, high: Ints, forest: Forest, stack: Ints, sums: Ints) -> None:
+    trees, nodes, edge_start, edges, leaf, _ = forest
     for i in range(len(low)):
         for tree in range(trees):
             stack[0], pending, least = tree, 1, bounding.NEVER
@@ -132,4 +142,3 @@ def _least_leaves(low: Ints, high: Ints, forest: Forest) -> Ints:
                     node, pending = np.uint32(nodes[node, 1] + side), pending + both
                 least = min(least, leaf[node])
             sums[i] += least
-    return sums

@@ -1,50 +1,23 @@
 """A beam search over sets of changes. One sweep of the trees prices every single change at once."""
 
-import heapq
-from typing import NamedTuple
-
 import numpy as np
 
+from feint.attacks.trees.beam_tables import (
+    BeamMemory,
+    Evasion,
+    Layer,
+    LevelTable,
+    Offers,
+    Routes,
+    Walk,
+)
 from feint.attacks.trees.choices import Prices, Starts
-from feint.core.kernels import kernel
-from feint.core.types import Floats, Ints
+from feint.core.kernels import in_place, kernel
+from feint.core.types import Bools, Floats, Ints
 from feint.scores.trees.score import Forest
 
-_SMALL_TREE = 512  # nodes; up to here, a pass over all of them is quicker than detours
 _FINITE = 1e300
 _PATIENCE = 3  # layers without a new point
-
-
-class Routes(NamedTuple):
-    """The tables by which the search finds its way through the trees."""
-
-    by_slot: Ints  # the inner nodes, ordered by their slots: each with its child and two edges
-    slot_start: Ints
-    upward: Ints  # in small trees, the nodes above other inner nodes, from the last to the first
-    # In small trees, the two edges of a node that no other on its paths shares a slot with. A
-    # lacking one is the last level's successor. Both are 0 for any other node.
-    lone_edges: Ints
-
-    @classmethod
-    def of(cls, forest: Forest, prices: Prices) -> "Routes":
-        trees, nodes = forest.trees, forest.nodes
-        slot = np.where(nodes[:, 1] > 0, nodes[:, 0].astype(np.int64), -1)
-        inner = np.flatnonzero(slot >= 0)
-        by_slot = inner[np.argsort(slot[inner], kind="stable")]
-        slot_start = np.searchsorted(slot[by_slot], np.arange(len(prices.by_distance) + 1))
-        unshared = len(slot) == trees + 2 * len(inner)  # as children are, unless there are moves
-        upward = inner[::-1] if unshared and len(slot) <= _SMALL_TREE * trees else inner[:0]
-        lone = np.zeros(len(slot), bool)
-        lone[upward] = nodes[upward, 3] > 0
-        node = above = upward
-        while (deep := above >= trees).any():
-            node, above = node[deep], inner[(above[deep] - trees) // 2]
-            shared = slot[node] == slot[above]
-            lone[node[shared]] = lone[above[shared]] = False
-        lone_edges = np.minimum(nodes[:, 2:], len(prices.slot)) * lone[:, None]
-        upward = upward[np.maximum(slot[nodes[upward, 1]], slot[nodes[upward, 1] + 1]) >= 0]
-        by_slot = np.column_stack([by_slot, nodes[by_slot, 1:]])
-        return cls(*(part.astype(np.uint32) for part in (by_slot, slot_start, upward, lone_edges)))
 
 
 @kernel
@@ -56,6 +29,7 @@ def search(
     prices: Prices,
     tags: Ints,
     width: int,
+    memory: BeamMemory,
 ) -> tuple[list[tuple[int, float, int, int]], list[int]]:
     """Evasions as (row, cost, score, number of changes), and their new levels end to end.
 
@@ -63,188 +37,217 @@ def search(
     changes: those that fewer than `width` others beat at no more cost. `tags` are random numbers
     for the levels, whose sums tell evasions apart.
     """
-    levels, low, high, costs, extras = starts
-    slot, _, closed, varying, by_distance, rival_start, rivals, most_changes = prices
-    reluctance, extra = prices.reluctance.copy(), np.zeros(len(slot))
-    slots, room = len(by_distance), 4 * width
-    allowed, rises = np.zeros(slots), np.empty(len(slot), np.int64)
-    most_changes = min(most_changes, slots)
-    points, changes = [(0, 0.0, 0, 0) for _ in range(0)], [0 for _ in range(0)]
-    steps, state = np.zeros(len(slot) + 1, np.int64), np.empty(slots, np.int32)
-    bottom, top = np.empty(slots, np.int32), np.empty(slots, np.int32)
-    routed, runs = np.full(slots, -1, np.int32), np.empty((slots, 3), np.int64)
-    way, value = np.zeros(len(forest.leaf), np.uint32), forest.leaf.copy()
-    stack = np.empty((len(forest.edges) + 1, 4), np.int64)
-    best_level, best_step = np.empty(slots, np.int64), np.empty(slots, np.int64)
-    layer = np.empty((2, room, most_changes + 1), np.int64)
-    spent, scores = np.empty(room), np.empty(room, np.int64)
-    kept_tags = np.empty(room, np.int64)
-    next_parent, next_level, next_tag = np.empty((3, room * (slots + len(varying))), np.int64)
-    next_cost, offered = np.empty(len(next_tag)), np.empty(len(slot), np.int64)
-    queue = [(0, 0) for _ in range(0)]  # the score and index of each evasion of the next layer
-
-    for i in range(len(levels)):
-        origin, first_point, size, idle = levels[i], len(points), 1, 0
-        spent[0], cost = 0.0, costs[i]
-        for k in range(len(varying)):
-            extra[varying[k]] = extras[i, k]
-        for level in range(len(slot)):
-            reluctance[level] = prices.reluctance[level]
-        for level in origin:
-            if closed[level] >= 0:
-                reluctance[closed[level]] = -1
-        for depth in range(most_changes + 1):
-            beam, count, idle, cheapest = layer[depth % 2], 0, idle + 1, np.inf
-            queue.clear()
-            bar, bar_cost = 0, np.inf
+    walk, evasion, table, layer, offers = memory
+    points, changes = [(0, 0.0, 0, 0)], [0]  # these only give the lists their types
+    points.clear()
+    changes.clear()
+    for i in range(len(reach)):
+        origin, first_point, size, idle = starts.levels[i], len(points), 1, 0
+        _price_row(origin, starts.extra[i], prices, table)
+        layer.spent[0] = 0.0
+        for depth in range(layer.changes.shape[2]):
+            count, idle, bar = 0, idle + 1, (0, np.inf)
             for b in range(size):
-                grows = polishes = False
-                for c in range(slots):
-                    state[c] = bottom[c] = top[c] = origin[c]
-                    if depth < most_changes and spent[b] + cost[c] <= reach[i]:
-                        bottom[c], top[c] = low[i, c], high[i, c]
-                        grows |= bottom[c] < top[c]
-                for c in range(slots if len(varying) else 0):
-                    allowed[c] = min(max(reach[i] - spent[b] - cost[c], 0.0), _FINITE)
-                for level in beam[b, :depth]:
-                    c = slot[level]
-                    state[c], bottom[c], top[c] = level, low[i, c], high[i, c]
-                    polishes |= depth > 1 and top[c] - bottom[c] > 1
-                    allowed[c] = extra[level]
-                    for k in range(rival_start[c], rival_start[c + 1]):
-                        bottom[rivals[k]] = top[rivals[k]] = origin[rivals[k]]
-                # A later change can make another level best for an earlier one.
-                sweeping = grows or polishes or depth == 0
+                made, spent = layer.changes[depth % 2, b][:depth], layer.spent[b]
+                grows, sweeping = _open(starts, i, reach[i], made, spent, prices, table, evasion)
+                score = layer.score[b]
                 while sweeping:
-                    _route(state, routed, forest, routes, way, value)
-                    scores[b] = _sweep(
-                        state,
-                        bottom,
-                        top,
-                        forest,
-                        routes.lone_edges,
-                        way,
-                        value,
-                        steps,
-                        runs,
-                        stack,
-                    )
-                    if len(varying):
-                        _price_out(bottom, top, prices, extra, allowed, steps, rises, reluctance)
-                    _best_levels(
-                        origin, state, bottom, top, reluctance, steps, best_level, best_step
-                    )
-                    sweeping, place, gain = False, 0, 0
-                    for d in range(depth):
-                        if best_step[slot[beam[b, d]]] < gain:
-                            sweeping, place, gain = True, d, best_step[slot[beam[b, d]]]
-                    if sweeping:
-                        c = slot[beam[b, place]]
-                        spent[b] += extra[best_level[c]] - extra[state[c]]
-                        state[c] = beam[b, place] = best_level[c]
-                        allowed[c] = extra[state[c]]
+                    _route(evasion.state, forest, routes, walk)
+                    score = _sweep(evasion, forest, routes.lone_edges, walk, table.steps)
+                    _best_levels(origin, prices, table, evasion)
+                    sweeping, spent = _polish(made, spent, prices.slot, table.extra, evasion)
 
-                beaten = False
+                beaten, tag = False, 0
                 for point in range(first_point, len(points)):
-                    beaten |= points[point][1] <= spent[b] and points[point][2] <= scores[b]
-                tag = 0
+                    beaten |= points[point][1] <= spent and points[point][2] <= score
                 if not beaten:
-                    points.append((i, spent[b], scores[b], depth))
+                    points.append((i, spent, score, depth))
                     idle = 0
-                for level in beam[b, :depth]:
-                    tag += tags[level]
+                for d in range(depth):
+                    tag += tags[made[d]]
                     if not beaten:
-                        changes.append(level)
-                for c in range(slots if grows else 0):
-                    if scores[b] + best_step[c] > bar and spent[b] + cost[c] >= bar_cost:
-                        continue
-                    if state[c] != origin[c] or best_level[c] < 0:
-                        continue
-                    offered[0], offers = best_level[c], 1
-                    if by_distance[c]:
-                        ends = origin[c], bottom[c], top[c]
-                        offers = _on_the_way(*ends, extra, allowed[c], rises, offered)
-                    for k in range(offers):
-                        level = offered[k]
-                        price = spent[b] + cost[c] + extra[level]
-                        next_parent[count], next_level[count] = b, level
-                        next_cost[count], next_tag[count] = price, tag + tags[level]
-                        step = rises[level] - rises[origin[c]] if k else best_step[c]
-                        queue.append((scores[b] + step, count))
-                        count, cheapest = count + 1, min(cheapest, price)
+                        changes.append(made[d])
+                if grows:
+                    parent, row = (b, spent, score, tag), (origin, starts.cost[i])
+                    count = _offer(
+                        parent, row, bar, prices.by_distance, tags, evasion, table, offers, count
+                    )
                 if b == 0 and size > 1 and count >= width:
-                    # One parent's children are distinct, so the best of them beat most others.
-                    leaders, bar_cost = queue.copy(), 0.0
-                    heapq.heapify(leaders)
-                    for _ in range(width):
-                        bar, k = heapq.heappop(leaders)
-                        bar_cost = max(bar_cost, next_cost[k])
+                    bar = _bar(offers, count, width)
             if not count or idle == _PATIENCE:
                 break
-
-            following, size, too_dear = layer[1 - depth % 2], 0, np.inf
-            heapq.heapify(queue)
-            while queue and size < room and cheapest < too_dear:
-                score, k = heapq.heappop(queue)
-                if next_cost[k] >= too_dear:
-                    continue
-                better, repeated = 0, False
-                for b in range(size):
-                    better += spent[b] <= next_cost[k]
-                    repeated |= kept_tags[b] == next_tag[k]
-                if better >= (width if size < 2 * width else 1):  # leaves room for the cheap
-                    too_dear = next_cost[k]
-                elif not repeated:
-                    for d in range(depth):
-                        following[size, d] = beam[next_parent[k], d]
-                    following[size, depth], kept_tags[size] = next_level[k], next_tag[k]
-                    spent[size], scores[size] = next_cost[k], score
-                    size += 1
+            size = _select(offers, count, width, depth, layer)
     return points, changes
 
 
-@kernel
-def _price_out(
-    bottom: Ints,
-    top: Ints,
+@in_place
+def _price_row(origin: Ints, extra: Floats, prices: Prices, table: LevelTable) -> None:
+    for k in range(len(extra)):
+        table.extra[prices.varying[k]] = extra[k]
+    for level in range(len(prices.slot)):
+        table.reluctance[level] = prices.reluctance[level]
+    for c in range(len(origin)):
+        if prices.closed[origin[c]] >= 0:
+            table.reluctance[prices.closed[origin[c]]] = -1
+
+
+@in_place
+def _open(
+    starts: Starts,
+    i: int,
+    reach: float,
+    made: Ints,
+    spent: float,
     prices: Prices,
-    extra: Floats,
-    allowed: Floats,
-    steps: Ints,
-    rises: Ints,
-    reluctance: Ints,
-) -> None:
-    """Close the varying levels whose extra price is not allowed, and sum their steps as `rises`."""
-    for level in prices.varying:
-        c = prices.slot[level]
-        reluctance[level] = prices.reluctance[level] if extra[level] <= allowed[c] else -1
-        if bottom[c] <= level <= top[c]:
-            rises[level] = steps[level] + (rises[level - 1] if level > bottom[c] else 0)
+    table: LevelTable,
+    evasion: Evasion,
+) -> tuple[bool, bool]:
+    """Take an evasion in hand. Returns whether it can grow, and whether it needs a sweep."""
+    origin, low, high, cost = starts.levels[i], starts.low[i], starts.high[i], starts.cost[i]
+    state, bottom, top, allowed, _, _ = evasion
+    grows, polishes = False, len(made) == 0
+    for c in range(len(state)):
+        state[c] = bottom[c] = top[c] = origin[c]
+        if len(made) < min(prices.most_changes, len(state)) and spent + cost[c] <= reach:
+            bottom[c], top[c] = low[c], high[c]
+            grows |= bottom[c] < top[c]
+    for c in range(len(state) if len(prices.varying) else 0):
+        allowed[c] = min(max(reach - spent - cost[c], 0.0), _FINITE)
+    for d in range(len(made)):
+        c = prices.slot[made[d]]
+        state[c], bottom[c], top[c], allowed[c] = made[d], low[c], high[c], table.extra[made[d]]
+        polishes |= len(made) > 1 and top[c] - bottom[c] > 1
+        for k in range(prices.rival_start[c], prices.rival_start[c + 1]):
+            bottom[prices.rivals[k]] = top[prices.rivals[k]] = origin[prices.rivals[k]]
+    return grows, grows or polishes
 
 
-@kernel
-def _on_the_way(
-    origin: int, bottom: int, top: int, extra: Floats, allowed: float, rises: Ints, offered: Ints
+@in_place
+def _polish(
+    made: Ints, spent: float, slot: Ints, extra: Floats, evasion: Evasion
+) -> tuple[bool, float]:
+    """A later change can make another level best for an earlier one: if so, and the new cost."""
+    place, gain = -1, 0
+    for d in range(len(made)):
+        if evasion.best_step[slot[made[d]]] < gain:
+            place, gain = d, evasion.best_step[slot[made[d]]]
+    if place >= 0:
+        c = slot[made[place]]
+        level = evasion.best_level[c]
+        spent += extra[level] - extra[made[place]]
+        evasion.state[c], made[place], evasion.allowed[c] = level, level, extra[level]
+    return place >= 0, spent
+
+
+@in_place
+def _offer(
+    parent: tuple[int, float, int, int],
+    row: tuple[Ints, Floats],
+    bar: tuple[int, float],
+    by_distance: Bools,
+    tags: Ints,
+    evasion: Evasion,
+    table: LevelTable,
+    offers: Offers,
+    count: int,
 ) -> int:
-    """Add to the best level, in `offered`, each that beats all nearer ones. Returns their count."""
-    count = 1
-    for step, end in (1, top + 1), (-1, bottom - 1):
-        least = rises[origin]
-        for level in range(origin + step, end, step):
-            if rises[level] < least and extra[level] <= allowed and level != offered[0]:
-                offered[count], count, least = level, count + 1, rises[level]
-            elif level == offered[0]:
-                break
+    """Offer each unchanged slot's best level, unless the `bar` beats it. Returns the new count."""
+    (b, spent, score, tag), (origin, cost) = parent, row
+    state, bottom, top, allowed, best_level, best_step = evasion
+    extra, rises, first = table.extra, table.rises, count
+    for c in range(len(state)):
+        own, best, price = origin[c], best_level[c], spent + cost[c]
+        if (score + best_step[c] > bar[0] and price >= bar[1]) or state[c] != own or best < 0:
+            continue
+        offers.level[count], offers.score[count] = best, score + best_step[c]
+        offers.cost[count], count = price + extra[best], count + 1
+        # Where distance costs, each level on the way is offered too, if it beats all nearer ones.
+        for side in range(2 * by_distance[c]):
+            least, step = rises[own], 1 - 2 * side
+            level = own + step
+            while bottom[c] <= level <= top[c] and level != best:
+                if rises[level] < least and extra[level] <= allowed[c]:
+                    least = rises[level]
+                    offers.level[count], offers.score[count] = level, score + least - rises[own]
+                    offers.cost[count], count = price + extra[level], count + 1
+                level += step
+    for k in range(first, count):
+        offers.parent[k], offers.tag[k] = b, tag + tags[offers.level[k]]
     return count
 
 
-@kernel
-def _route(
-    state: Ints, routed: Ints, forest: Forest, routes: Routes, way: Ints, value: Ints
-) -> None:
+@in_place
+def _bar(offers: Offers, count: int, width: int) -> tuple[int, float]:
+    """The score and cost that `width` of one parent's offers reach. They beat most others."""
+    _heapify(offers.heap, count, offers.score)
+    score, cost = 0, 0.0
+    for left in range(count, count - width, -1):
+        k = _pop(offers.heap, left, offers.score)
+        score, cost = offers.score[k], max(cost, offers.cost[k])
+    return score, cost
+
+
+@in_place
+def _select(offers: Offers, count: int, width: int, depth: int, layer: Layer) -> int:
+    """Fill the next layer from the lowest score up. Returns its size."""
+    changes, spent, scores, tags = layer
+    size, cheapest, too_dear = 0, np.inf, np.inf
+    for k in range(count):
+        cheapest = min(cheapest, offers.cost[k])
+    _heapify(offers.heap, count, offers.score)
+    while count and size < len(spent) and cheapest < too_dear:
+        k, count = _pop(offers.heap, count, offers.score), count - 1
+        cost, better, repeated = offers.cost[k], 0, False
+        if cost >= too_dear:
+            continue
+        for b in range(size):
+            better += spent[b] <= cost
+            repeated |= tags[b] == offers.tag[k]
+        if better >= (width if size < 2 * width else 1):  # leaves room for the cheap
+            too_dear = cost
+        elif not repeated:
+            for d in range(depth):
+                changes[1 - depth % 2, size, d] = changes[depth % 2, offers.parent[k], d]
+            changes[1 - depth % 2, size, depth] = offers.level[k]
+            spent[size], scores[size], tags[size] = cost, offers.score[k], offers.tag[k]
+            size += 1
+    return size
+
+
+@in_place
+def _heapify(heap: Ints, size: int, score: Ints) -> None:
+    for place in range(size - 1, -1, -1):
+        _sink(heap, size, score, place, place)
+
+
+@in_place
+def _pop(heap: Ints, size: int, score: Ints) -> int:
+    least: int = heap[0]
+    _sink(heap, size - 1, score, 0, heap[size - 1])
+    return least
+
+
+@in_place
+def _sink(heap: Ints, size: int, score: Ints, place: int, k: int) -> None:
+    """Put offer k at this place of the heap, or under it. Of equal scores, the earlier is less."""
+    at = place
+    while 2 * at + 1 < size:
+        child = 2 * at + 1
+        j, other = heap[child], heap[min(child + 1, size - 1)]
+        if score[other] < score[j] or (score[other] == score[j] and other < j):
+            child, j = child + 1, other
+        if score[k] < score[j] or (score[k] == score[j] and k < j):
+            break
+        heap[at], at = j, child
+    heap[at] = k
+
+
+@in_place
+def _route(state: Ints, forest: Forest, routes: Routes, walk: Walk) -> None:
     """Set each node's `way` on under the state, and in small trees the `value` that it ends at."""
     _, _, edge_start, edges, _, _ = forest
     by_slot, slot_start, upward, _ = routes
+    routed, way, value, _, _ = walk
     for c in range(len(state)):
         level = state[c]
         if level != routed[c]:
@@ -263,25 +266,15 @@ def _route(
         value[node] = value[way[node]]
 
 
-@kernel
-def _sweep(
-    state: Ints,
-    bottom: Ints,
-    top: Ints,
-    forest: Forest,
-    lone_edges: Ints,
-    way: Ints,
-    value: Ints,
-    steps: Ints,
-    runs: Ints,
-    stack: Ints,
-) -> int:
-    """The state's score. `steps` becomes its rise from each level's predecessor to that level.
+@in_place
+def _sweep(evasion: Evasion, forest: Forest, lone_edges: Ints, walk: Walk, steps: Ints) -> int:
+    """The evasion's score, and the `steps` of each slot's levels.
 
-    Within a tree, `runs[c]` holds the levels of slot c that follow the state's own path so far.
-    Those that leave it make a detour to their leaves, with all other slots as they are.
+    Levels that leave its own path make a detour to their leaves, with all other slots as they are.
     """
     trees, nodes, edge_start, edges, leaf, score = forest
+    state, bottom, top, _, _, _ = evasion
+    _, way, value, runs, stack = walk
     for c in range(len(state)):
         runs[c, 0] = -1
     for tree in range(trees):
@@ -307,7 +300,7 @@ def _sweep(
                         pending, last = pending + 1, edge - 1
                     break
                 if edge > first:
-                    _push(stack, pending, child + side, c, first, edge - 1)
+                    _push(stack, pending, np.uint32(child + side), c, first, edge - 1)
                     pending, first = pending + 1, edge
                 side = not side
             runs[c, 1], runs[c, 2], node = first, last, way[node]
@@ -316,7 +309,7 @@ def _sweep(
         while pending:
             pending -= 1
             at = np.uint32(pending)
-            node, free = np.uint32(stack[at, 0]), stack[at, 1]
+            node, free = np.uint32(stack[at, 0]), np.uint32(stack[at, 1])
             first, last = stack[at, 2], stack[at, 3]
             while way[node]:
                 if nodes[node, 0] != free:
@@ -337,24 +330,23 @@ def _sweep(
     return score
 
 
-@kernel
+@in_place
 def _push(stack: Ints, size: int, node: int, slot: int, first: int, last: int) -> None:
     at = np.uint32(size)
     stack[at, 0], stack[at, 1], stack[at, 2], stack[at, 3] = node, slot, first, last
 
 
-@kernel
-def _best_levels(
-    origin: Ints,
-    state: Ints,
-    bottom: Ints,
-    top: Ints,
-    reluctance: Ints,
-    steps: Ints,
-    best_level: Ints,
-    best_step: Ints,
-) -> None:
-    """Each slot's best other level than the row's own, or −1, and its effect. Clears `steps`."""
+@in_place
+def _best_levels(origin: Ints, prices: Prices, table: LevelTable, evasion: Evasion) -> None:
+    """Set each slot's best level and its effect, and clear the `steps`."""
+    state, bottom, top, allowed, best_level, best_step = evasion
+    reluctance, extra, steps, rises = table
+    for k in range(len(prices.varying)):
+        level = prices.varying[k]
+        c = prices.slot[level]
+        reluctance[level] = prices.reluctance[level] if extra[level] <= allowed[c] else -1
+        if bottom[c] <= level <= top[c]:
+            rises[level] = steps[level] + (rises[level - 1] if level > bottom[c] else 0)
     for c in range(len(origin)):
         chosen, least, nearest, rise, at_state = -1, 0, 0, 0, 0
         for level in range(bottom[c], top[c] + 1):

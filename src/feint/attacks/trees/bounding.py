@@ -11,192 +11,196 @@ the best score, and then leaves the slot as it is. The bound charges a slot only
 change, and lets rivals change together, both of which can only lower it.
 """
 
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 
+from feint.attacks.trees.bounding_tables import BoundingMemory, Branches, SearchNode, Shares
 from feint.attacks.trees.choices import Prices, Starts
-from feint.core.kernels import kernel
+from feint.core.kernels import in_place
 from feint.core.types import Bools, Floats, Ints
 from feint.scores.trees.score import Forest
 
 NEVER = 1 << 62
 
-
-class Scratch(NamedTuple):
-    total: Ints  # each level's shares, summed over the trees
-    parted: Bools  # whether a split within reach parts each level from the one before
-    share: Ints  # each level's, in the tree at hand
-    load: Ints  # the shares handed to each slot so far
-    touched: Ints  # the slots with shares in the tree at hand
-    changed: Ints  # the slots changed on the way to the node at hand
-    stack: Ints
-    stack_cost: Floats
-    trail: Ints  # the ranges to restore on the way back up
-    open_before: Ints  # how many levels under each one a change can lead to
+_Row: TypeAlias = tuple[Ints, Ints, Ints]  # its `levels`, `low` and `high`, as in `Starts`
 
 
-def scratch(forest: Forest, prices: Prices) -> Scratch:
-    levels, slots = len(prices.slot) + 1, len(prices.by_distance)
-    deepest = len(forest.edges) + len(forest.nodes) + 1
-    return Scratch(
-        np.zeros(levels, np.int64),
-        np.zeros(levels, bool),
-        np.zeros(levels, np.int64),
-        np.zeros(slots, np.int64),
-        np.zeros((slots, 2), np.int64),
-        np.zeros(slots + 1, np.int64),
-        np.empty((deepest, 6), np.int64),
-        np.empty(deepest),
-        np.empty((deepest, 3), np.int64),
-        np.append(0, np.cumsum(prices.reluctance >= 0)),
-    )
-
-
-@kernel
 def search(
-    starts: Starts,
-    max_cost: Floats,
-    target: Ints,
-    most_steps: int,
-    forest: Forest,
-    prices: Prices,
-    memory: Scratch,
+    starts: Starts, max_cost: Floats, target: Ints, most_steps: int, forest: Forest, prices: Prices
 ) -> tuple[Ints, Ints, Ints, int]:
     """For each row, the levels of the lowest evasion found under its target, and their score.
 
     Also a score that no evasion within `max_cost` gets under, and the steps taken in all.
     """
-    levels, low, high, costs, extras = starts
-    _, _, closed, varying, by_distance, rival_start, rivals, most_changes = prices
-    reluctance, extra = prices.reluctance.copy(), np.zeros(len(closed))
-    slots, total, all_steps = len(by_distance), memory.total, 0
-    found, lowest, floors = levels.copy(), target.copy(), np.full(len(levels), -NEVER)
-    state, bottom, top = np.empty((3, slots), np.int32)
-    gain, taken = np.zeros(slots, np.int64), np.zeros(slots, np.bool_)
-    bound_of = np.empty(len(reluctance), np.int64)  # the child that takes each level
-    branch, bound_without = np.empty((2, slots + 1), np.int64)  # at each depth
-    left_over, fixed_at = np.empty(slots + 1), np.empty(slots, np.int64)
+    results = starts.levels.copy(), target.copy(), np.full(len(target), -NEVER)
+    memory = BoundingMemory.of(forest, prices)
+    return *results, _search(starts, max_cost, most_steps, forest, prices, memory, results)
 
-    for i in range(len(levels)):
-        origin, depth, steps, fresh = levels[i], 0, 0, True
-        for level in range(len(reluctance)):
-            reluctance[level] = prices.reluctance[level]
-        for k in range(len(varying)):
-            extra[varying[k]] = extras[i, k]
-            if extras[i, k] == np.inf:
-                reluctance[varying[k]] = -1
-        cost, cheapest = costs[i], np.inf
-        for c in range(slots):
-            cheapest = min(cheapest, cost[c])
-            state[c], bottom[c], top[c], fixed_at[c] = origin[c], low[i, c], high[i, c], -1
-            if closed[origin[c]] >= 0:
-                reluctance[closed[origin[c]]] = -1
-        left_over[0], allowance = max_cost[i], most_steps
+
+@in_place
+def _search(
+    starts: Starts,
+    max_cost: Floats,
+    most_steps: int,
+    forest: Forest,
+    prices: Prices,
+    memory: BoundingMemory,
+    results: tuple[Ints, Ints, Ints],
+) -> int:
+    (shares, node, branches), (found, lowest, floors), all_steps = memory, results, 0
+    for i in range(len(max_cost)):
+        row, cost = (starts.levels[i], starts.low[i], starts.high[i]), starts.cost[i]
+        cheapest = _begin(row, cost, starts.extra[i], prices, node, branches)
+        branches.means[0], allowance, depth, steps, fresh = max_cost[i], most_steps, 0, 0, True
         while depth >= 0:
-            finished = False
+            branching = not fresh
             if fresh:
-                left, means = most_changes - depth, left_over[depth]
+                left, means = prices.most_changes - depth, branches.means[depth]
                 if cheapest > 0 and means < left * cheapest:
                     left = int(means / cheapest)
                 if depth == 0 and left <= 1:  # a few sweeps settle it
                     allowance = NEVER
-                for c in range(slots if len(varying) else 0):
-                    if by_distance[c] and fixed_at[c] < 0:
-                        ends = origin[c], low[i, c], high[i, c]
-                        bottom[c], top[c] = _within(*ends, extra, means - cost[c])
+                _narrow(row, cost, means, prices.by_distance, branches.extra, node)
                 score, most_gain, steps = _share_out(
-                    state, bottom, top, means, left, steps, allowance, forest, cost, memory
+                    node, means, left, steps, allowance, forest, cost, shares
                 )
                 if steps > allowance:
                     break
                 if score < lowest[i]:
                     lowest[i] = score
-                    for c in range(slots):
-                        found[i, c] = state[c]
-                j, greatest = 0, 0
-                for c in range(slots):
-                    gain[c] = 0
-                    for level in range(bottom[c], top[c] + 1):
-                        if total[level] > gain[c] and reluctance[level] >= 0:
-                            gain[c] = total[level]
-                    if gain[c] > greatest:
-                        j, greatest = c, gain[c]
-                bound = score - min(most_gain, _knapsack(gain, cost, means, left, taken))
+                    for c in range(len(cost)):
+                        found[i, c] = node.state[c]
+                j = _gains(shares.total, branches.reluctance, node)
+                bound = score - min(most_gain, _knapsack(node.gain, cost, means, left, node.taken))
                 if depth == 0:
                     floors[i] = max(floors[i], bound)
-                finished = bound >= lowest[i]
-                if not finished:
-                    gain[j] = 0
-                    bound_without[depth] = score - _knapsack(gain, cost, means, left, taken)
-                    rest = score - _knapsack(gain, cost, means - cost[j], left - 1, taken)
-                    bound_of[low[i, j] : high[i, j] + 1] = NEVER
-                    ends = origin[j], bottom[j], top[j]
-                    _children(*ends, rest, reluctance, memory, bound_of)
-                    branch[depth], fixed_at[j] = j, depth
-            if not finished:
-                j = branch[depth]
-                chosen = low[i, j]
-                for level in range(low[i, j], high[i, j] + 1):
-                    if bound_of[level] < bound_of[chosen]:
-                        chosen = level
-                if bound_of[chosen] < lowest[i]:
-                    state[j], bound_of[chosen] = chosen, NEVER
-                    left_over[depth + 1] = max(left_over[depth] - cost[j] - extra[chosen], 0.0)
-                    depth += 1
-                    for c in rivals[rival_start[j] : rival_start[j + 1]]:
-                        if fixed_at[c] < 0:
-                            bottom[c], top[c], fixed_at[c] = origin[c], origin[c], depth
-                else:
-                    state[j], finished = origin[j], bound_without[depth] >= lowest[i]
-                bottom[j] = top[j] = state[j]
-            fresh = not finished
-            if finished:
-                for c in range(slots):
-                    if fixed_at[c] == depth:
-                        bottom[c], top[c], fixed_at[c] = low[i, c], high[i, c], -1
-                depth -= 1
+                branching = bound < lowest[i]
+                if branching:
+                    node.gain[j], node.fixed_at[j], branches.slot[depth] = 0, depth, j
+                    without = _knapsack(node.gain, cost, means, left, node.taken)
+                    rest = _knapsack(node.gain, cost, means - cost[j], left - 1, node.taken)
+                    branches.bound_without[depth] = score - without
+                    _children(row, j, score - rest, shares.total, shares.parted, node, branches)
+            depth, fresh = _move_on(row, cost, depth, branching, lowest[i], prices, node, branches)
         floors[i] = lowest[i] if depth < 0 else min(floors[i], lowest[i])
         all_steps += steps
-    return found, lowest, floors, all_steps
+    return all_steps
 
 
-@kernel
-def _within(origin: int, low: int, high: int, extra: Floats, means: float) -> tuple[int, int]:
-    """The range of the origin and the levels whose extra price is within the means."""
-    while low < origin and not extra[low] <= means:
-        low += 1
-    while high > origin and not extra[high] <= means:
-        high -= 1
-    return low, high
+@in_place
+def _begin(
+    row: _Row, cost: Floats, extra: Floats, prices: Prices, node: SearchNode, branches: Branches
+) -> float:
+    """Set up a row's root. Returns the cost of its cheapest change."""
+    (origin, low, high), reluctance, cheapest = row, branches.reluctance, np.inf
+    for level in range(len(prices.slot)):
+        reluctance[level] = prices.reluctance[level]
+    for k in range(len(extra)):
+        branches.extra[prices.varying[k]] = extra[k]
+        if extra[k] == np.inf:
+            reluctance[prices.varying[k]] = -1
+    for c in range(len(cost)):
+        cheapest = min(cheapest, cost[c])
+        node.state[c], node.bottom[c], node.top[c], node.fixed_at[c] = (
+            origin[c],
+            low[c],
+            high[c],
+            -1,
+        )
+        if prices.closed[origin[c]] >= 0:
+            reluctance[prices.closed[origin[c]]] = -1
+    return cheapest
 
 
-@kernel
+@in_place
+def _narrow(
+    row: _Row, cost: Floats, means: float, by_distance: Bools, extra: Floats, node: SearchNode
+) -> None:
+    """Where distance costs, to the origin and the levels that are within the means."""
+    origin, low, high = row
+    for c in range(len(cost)):
+        if by_distance[c] and node.fixed_at[c] < 0:
+            node.bottom[c], node.top[c] = low[c], high[c]
+            while node.bottom[c] < origin[c] and not extra[node.bottom[c]] <= means - cost[c]:
+                node.bottom[c] += 1
+            while node.top[c] > origin[c] and not extra[node.top[c]] <= means - cost[c]:
+                node.top[c] -= 1
+
+
+@in_place
+def _gains(total: Ints, reluctance: Ints, node: SearchNode) -> int:
+    """Set each slot's gain. Returns the slot of the greatest."""
+    greatest = 0
+    for c in range(len(node.gain)):
+        gain = 0
+        for level in range(node.bottom[c], node.top[c] + 1):
+            if total[level] > gain and reluctance[level] >= 0:
+                gain = total[level]
+        node.gain[c] = gain
+        greatest = c if gain > node.gain[greatest] else greatest
+    return greatest
+
+
+@in_place
 def _children(
-    origin: int,
-    first: int,
-    last: int,
-    rest: int,
-    reluctance: Ints,
-    memory: Scratch,
-    bounds: Ints,
+    row: _Row, c: int, rest: int, total: Ints, parted: Bools, node: SearchNode, branches: Branches
 ) -> None:
     """Bound one level of each run that no split parts, but for the run that the row is in.
 
     A run lies to one side of the origin, so its nearest level is also its cheapest.
     """
+    (origin, low, high), reluctance = row, branches.reluctance
+    for level in range(low[c], high[c] + 1):
+        branches.bound_of[level] = NEVER
     chosen, nearest, own = -1, NEVER, False
-    for level in range(first, last + 1):
-        own = own or level == origin
-        if reluctance[level] >= 0 and reluctance[level] + abs(level - origin) < nearest:
-            chosen, nearest = level, reluctance[level] + abs(level - origin)
-        if level == last or memory.parted[level + 1]:
+    for level in range(node.bottom[c], node.top[c] + 1):
+        own, distance = own or level == origin[c], reluctance[level] + abs(level - origin[c])
+        if reluctance[level] >= 0 and distance < nearest:
+            chosen, nearest = level, distance
+        if level == node.top[c] or parted[level + 1]:
             if chosen >= 0 and not own:
-                bounds[chosen] = rest - memory.total[chosen]
+                branches.bound_of[chosen] = rest - total[chosen]
             chosen, nearest, own = -1, NEVER, False
 
 
-@kernel
+@in_place
+def _move_on(
+    row: _Row,
+    cost: Floats,
+    depth: int,
+    branching: bool,
+    lowest: int,
+    prices: Prices,
+    node: SearchNode,
+    branches: Branches,
+) -> tuple[int, bool]:
+    """To the next child that could beat `lowest`, or else back up: the depth, and if it is new."""
+    (origin, low, high), (state, bottom, top, fixed_at, _, _) = row, node
+    if branching:
+        j, bound_of, means = branches.slot[depth], branches.bound_of, branches.means
+        chosen = low[j]
+        for level in range(low[j], high[j] + 1):
+            chosen = level if bound_of[level] < bound_of[chosen] else chosen
+        if bound_of[chosen] < lowest:
+            state[j] = bottom[j] = top[j] = chosen
+            bound_of[chosen] = NEVER
+            means[depth + 1] = max(means[depth] - cost[j] - branches.extra[chosen], 0.0)
+            for k in range(prices.rival_start[j], prices.rival_start[j + 1]):
+                c = prices.rivals[k]
+                if fixed_at[c] < 0:
+                    bottom[c], top[c], fixed_at[c] = origin[c], origin[c], depth + 1
+            return depth + 1, True
+        state[j] = bottom[j] = top[j] = origin[j]
+        if branches.bound_without[depth] < lowest:
+            return depth, True
+    for c in range(len(state)):
+        if fixed_at[c] == depth:
+            bottom[c], top[c], fixed_at[c] = low[c], high[c], -1
+    return depth - 1, False
+
+
+@in_place
 def _knapsack(gain: Ints, cost: Floats, means: float, count: int, taken: Bools) -> int:
     """A bound on the gains of `count` slots within `means`: the lesser of two relaxations."""
     least = NEVER
@@ -223,25 +227,24 @@ def _knapsack(gain: Ints, cost: Floats, means: float, count: int, taken: Bools) 
     return least
 
 
-@kernel
+@in_place
 def _share_out(
-    state: Ints,
-    bottom: Ints,
-    top: Ints,
+    at_hand: SearchNode,
     means: float,
     left: int,
     steps: int,
     allowance: int,
     forest: Forest,
     cost: Floats,
-    memory: Scratch,
+    shares: Shares,
 ) -> tuple[int, int, int]:
     """Walk to every leaf within `left` changes and `means`, and fill `total` and `parted`.
 
     Returns the state's score, the sum of each tree's greatest gain, and the steps so far.
     """
     trees, nodes, edge_start, edges, leaf, score = forest
-    total, parted, share, load, touched, changed, stack, stack_cost, trail, open_before = memory
+    total, parted, share, load, touched, changed, stack, stack_cost, trail, open_before = shares
+    state, bottom, top, _, _, _ = at_hand
     for level in range(len(total)):
         total[level], parted[level] = 0, False
     for c in range(len(state)):
