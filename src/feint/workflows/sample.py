@@ -175,16 +175,17 @@ class Unseen:
 
     def add(self, features: pl.DataFrame, rows: Rows) -> None:
         self.rows += rows.shape[0]
-        if rows.data.min(initial=0) >= 0:  # which a gap's NaN is not
+        odd = np.flatnonzero(~(rows.data >= 0))  # gaps, and what may be an unseen category
+        if not len(odd):
             return
-        empty = rows.indices[np.isnan(rows.data)]
+        is_gap = np.isnan(rows.data[odd])
+        empty, negative = rows.indices[odd[is_gap]], odd[~is_gap]
         columns, counts = np.unique(empty[~self.schema.missing[empty]], return_counts=True)
         self.gaps.update(dict(zip(columns.tolist(), counts.tolist(), strict=True)))
         if not self.schema.labels:
             return
         coded = np.zeros(self.schema.width, bool)
         coded[list(self.schema.labels)] = True
-        negative = np.flatnonzero(rows.data < 0)
         negative = negative[coded[rows.indices[negative]]]
         columns = rows.indices[negative]
         for j in np.unique(columns).tolist():
