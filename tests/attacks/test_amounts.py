@@ -25,17 +25,27 @@ from amount_games import (
     payment_table,
 )
 from feint.api.policy import fitted_policy
+from feint.attacks.amounts.bands import bands_of
+from feint.attacks.choice import frontiers_of
 from feint.attacks.measure import AttackedScores
+from feint.attacks.trees.attacker import TreeAttacker
+from feint.game.moves import Moves
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.settings import PolicySettings, RowValues
 from feint.inspection.training import train
+from feint.scores.rule import Curve
 from games import change_costs, slow_after
+from tree_models import imported
 
 MODELS = {
     "own": lambda: None,
     "linear": lambda: LogisticRegression(max_iter=1000),
     "quadratic": lambda: GaussianNB(var_smoothing=1e-6),
     "trees": lambda: HistGradientBoostingClassifier(max_iter=8, min_samples_leaf=3),
+    # Some of these test nothing but the amount.
+    "small trees": lambda: HistGradientBoostingClassifier(
+        max_iter=30, min_samples_leaf=3, max_leaf_nodes=3, learning_rate=0.3
+    ),
 }
 
 
@@ -57,7 +67,7 @@ def check_against_enumeration(policy, threat, rows, X):
     return response
 
 
-@pytest.mark.parametrize("name", ["own", "linear", "trees"])
+@pytest.mark.parametrize("name", ["own", "linear", "trees", "small trees"])
 @pytest.mark.parametrize("seed", slow_after(1, range(3)))
 def test_best_response_agrees_with_enumeration(seed, name):
     rng = np.random.default_rng(seed)
@@ -71,6 +81,31 @@ def test_best_response_agrees_with_enumeration(seed, name):
         check_against_enumeration(policy, threat, rows, X)
 
 
+@pytest.mark.parametrize("seed", slow_after(1, range(4)))
+def test_proofs_alone_find_the_best_of_the_sizes_that_share_a_search(seed, monkeypatch):
+    search = TreeAttacker.frontiers
+    monkeypatch.setattr(TreeAttacker, "frontiers", lambda *given: search(*given[:2], 0 * given[2]))
+    rng = np.random.default_rng(seed)
+    X, y = payment_table(rng, 200)
+    model = MODELS["trees"]().set_params(interaction_cst=[[X.columns.get_loc("amount")]])
+    score, rows = imported(model.fit(X, y), X), X[X["amount"] > 0].drop_duplicates()[:40]
+    decay = ["exponential", "polynomial"][seed % 2]
+    threat = feint.Threat(delta=0.1, decay=decay, amount="amount", max_split=3, split_cost=0.5)
+    moves, encoded = Moves.resolve(threat, score.schema), score.schema.rows(rows)
+    bands = bands_of(score, TreeAttacker(score, moves), moves, np.array([1e9]))
+    assert 1 == len(bands.row) < len(bands.term.top)
+
+    frontiers, improved = frontiers_of(score, encoded, moves), []
+    for shares in (0.7, 0.9), (0.2, 0.5), (0.02, 0.1):
+        curve = Curve(np.quantile(np.unique(score(encoded)), shares), np.array([0.0, 0.6, 1.0]))
+        improved.append(frontiers.verify(curve).improved)
+        found = frontiers.evasions(curve)
+        best = best_evasions(lambda X, own=curve: own(score(score.schema.rows(X))), threat, rows, X)
+        assert found.exact
+        np.testing.assert_allclose(found.kept * (1 - found.probability), best[0], atol=2e-6)
+    assert any(improved)
+
+
 @pytest.mark.parametrize("seed", slow_after(1, range(2)))
 def test_a_score_that_turns_is_attacked_exactly(seed):
     rng = np.random.default_rng(seed)
@@ -81,7 +116,7 @@ def test_a_score_that_turns_is_attacked_exactly(seed):
     check_against_enumeration(policy.fit(X, y), threat, X[X["amount"] > 0].drop_duplicates(), X)
 
 
-@pytest.mark.parametrize("name", ["own", "linear", "trees"])
+@pytest.mark.parametrize("name", ["own", "linear", "trees", "small trees"])
 @pytest.mark.parametrize("seed", slow_after(1, range(2)))
 @pytest.mark.parametrize("draw", [amount_threat, linked_amount_threat])
 def test_the_certificate_equals_the_fully_written_lp(draw, seed, name):
@@ -103,7 +138,7 @@ def test_the_certificate_equals_the_fully_written_lp(draw, seed, name):
     assert certificate.upper == pytest.approx(expected, abs=2e-6)
 
 
-@pytest.mark.parametrize("name", ["own", "linear", "trees"])
+@pytest.mark.parametrize("name", ["own", "linear", "trees", "small trees"])
 @pytest.mark.parametrize("seed", slow_after(1, range(3)))
 def test_amounts_combine_with_overlapping_moves_and_distances(seed, name):
     rng = np.random.default_rng(seed)

@@ -6,16 +6,17 @@ found once, and extended when some curve makes a deeper evasion worth a look.
 """
 
 import copy
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
+from feint.attacks.choosing import Searched, choose
 from feint.attacks.evasions import TIE, Evasions, Payments, Points, spans
 from feint.attacks.proofs import Goals, Proofs, Prover
-from feint.core.kernels import kernel
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.edits import Edits
 from feint.game.moves import Moves
@@ -67,9 +68,32 @@ class Choice(NamedTuple):
 
 @dataclass(frozen=True)
 class Responses:
-    best: Choice  # the highest payoff
-    cheapest: Choice  # of those that tie with it; this is what the attacker sends
-    stealthiest: Choice  # of the same, the least inspected
+    choice: Callable[[int], Choice]  # gathers one of the three, as most callers need only the best
+    settled: bool  # whether no further search could change them
+
+    @cached_property
+    def best(self) -> Choice:
+        """The highest payoff."""
+        return self.choice(0)
+
+    @cached_property
+    def cheapest(self) -> Choice:
+        """Of those that tie with the best. This is what the attacker sends."""
+        return self.choice(1)
+
+    @cached_property
+    def stealthiest(self) -> Choice:
+        """Of the same, the least inspected."""
+        return self.choice(2)
+
+
+class Variants(NamedTuple):
+    """The ways to send the points of some frontiers: with an amount, at each of its sizes."""
+
+    frontier: Ints
+    row: Ints
+    scale: Floats  # the most of the row's value that is kept, before the cost of any change
+    shift: Floats  # of the frontier's scores
 
 
 class Verification(NamedTuple):
@@ -93,6 +117,7 @@ class Frontiers:
     ) -> None:
         """Only the `wanted` frontiers are searched at first: by default, all."""
         self._rows, self._moves, self._attackers = rows, moves, attackers
+        self._provers = any(isinstance(attacker, Prover) for attacker in attackers)
         self._owner = np.zeros(rows.shape[0], int) if owner is None else owner
         count = len(self._owner)
         # Row i's frontier runs from `_first[i]` to `_stop[i]` among the points.
@@ -105,6 +130,7 @@ class Frontiers:
         cheapest = min(getattr(attacker, "cheapest", 0.0) for attacker in attackers)
         self._deferred = reach if cheapest > 0 else 0.0  # the reach of a search that is put off
         self._reach = np.full(count, min(reach, cheapest * (1 - 1e-9)) if cheapest > 0 else reach)
+        self._decay_at_reach = np.ones(count)
         self._search(np.arange(count) if wanted is None else wanted, deepening=False)
 
     @property
@@ -119,9 +145,10 @@ class Frontiers:
     def under(self, moves: Moves) -> Self:
         """A copy with the evasions found so far, for moves that differ only in their decay."""
         other = copy.copy(self)
-        other._moves, other._decay = moves, moves.decay(self._points.cost)
-        other._first, other._stop = self._first.copy(), self._stop.copy()
-        other._lowest, other._reach = self._lowest.copy(), self._reach.copy()
+        other._moves, other._lowest, other._reach = moves, self._lowest.copy(), self._reach.copy()
+        other._decay_at_reach = moves.decay(self._reach)
+        if moves.decay != self._moves.decay:
+            other._decay = moves.decay(self._points.cost)
         if "_proofs" in vars(self):
             other._proofs = self._proofs.under(moves)
         return other
@@ -140,47 +167,64 @@ class Frontiers:
         if self.exact or self.slack:
             return Verification(np.zeros(len(payoff)), self.exact, False)
         proofs, effort = self._proofs, 0
-        provers = any(isinstance(attacker, Prover) for attacker in self._attackers)
-        row, scale = self._scales()
+        frontier, row, scale, shift = self._variants()
         ceiling = np.zeros(len(row))
-        doubted: Ints = np.flatnonzero(scale * (1 - curve.heights[0]) >= payoff[row] - TIE)
-        doubted = doubted[scale[doubted] > 0]
+        doubted = np.flatnonzero(
+            (scale > 0) & (scale * (1 - curve.heights[0]) >= payoff[row] - TIE)
+        )
         while True:
-            # What a frontier must pay by itself to tie with its row's best.
-            needed = np.zeros(len(row))
-            needed[doubted] = (payoff[row[doubted]] - TIE * (1 - scale[doubted])) / scale[doubted]
-            goals, ceiling[doubted] = proofs.doubts(curve, doubted, self._of(doubted), needed)
-            doubted = goals.rows
+            # What a variant must pay by itself to tie with its row's best.
+            needed = (payoff[row[doubted]] - TIE * (1 - scale[doubted])) / scale[doubted]
+            own, found = frontier[doubted], self._of(frontier[doubted], edits=False)
+            goals, unproven, hoped = proofs.doubts(curve, own, shift[doubted], found, needed)
+            ceiling[doubted], doubted = hoped, doubted[unproven]
             if self._prove(goals, effort):
                 payoff = self._payoffs(curve)
-            elif not (provers and (effort := proofs.raised(effort, len(doubted)))):
+            elif not (self._provers and (effort := proofs.raised(effort, len(goals.rows)))):
                 missed = np.zeros(len(payoff))
                 np.maximum.at(missed, row, scale * ceiling - payoff[row])
                 return Verification(missed, not len(doubted), bool((payoff > before + TIE).any()))
 
-    def respond(self, curve: Curve) -> Responses:
+    def respond(self, curve: Curve, searches: float = math.inf) -> Responses:
+        """After at most so many rounds of search. Until they settle, they may pay too little."""
         while True:
-            points, unsettled = _choose(
-                self._first,
-                self._stop,
-                self._decay,
-                self._points.score,
-                self._lowest,
-                self._moves.decay(self._reach),
-                curve.thresholds,
-                curve.heights,
+            choice, unsettled = self._choose(curve)
+            responses = Responses(choice, settled=not unsettled.any())
+            if responses.settled or not searches:
+                return responses
+            self._extend(unsettled, responses, curve)
+            searches -= 1
+
+    def _choose(self, curve: Curve) -> tuple[Callable[[int], Choice], Bools]:
+        """From the points so far, and the frontiers whose search could change the choices."""
+        searched, cost = self._searched(), self._points.cost
+        points, unsettled = choose(searched, curve)
+
+        def choice(which: int) -> Choice:
+            point, each = points[which], np.arange(len(unsettled))
+            decay, score, moved = (
+                searched.decay[point],
+                searched.score[point],
+                point > searched.first,
             )
-            if not unsettled.any():
-                return Responses(*map(self._choice, points))
-            self._deepen(np.flatnonzero(unsettled))
+            return Choice(cost[point], decay, score, moved, point, each)
+
+        return choice, unsettled
+
+    def _searched(self) -> Searched:
+        points, bounds = (self._decay, self._points.score), (self._lowest, self._decay_at_reach)
+        return Searched(self._first, self._stop, *points, *bounds)
+
+    def _extend(self, unsettled: Bools, responses: Responses, curve: Curve) -> None:
+        self._deepen(np.flatnonzero(unsettled))
 
     def _deepen(self, wanted: Ints) -> None:
         self._reach[wanted] = np.maximum(2 * self._reach[wanted], self._deferred)
         self._search(wanted, deepening=True)
 
-    def _scales(self) -> tuple[Ints, Floats]:
-        """Each frontier's row, and the most of that row's value that the frontier can keep."""
-        return np.arange(len(self._first)), np.ones(len(self._first))
+    def _variants(self) -> Variants:
+        each = np.arange(len(self._first))
+        return Variants(each, each, np.ones(len(each)), np.zeros(len(each)))
 
     def _rows_of(self, frontiers: Ints) -> Rows:
         """The row from which each of these frontiers starts."""
@@ -227,17 +271,13 @@ class Frontiers:
             parts.append((moving, found))
         return Edits.joined(parts)
 
-    def _choice(self, point: Ints) -> Choice:
-        cost, score = self._points.cost[point], self._points.score[point]
-        moved, every = point > self._first, np.arange(len(point))
-        return Choice(cost, self._decay[point], score, moved, point, every)
-
     def _by_attacker(self, wanted: Ints) -> Iterator[tuple[Attacker, Ints, Rows]]:
         for index, attacker in enumerate(self._attackers):
             if len(own := wanted[self._owner[wanted] == index]):
                 yield attacker, own, self._rows_of(own)
 
     def _search(self, wanted: Ints, deepening: bool) -> None:
+        self._decay_at_reach[wanted] = self._moves.decay(self._reach[wanted])
         for attacker, own, rows in self._by_attacker(wanted):
             found = attacker.frontiers(rows, self._reach[own])
             (self._merge if deepening and found.edits is not None else self._replace)(own, found)
@@ -247,9 +287,10 @@ class Frontiers:
             complete = own[self._reach[own] >= self._most_cost]
             self._lowest[complete] = self._points.score[self._stop[complete] - 1]
 
-    def _of(self, rows: Ints) -> Points:
+    def _of(self, rows: Ints, edits: bool = True) -> Points:
         first, stop = self._first[rows], self._stop[rows]
-        return self._points.take(stop - first, spans(first, stop))
+        points = self._points if edits else self._points._replace(edits=None)
+        return points.take(stop - first, spans(first, stop))
 
     def _merge(self, rows: Ints, found: Points) -> None:
         """A heuristic may not find again what was found before."""
@@ -257,6 +298,8 @@ class Frontiers:
         self._replace(rows, both.undominated(np.tile(np.arange(len(rows)), 2).repeat(both.counts)))
 
     def _replace(self, rows: Ints, found: Points) -> None:
+        # Earlier responses, and copies under another decay, still hold the old arrays.
+        self._first, self._stop = self._first.copy(), self._stop.copy()
         self._stop[rows] = self._first[rows]
         counts = self._stop - self._first
         if counts.sum() < 0.8 * len(self._decay):  # the rest have been replaced
@@ -268,42 +311,3 @@ class Frontiers:
         self._first[rows] = self._stop[rows] - found.counts
         self._points = Points.join([self._points, found])
         self._decay = np.append(self._decay, self._moves.decay(found.cost))
-
-
-@kernel
-def _choose(
-    first: Ints,
-    stop: Ints,
-    decay: Floats,
-    score: Floats,
-    lowest: Floats,
-    decay_at_reach: Floats,
-    thresholds: Floats,
-    heights: Floats,
-) -> tuple[Ints, Bools]:
-    """Each row's three choices, and whether a point beyond its reach could change them."""
-    points, unsettled = np.empty((3, len(first)), np.int64), np.empty(len(first), np.bool_)
-    payoffs = np.empty(len(score))
-    for i in range(len(first)):
-        step, best, last = len(thresholds), first[i], first[i]
-        for point in range(first[i], stop[i]):
-            while step and score[point] < thresholds[step - 1]:
-                step -= 1
-            payoffs[point], last = decay[point] * (1 - heights[step]), point
-            if payoffs[point] > payoffs[best]:
-                best = point
-            if step == 0 or decay[point] * (1 - heights[0]) < payoffs[best] - TIE:
-                break
-        tied = payoffs[best] - TIE
-        cheapest = first[i]
-        while payoffs[cheapest] < tied:
-            cheapest += 1
-        while payoffs[last] < tied:
-            last -= 1
-        points[0, i], points[1, i], points[2, i] = best, cheapest, last
-
-        reached = step
-        while step and lowest[i] < thresholds[step - 1]:
-            step -= 1
-        unsettled[i] = step < reached and decay_at_reach[i] * (1 - heights[step]) >= tied
-    return points, unsettled

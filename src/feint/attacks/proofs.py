@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from feint.attacks.evasions import TIE, Points
+from feint.attacks.evasions import TIE, Points, spans
 from feint.core.types import Bools, Floats, Ints, Rows
 from feint.game.moves import Moves
 from feint.scores.rule import Curve
@@ -21,6 +21,7 @@ _STEPS_IN_ALL = 200_000_000
 _FIRST_EFFORT, _MOST_EFFORT = 100_000, 30_000_000  # for one row and one cost
 _STEPS_PER_SECOND = 50_000_000  # a low guess, so that a search ends before a time limit
 _APART = 1e-9  # costs that differ by this share are not the same sum
+_ROUNDING = 1e-14  # of taking a shift off a threshold and adding it again
 
 
 class Proof(NamedTuple):
@@ -40,17 +41,21 @@ class Goals(NamedTuple):
     max_cost: Floats
     target: Floats
 
-    def take(self, which: Bools | slice) -> "Goals":
+    def take(self, which: Bools | Ints | slice) -> "Goals":
         return Goals(self.rows[which], self.max_cost[which], self.target[which])
+
+    def merged(self) -> "Goals":
+        """One for each run of the same row: its highest target, at its least cost."""
+        first = np.flatnonzero(np.diff(self.rows, prepend=-1))
+        max_cost = np.minimum.reduceat(self.max_cost, first)
+        return Goals(self.rows[first], max_cost, np.maximum.reduceat(self.target, first))
 
 
 class Proofs:
     def __init__(self, moves: Moves, lowest: Floats, most_cost: float) -> None:
         """No evasion of a row scores under its `lowest`, or costs more than `most_cost`."""
-        self._most_cost = most_cost
-        self._moves, self._count = moves, len(lowest)
-        self._seconds = moves.threat.time_limit
-        count = len(lowest)
+        self._moves, self._most_cost, self._seconds = moves, most_cost, moves.threat.time_limit
+        self._count = count = len(lowest)
         self._unit = 0.0 if moves.per_unit.any() else _common_unit(moves.prices)
         self._floors: list[Goals] = [Goals(np.arange(count), np.full(count, np.inf), lowest)]
         self._failed_cost, self._failed_effort = np.full(count, np.inf), np.zeros(count, int)
@@ -70,13 +75,16 @@ class Proofs:
         return np.nextafter(cost * (1 + 1e-13), np.inf)
 
     def doubts(
-        self, curve: Curve, rows: Ints, found: Points, payoff: Floats
-    ) -> tuple[Goals, Floats]:
-        """The next goal of each of `rows` whose response is not proven, and all their ceilings."""
+        self, curve: Curve, rows: Ints, shift: Floats, found: Points, payoff: Floats
+    ) -> tuple[Goals, Bools, Floats]:
+        """The next goals, which of `rows` may still tie with their `payoff`, and all ceilings.
+
+        A row may come several times, each with a `shift` of all its scores.
+        """
         moves, passes = self._moves, 1 - curve.heights[:-1]
-        least, payoff = self._least_costs(curve, rows), payoff[rows]
+        least = self._least_costs(curve, rows, shift)
         known = np.full((len(rows), len(passes) + 1), np.inf)
-        step = np.searchsorted(curve.thresholds, found.score, "right")
+        step = np.searchsorted(curve.thresholds, found.score + shift.repeat(found.counts), "right")
         np.minimum.at(known, (np.arange(len(rows)).repeat(found.counts), step), found.cost)
         known = np.minimum.accumulate(known, axis=1)[:, :-1]
         # Getting under a threshold matters if it is cheaper than known, and ties with the best.
@@ -88,12 +96,15 @@ class Proofs:
         hoped = np.where(doubted, moves.decay(least) * passes, 0).max(axis=1, initial=0)
         max_cost = np.where(doubted, np.minimum(most, least + 0.99 * moves.median_cost), np.inf)
         target = np.where(doubted, curve.thresholds, -np.inf).max(axis=1, initial=-np.inf)
-        goals = Goals(rows, max_cost.min(axis=1, initial=np.inf), target).take(
-            doubted.sum(axis=1) > 0
-        )
+        unproven = doubted.sum(axis=1) > 0
+        target, shift = target[unproven], shift[unproven]
+        target += np.where(shift != 0, _ROUNDING * (abs(target) + abs(shift)) - shift, 0)
+        goals = Goals(
+            rows[unproven], max_cost[unproven].min(axis=1, initial=np.inf), target
+        ).merged()
         if self._unit:
             goals = goals._replace(max_cost=self.above(goals.max_cost) - self._unit)
-        return goals, np.maximum(payoff, hoped)
+        return goals, unproven, np.maximum(payoff, hoped)
 
     def batches(self, goals: Goals, effort: int) -> list[Goals]:
         """The goals that have not failed at this effort, in runs short enough to mind a clock."""
@@ -127,15 +138,15 @@ class Proofs:
         affordable = effort <= _MOST_EFFORT and self._steps + goals * effort <= _STEPS_IN_ALL
         return effort if affordable else 0
 
-    def _least_costs(self, curve: Curve, rows: Ints) -> Floats:
-        """For each row and threshold, no evasion gets under it for less than this."""
+    def _least_costs(self, curve: Curve, rows: Ints, shift: Floats) -> Floats:
+        """No evasion of each of the ascending rows gets under each threshold for less than this."""
         cheapest = self._moves.prices.min(initial=np.inf)
         least = np.full((len(rows), len(curve.thresholds) + 1), cheapest)
-        place = np.full(self._count, -1)
-        place[rows] = np.arange(len(rows))
+        ends = np.searchsorted(rows, np.arange(self._count + 1))
         for floors in self._floors:
-            own = floors.take(place[floors.rows] >= 0)
-            cells = place[own.rows], np.searchsorted(curve.thresholds, own.target, "right")
+            first, stop = ends[floors.rows], ends[floors.rows + 1]
+            place, own = spans(first, stop), floors.take(np.arange(len(first)).repeat(stop - first))
+            cells = place, np.searchsorted(curve.thresholds, own.target + shift[place], "right")
             least[cells] = np.maximum(least[cells], self.above(own.max_cost))
         return np.maximum.accumulate(least[:, ::-1], axis=1)[:, ::-1][:, 1:]
 

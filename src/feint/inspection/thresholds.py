@@ -1,7 +1,7 @@
 """The usual ladder of thresholds: the strongest action takes the top scores, and so on down."""
 
 from collections.abc import Callable
-from functools import cache
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,14 @@ _PLACES = 2000  # for a threshold, closest together at the top
 _COARSE = np.append(0.0, np.geomspace(1e-4, 1, 28))  # of an action's limit
 _FINE = np.geomspace(0.75, 1 / 0.75, 10)  # of what it takes
 _PASSES = 3
+_ROUNDING = 1e-12
+
+_Shares: TypeAlias = tuple[float, ...]  # of the traffic, for each action
+
+
+class _Loss(NamedTuple):
+    value: float
+    settled: bool  # if not, more search by the attacker may raise it
 
 
 class _Bands:
@@ -51,41 +59,56 @@ class _Bands:
     def alarms(self, split: Floats) -> float:
         return float((self._alarms * split).sum())
 
-    def static_loss(self, split: Floats) -> float:
-        return 1 - self.caught(split) + self.alarms(split)
+    def static_loss(self, split: Floats, searches: int = 0) -> _Loss:
+        return _Loss(1 - self.caught(split) + self.alarms(split), True)
 
-    def tuned(self, limits: Floats, loss: Callable[[Floats], float], start: Floats) -> Floats:
-        """The shares of least loss, found for one action at a time."""
-        # Later passes come back to most of the same shares, and an attack on each is dear.
-        loss_at = cache(lambda *shares: loss(self.split(np.array(shares))))
-        shares, least = start, loss_at(*start)
+    def tuned(self, limits: Floats, loss: Callable[[Floats, int], _Loss], start: Floats) -> Floats:
+        """The shares of least loss, found for one action at a time.
+
+        `loss` lets the attacker search for so many more rounds, and that can only raise it. So
+        only the shares whose loss is the least so far are ever attacked further.
+        """
+        known: dict[_Shares, _Loss] = {}
+
+        def best(tried: list[_Shares]) -> _Shares:
+            for shares in tried:
+                if shares not in known:
+                    known[shares] = loss(self.split(np.array(shares)), 0)
+            while True:
+                least = min(known[own].value for own in tried)
+                shares = next(own for own in tried if known[own].value <= least + _ROUNDING)
+                if known[shares].settled:
+                    return shares
+                known[shares] = loss(self.split(np.array(shares)), 1)
+
+        shares = tuple(start)
         for _ in range(_PASSES):
-            before = least
+            before = shares
             for action in self._order:
                 for coarse in True, False:
                     tried = limits[action] * _COARSE if coarse else shares[action] * _FINE
-                    for share in np.unique(np.minimum(tried, limits[action])):
-                        other = np.where(np.arange(len(shares)) == action, share, shares)
-                        if (found := loss_at(*other)) < least - 1e-12:
-                            shares, least = other, found
-            if least == before:
+                    tried = np.unique(np.minimum(tried, limits[action]))
+                    others = ((*shares[:action], own, *shares[action + 1 :]) for own in tried)
+                    shares = best([shares, *others])
+            if shares == before:
                 break
-        return shares
+        return np.array(shares)
 
 
 def threshold_ladder(game: Game, attacked: AttackedScores) -> Curve:
     """With the thresholds that do best against the game's attacker, within the actions' budgets."""
     bands, weights = _Bands(game, attacked), game.weights
     limits = np.array([part.share for part in game.budget.parts])
-    adaptive = game.moves.threat.adaptive_share
+    adaptive, value = game.moves.threat.adaptive_share, weights.value[weights.attacking]
 
     def curve(split: Floats) -> Curve:
         return Curve.from_split(bands.thresholds, split, game.budget.actions)
 
-    def loss(split: Floats) -> float:
-        best = attacked.frontiers.respond(own := curve(split)).best
-        evading = float(weights.value[weights.attacking] @ (best.decay * (1 - own(best.score))))
-        return adaptive * evading + (1 - adaptive) * (1 - bands.caught(split)) + bands.alarms(split)
+    def loss(split: Floats, searches: int) -> _Loss:
+        responses = attacked.frontiers.respond(own := curve(split), searches)
+        evading = float(value @ (responses.best.decay * (1 - own(responses.best.score))))
+        passing = adaptive * evading + (1 - adaptive) * (1 - bands.caught(split))
+        return _Loss(passing + bands.alarms(split), responses.settled)
 
     shares = bands.tuned(limits, bands.static_loss, limits)
     return curve(bands.split(bands.tuned(limits, loss, shares) if adaptive else shares))

@@ -1,14 +1,17 @@
 """How a score depends on the amount, and so which sizes of a payment need a search of their own.
 
 Within a *band* of sizes the score is `f(other columns) + term(size)`, so one frontier of the other
-columns serves the whole band. An additive score has a single band. Trees have one between each two
-of their cuts. Of any other score nothing is known, so some sizes are tried, each as a band.
+columns serves the whole band. An additive score has a single band. Trees that test only the amount
+make a term, and the others' cuts end the bands. Of any other score nothing is known, so some sizes
+are tried, each as a band.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from feint.attacks.evasions import spans
 from feint.attacks.frontiers import Attacker
@@ -56,22 +59,41 @@ def bands_of(score: Score, attacker: Attacker, moves: Moves, amounts: Floats) ->
     """A row whose amount is 0 has one band, of that size alone."""
     column, inner, cuts = moves.amount, score, np.empty(0)
     assert column is not None
-    # A proof is about fixed thresholds, so it cannot allow for a term.
-    summed = not isinstance(attacker, Prover)
+    summed = complete = True
     if isinstance(score, GatedScore):
         inner, cuts = score.inner, score.locked.cuts(column)
-        summed &= math.isinf(score.cut) and math.isinf(score.ceiling)
-    complete = True
+        summed = math.isinf(score.cut) and math.isinf(score.ceiling)
+    term = _NO_TERM
     if isinstance(inner, TreeScore):
-        cuts, term = np.append(cuts, tree_cuts(inner, column)), _NO_TERM
+        own, term = _of_trees(inner, column) if summed else (tree_cuts(inner, column), term)
+        cuts = np.append(cuts, own)
     elif isinstance(inner, AdditiveScore) and column not in getattr(inner, "curves", ()):
         term = _term_of(inner, column)
-        if not summed:
+        if not summed or isinstance(attacker, Prover):  # a proof allows for no slope
             complete = not (term.slope or term.curvature)
             cuts, term = np.append(cuts, term.top), _NO_TERM
     else:
         complete = False
     return _between(cuts, term, amounts) if complete else _tried(moves, amounts)
+
+
+def _of_trees(score: TreeScore, column: int) -> tuple[Floats, SizeTerm]:
+    """The cuts of the trees that test other columns too, and the sum of the rest."""
+    cuts, inner = tree_cuts(score, column), np.flatnonzero(score.slot >= 0)
+    on_amount = np.append(score.columns == column, False)[score.slot]
+    root = np.append(np.arange(score.trees), inner.repeat(2))  # at first, each node's parent
+    while (root >= score.trees).any():
+        root = root[root]
+    mixed = np.isin(root, root[(score.slot >= 0) & ~on_amount])
+    if not (on_amount & ~mixed).any():
+        return cuts, _NO_TERM
+    # In whole units, so that a score and a difference of terms add up exactly.
+    leaf = np.where(mixed, 0, score.forest.leaf) * score.unit
+    alone = replace(score, leaf=leaf, intercept=0.0, scorable=np.ones_like(score.scorable))
+    top = np.append(cuts, np.inf)
+    cells = np.nan_to_num(top), np.full(len(top), column), np.arange(len(top) + 1)
+    term = SizeTerm(top, alone(sp.csr_array(cells, (len(top), score.schema.width))))
+    return score.top[score.edges[(on_amount & mixed).repeat(np.diff(score.edge_start))] - 1], term
 
 
 def _term_of(score: AdditiveScore, column: int) -> SizeTerm:

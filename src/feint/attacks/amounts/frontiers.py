@@ -1,6 +1,6 @@
 """Best responses of an attacker who may also send less, or send the amount in pieces."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -8,9 +8,9 @@ import numpy as np
 
 from feint.attacks.amounts import choosing
 from feint.attacks.amounts.bands import bands_of
-from feint.attacks.evasions import TIE, Evasions, Payments, Points
-from feint.attacks.frontiers import Attacker, Choice, Frontiers, Responses, Verification
-from feint.core.types import Floats, Ints, Rows
+from feint.attacks.evasions import TIE, Evasions, Payments, Points, spans
+from feint.attacks.frontiers import Attacker, Choice, Frontiers, Responses, Variants, Verification
+from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.edits import Edits
 from feint.game.game import amounts_of
 from feint.game.moves import Moves
@@ -36,21 +36,9 @@ class AmountFrontiers(Frontiers):
         members = [np.flatnonzero(owner == index) for index in range(len(scores))]
         sides = zip(scores, attackers, members, strict=True)
         found = [bands_of(score, attacker, moves, amounts[own]) for score, attacker, own in sides]
-        row = np.concatenate([own[bands.row] for own, bands in zip(members, found, strict=True)])
-        order, terms = np.argsort(row, kind="stable"), [bands.term for bands in found]
-        self._row, self._complete = row[order], all(bands.complete for bands in found)
-        self._bands = choosing.BandTable(
-            amounts,
-            np.searchsorted(self._row, np.arange(len(amounts) + 1)),
-            np.concatenate([bands.least for bands in found])[order],
-            np.concatenate([bands.most for bands in found])[order],
-            owner.astype(np.int64),
-            np.cumsum([0, *(len(term.top) for term in terms)]),
-            np.concatenate([term.top for term in terms]),
-            np.concatenate([term.constant for term in terms]),
-            np.array([term.slope for term in terms]),
-            np.array([term.curvature for term in terms]),
-        )
+        self._bands = choosing.BandTable.of(amounts, members, found)
+        self._row = np.arange(len(amounts)).repeat(np.diff(self._bands.start))
+        self._complete = all(bands.complete for bands in found)
         self._price_pieces(moves)
         super().__init__(rows, moves, attackers, owner[self._row], self._bands.start[:-1])
 
@@ -83,28 +71,27 @@ class AmountFrontiers(Frontiers):
         missed = np.where(self._bands.amount > 0, 1 - curve.heights[0] - self._payoffs(curve), 0)
         return Verification(missed, bool((missed <= TIE).all()), False)
 
-    def respond(self, curve: Curve) -> Responses:
-        exponential = self._moves.decay.exponential
-        stakes = choosing.Stakes(curve.thresholds, curve.heights, self._split_decay, exponential)
-        while True:
-            searched = choosing.Searched(
-                self._first,
-                self._stop,
-                self._decay,
-                self._points.score,
-                self._lowest,
-                self._moves.decay(self._reach),
-                self._ceiling,
-            )
-            numbers, places, unsettled = choosing.choose(self._bands, searched, stakes)
-            responses = Responses(*map(self._payment, numbers, places))
-            if not unsettled.any():
-                return responses
-            searched_before = self._first < self._stop
-            deeper = np.flatnonzero(unsettled & searched_before)
-            self._reach[deeper] = np.maximum(self._reach[deeper], self._moves.median_cost / 2)
-            self._deepen(deeper)
-            self._open(np.flatnonzero(unsettled & ~searched_before), responses.best, curve)
+    def _choose(self, curve: Curve) -> tuple[Callable[[int], Choice], Bools]:
+        pieces = self._split_decay, self._moves.decay.exponential, self._ceiling
+        stakes = choosing.Stakes(curve.thresholds, curve.heights, *pieces)
+        first, cost = self._first, self._points.cost
+        picks, unsettled = choosing.choose(self._bands, self._searched(), stakes)
+
+        def choice(which: int) -> Choice:
+            own = picks[:, which]
+            point, band = own["point"], own["band"]
+            sent = Payments(own["size"].copy(), own["pieces"].copy(), own["share"].copy())
+            decay, score = sent.share * own["decay"], own["score"].copy()
+            return Choice(cost[point], decay, score, point > first[band], point, band, sent)
+
+        return choice, unsettled
+
+    def _extend(self, unsettled: Bools, responses: Responses, curve: Curve) -> None:
+        searched_before = self._first < self._stop
+        deeper = np.flatnonzero(unsettled & searched_before)
+        self._reach[deeper] = np.maximum(self._reach[deeper], self._moves.median_cost / 2)
+        self._deepen(deeper)
+        self._open(np.flatnonzero(unsettled & ~searched_before), responses.best, curve)
 
     def _open(self, bands: Ints, best: Choice, curve: Curve) -> None:
         """Search new bands. What a smaller size gives up often leaves too little for any change."""
@@ -121,11 +108,6 @@ class AmountFrontiers(Frontiers):
         )
         self._ceiling = choosing.ceilings(table.most, table.amount[self._row], self._split_decay)
 
-    def _payment(self, numbers: Floats, places: Ints) -> Choice:
-        (share, size, decay, score), (pieces, point, band) = numbers, places
-        cost, moved = self._points.cost[point], point > self._first[band]
-        return Choice(cost, share * decay, score, moved, point, band, Payments(size, pieces, share))
-
     def _rows_of(self, frontiers: Ints) -> Rows:
         row, size = self._row[frontiers], self._bands.most[frontiers]
         return self._resized(size, row).of_rows(self._rows[row])
@@ -140,9 +122,16 @@ class AmountFrontiers(Frontiers):
         lowered = np.flatnonzero(size < self._bands.amount[row])
         return Edits(lowered, np.full(len(lowered), self._column), size[lowered])
 
-    def _scales(self) -> tuple[Ints, Floats]:
+    def _variants(self) -> Variants:
         table, split_decay = self._bands, self._split_decay
         if not self._moves.decay.exponential:  # pieces then cost less after other changes
             split_decay = np.ones_like(split_decay)
-        scale = choosing.ceilings(table.most, table.amount[self._row], split_decay)
-        return self._row, np.where((self._first < self._stop) & (table.most > 0), scale, 0.0)
+        band = np.flatnonzero((self._first < self._stop) & (table.most > 0))
+        size, shift = table.most[band], np.zeros(len(band))
+        if self._provers:  # whose terms are constant between their tops
+            first, last = table.first_part[band], table.last_part[band]
+            band, part = band.repeat(last + 1 - first), spans(first, last + 1)
+            size = np.minimum(table.top[part], table.most[band])
+            shift = table.constant[part] - table.constant[table.last_part[band]]
+        row = self._row[band]
+        return Variants(band, row, choosing.ceilings(size, table.amount[row], split_decay), shift)
