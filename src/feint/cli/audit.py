@@ -157,5 +157,5 @@ def audit(
 
 
 def _refuse(only_for: str, **options: object) -> None:
-    for name in (name for name, value in options.items() if value is not None):
-        raise InputError(f"--{name.replace('_', '-')} is for {only_for}.")
+    if given := [name for name, value in options.items() if value is not None]:
+        raise InputError(f"--{given[0].replace('_', '-')} is for {only_for}.")

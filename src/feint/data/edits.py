@@ -155,9 +155,7 @@ def _edit_pandas(cells: Any, rows: Ints, values: NDArray[Any]) -> Any:
     if values.dtype == object:
         if cells.dtype.kind not in "iu" or None in values:
             return wide
-        wide.iloc[rows] = np.array(
-            [int(digits) for digits in values], object
-        )  # too long for floats
+        wide.iloc[rows] = np.array(list(map(int, values)), object)  # too long for floats
         return wide.astype(cells.dtype)
     plain = getattr(cells.dtype, "numpy_dtype", getattr(cells.dtype, "subtype", cells.dtype))
     nullable = hasattr(cells.dtype, "numpy_dtype")

@@ -109,8 +109,10 @@ def read_actions(path: str | os.PathLike[str]) -> tuple[Action, ...]:
     """From a TOML file with an `[[actions]]` table for each."""
     with toml_text(path) as text:
         document = tomllib.loads(text)
-        for key in sorted(document.keys() - {"actions"}):
-            raise InputError(f"{key!r} is not known here. Start each action with [[actions]].")
+        if unknown := document.keys() - {"actions"}:
+            raise InputError(
+                f"{min(unknown)!r} is not known here. Start each action with [[actions]]."
+            )
         tables = document.get("actions")
         if not (isinstance(tables, list) and tables and all(isinstance(t, dict) for t in tables)):
             raise InputError("It has no [[actions]] table. Start each action with that line.")
@@ -118,7 +120,8 @@ def read_actions(path: str | os.PathLike[str]) -> tuple[Action, ...]:
 
 
 def _read_action(table: Mapping[str, Any], number: int) -> Action:
-    for key in sorted(table.keys() - _FILE_KEYS):
+    if unknown := table.keys() - _FILE_KEYS:
+        key = min(unknown)
         called = repr(table["name"]) if "name" in table else f"number {number}"
         raise InputError(f"The action {called} has no field {key!r}. {suggestion(key, _FILE_KEYS)}")
     if "name" not in table:

@@ -93,8 +93,9 @@ def named_columns(move: Move, schema: Schema) -> tuple[dict[int, float], tuple[i
     for group in schema.observed.one_hot:
         if copied.intersection(group.columns):
             copied.update(group.columns)
-    for j in sorted(copied.intersection(values)):
-        raise InputError(f"{own} both sets and copies column {schema.name(j)!r}. Choose one.")
+    if both := copied.intersection(values):
+        name = schema.name(min(both))
+        raise InputError(f"{own} both sets and copies column {name!r}. Choose one.")
     return values, tuple(sorted(copied))
 
 

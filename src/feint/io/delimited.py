@@ -141,9 +141,8 @@ class Delimited:
         separator, quote = self.dialect.separator, self.dialect.quote
         try:
             content, separators = block.encode(), block.count(separator)
-            if max(
-                separators, lines * len(self.header)
-            ) > _QUICK_CELLS or not self.dialect.is_regular(block):
+            most_cells = max(separators, lines * len(self.header))
+            if most_cells > _QUICK_CELLS or not self.dialect.is_regular(block):
                 return None
             cells = pl.read_csv(
                 content,
@@ -175,12 +174,10 @@ class Delimited:
             if line >= last:
                 break
         frame = pl.DataFrame(rows, schema=self._schema, orient="row")
-        bad = (
-            pl.Series(list(map(problems.get, range(len(rows)))), dtype=pl.String)
-            if problems
-            else None
-        )
-        return FileCells(frame, problems=bad), line
+        if not problems:
+            return FileCells(frame), line
+        by_row = pl.Series(list(map(problems.get, range(len(rows)))), dtype=pl.String)
+        return FileCells(frame, problems=by_row), line
 
     def _problem(self, record: list[str], line: int) -> str | None:
         width = len(self.header)

@@ -29,10 +29,8 @@ def libsvm_cells(
     path: Path, encoding: str | None, wanted: Collection[str], only_wanted: bool
 ) -> Iterator[FileCells]:
     """A column is named by its index, and an absent value is 0."""
-    indices = np.array(
-        [int(name) for name in wanted if re.fullmatch(r"0|[1-9][0-9]{0,8}", name)], int
-    )
-    indices = np.unique(indices)
+    named = [int(name) for name in wanted if re.fullmatch(r"0|[1-9][0-9]{0,8}", name)]
+    indices = np.unique(np.array(named, int))
     if not (only_wanted and len(indices)):
         indices = _every_index(path, encoding, indices)
     size, names = max(1, _BATCH_CELLS // max(len(indices), 1)), list(map(str, indices))
@@ -42,10 +40,8 @@ def libsvm_cells(
         row = np.arange(len(labels)).repeat(np.diff(rows.indptr))[kept]
         column, value = np.searchsorted(indices, rows.indices[kept]), rows.data[kept]
         for first in range(0, len(labels), size):
-            own, part = (
-                labels[first : first + size],
-                slice(*row.searchsorted([first, first + size])),
-            )
+            own = labels[first : first + size]
+            part = slice(*row.searchsorted([first, first + size]))
             cells = np.zeros((len(own), 1 + len(indices)), order="F")
             cells[:, 0], cells[row[part] - first, 1 + column[part]] = own, value[part]
             yield FileCells(pl.DataFrame(cells, [LABEL, *names], orient="row"))

@@ -39,34 +39,20 @@ class Audit:
     def plot_budget(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The shares caught and stopped, against the budget."""
         points = self._of_policy("by_budget", threat)
-        return _draw(
-            "policy_plots", "budget", ax, points, self.figures["budget"], self._whole(threat)
-        )
+        return self._draw_shares("budget", ax, threat, points, self.figures["budget"])
 
     def plot_delta(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The shares caught and stopped, against δ."""
         points, own = self._of_policy("by_delta", threat), self._of_policy("threat", threat)
-        return _draw("policy_plots", "delta", ax, points, own["delta"], self._whole(threat))
+        return self._draw_shares("delta", ax, threat, points, own["delta"])
 
     def plot_wrong_guess(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The share stopped for each fitted δ, against each true δ and the other decay."""
-        return _draw(
-            "policy_plots",
-            "wrong_guess",
-            ax,
-            self._of_policy("wrong_guess", threat),
-            self._whole(threat),
-        )
+        return self._draw_shares("wrong_guess", ax, threat, self._of_policy("wrong_guess", threat))
 
     def plot_limited(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The share caught, against an attacker who is limited to k changes."""
-        return _draw(
-            "policy_plots",
-            "limited",
-            ax,
-            self._of_policy("by_changes", threat),
-            self._whole(threat),
-        )
+        return self._draw_shares("limited", ax, threat, self._of_policy("by_changes", threat))
 
     def plot_curve(self, ax: "Axes | None" = None) -> "Axes":
         """The inspection curve, or each action's probability, over the scores of both classes."""
@@ -84,19 +70,11 @@ class Audit:
 
     def plot_changes(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The columns that attackers change most, or delete most."""
-        return _draw(
-            "policy_plots",
-            "changed",
-            ax,
-            self._part("changes", threat)["columns"],
-            self._whole(threat),
-        )
+        return self._draw_shares("changed", ax, threat, self._part("changes", threat)["columns"])
 
     def plot_locks(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """What locking each of those columns would gain."""
-        return _draw(
-            "policy_plots", "locks", ax, self._of_policy("locks", threat), self._whole(threat)
-        )
+        return self._draw_shares("locks", ax, threat, self._of_policy("locks", threat))
 
     def plot_segments(self, ax: "Axes | None" = None, *, threat: int = 0) -> "Axes":
         """The shares caught and forfeited in each segment of `by`, or the errors there."""
@@ -105,7 +83,7 @@ class Audit:
         parts = self._part("segments", threat)
         if self.figures["kind"] != "policy":
             return _draw("classifier_plots", "segments", ax, parts)
-        return _draw("policy_plots", "segments", ax, parts, self._whole(threat))
+        return self._draw_shares("segments", ax, threat, parts)
 
     def plot_errors(self, ax: "Axes | None" = None, *, of: str = "all") -> "Axes":
         """A hardened model's error against N, on "all", "malicious" or "benign" rows."""
@@ -118,10 +96,11 @@ class Audit:
         """The spread of the least deletion that changes a hardened model's answer."""
         return _draw("classifier_plots", "certificates", ax, self._of_hardened("certificates"))
 
-    def _whole(self, threat: int) -> str:
-        """What a plot's shares are of."""
+    def _draw_shares(self, plot: str, ax: "Axes | None", threat: int, *figures: object) -> "Axes":
+        """A plot that must say what its shares are of."""
         money = self.figures["threats"][threat].get("money")
-        return whole(money, self.figures.get("counts_attacks", True))
+        shares_of = whole(money, self.figures.get("counts_attacks", True))
+        return _draw("policy_plots", plot, ax, *figures, shares_of)
 
     def _of_hardened(self, name: str) -> Any:
         if self.figures["kind"] != "hardened":

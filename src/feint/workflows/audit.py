@@ -1,18 +1,13 @@
 """A saved model under attack, on a labelled table."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from feint.core.errors import InputError, warn
-from feint.core.progress import task
 from feint.core.types import Bools, Floats, Rows
-from feint.data.rows import stacked
-from feint.data.schema import Schema
 from feint.data.table_options import LabelValue, TableOptions
 from feint.data.targets import as_weights
 from feint.deletion.fitted import FittedClassifier
@@ -25,20 +20,18 @@ from feint.evaluation.tables import Segments
 from feint.evaluation.threat_audit import OtherPolicy
 from feint.game.threat import Threat
 from feint.inspection.fitted import FittedPolicy
-from feint.io.folders import parquet_parts
 from feint.io.options import FileOptions
-from feint.io.parquet import parquet_frames
-from feint.io.tables import Table, blaming, joined, read_table
+from feint.io.tables import blaming
 from feint.model_file.common import CommandLine
 from feint.model_file.file import ModelFile
 from feint.report import classifier_wording, policy_wording
 from feint.report.threat_wording import described
 from feint.report.wording import labels_in_words, overlaps
-from feint.scores.rule import Rule
+from feint.workflows.audit_reader import AuditReader
 from feint.workflows.cluster import Cluster
 from feint.workflows.distributed_attack import attack_in_blocks
 from feint.workflows.labels import labels_of
-from feint.workflows.sample import Sample, Unseen, model_columns, row_values, table_digest
+from feint.workflows.sample import Sample, row_values, table_digest
 from feint.workflows.threats import ThreatOptions, suited
 
 
@@ -59,7 +52,7 @@ class AuditResult:
 
 
 @dataclass(frozen=True)
-class _Read:
+class _AuditedRows:
     sample: Sample  # with its unlabelled rows
     rows: list[Rows]  # as the model reads them, and as the other one does
     segments: Segments | None  # of the labelled rows
@@ -79,7 +72,7 @@ def audit_file(
     _require_fitting_options(saved, request)
     options = _merged(saved, request.options)
     models = [saved, request.against] if request.against else [saved]
-    reader = _AuditReader([file.model.rule for file in models], file_options, options, request.by)
+    reader = AuditReader([file.model.rule for file in models], file_options, options, request.by)
     encoded = reader.read(path, cluster)
     table = encoded.table
     if not request.options.weight and options.weight not in (None, *table.frame.columns):
@@ -97,7 +90,7 @@ def audit_file(
         if request.by is not None:
             segments = Segments(request.by, table.column(request.by).filter(~np.isnan(labels)))
         sample = Sample(table.frame, labels, row_values(table, options, labels))
-        read = _Read(sample, encoded.rows, segments)
+        read = _AuditedRows(sample, encoded.rows, segments)
         for unseen in encoded.unseen:
             unseen.warn()
         if isinstance(model, FittedPolicy):
@@ -110,19 +103,13 @@ def audit_file(
     if request.against and _is_own_table(request.against, read.rows[1], labels):
         figures["against_overlap"] = 1.0
     if figures["kind"] == "policy":
-        return finished(
-            figures, options.label, label_values, *policy_wording.audit_paragraphs(figures)
-        )
-    return finished(
-        figures,
-        options.label,
-        label_values,
-        [],
-        classifier_wording.audit_paragraphs(figures, comparison),
-    )
+        opening, tables = policy_wording.audit_paragraphs(figures)
+    else:
+        opening, tables = [], classifier_wording.audit_paragraphs(figures, comparison)
+    return audit_result(figures, options.label, label_values, opening, tables)
 
 
-def finished(
+def audit_result(
     figures: PolicyFigures | ClassifierFigures,
     label: str,
     values: list[LabelValue],
@@ -135,18 +122,6 @@ def finished(
     return AuditResult(figures, [*opening, labels_in_words(label, values), *tables])
 
 
-def table_for(schema: Schema, table: Table, path: Path, options: FileOptions) -> Table:
-    """The table that `options` gave, or its mail again, with the parts that this model reads."""
-    if table.mail and schema.mail_parts != options.mail_parts:
-        if not (path.is_file() or path.is_dir()):
-            raise InputError(
-                "The two models read different parts of a message, and a pipe can be read only "
-                "once. Save the mail, and name its file."
-            )
-        table = read_table(path, replace(options, mail_parts=schema.mail_parts))
-    return table.spelling(schema.inputs or ())
-
-
 def _is_own_table(file: ModelFile, rows: Rows, labels: Floats) -> bool:
     digest = file.command_line and file.command_line.data_digest
     return bool(digest) and digest == table_digest(rows, labels)
@@ -156,7 +131,7 @@ def _of_policy(
     fitted: FittedPolicy,
     kept: CommandLine | None,
     threats: list[Threat],
-    read: _Read,
+    read: _AuditedRows,
     request: Request,
     cluster: Cluster | None,
 ) -> PolicyFigures:
@@ -174,7 +149,7 @@ def _of_policy(
 
 
 def _of_classifier(
-    fitted: FittedClassifier, kept: CommandLine | None, read: _Read, request: Request
+    fitted: FittedClassifier, kept: CommandLine | None, read: _AuditedRows, request: Request
 ) -> tuple[ClassifierFigures, DeletionComparison]:
     known, sample, other = read.known, read.sample.labelled, None
     weight = as_weights(sample.values.sample_weight, len(sample.labels))
@@ -222,70 +197,3 @@ def _implied(model: FittedPolicy | FittedClassifier) -> TableOptions:
     positive = model.positive if isinstance(model, FittedPolicy) else model.rule.positive
     named = model.settings.pos_label is not None
     return TableOptions(label="", positive=(str(model.classes[positive]),) if named else ())
-
-
-@dataclass(frozen=True)
-class _Encoded:
-    table: Table  # only its labels, weights, values and segments
-    rows: list[Rows]  # as each model reads them
-    unseen: list[Unseen]
-
-
-@dataclass(frozen=True)
-class _AuditReader:
-    """Each file of a Parquet folder is encoded alone, here or on a cluster."""
-
-    rules: Sequence[Rule]
-    file_options: FileOptions
-    options: TableOptions
-    by: str | None
-
-    def read(self, path: Path, cluster: Cluster | None) -> _Encoded:
-        files = parquet_parts(path.absolute() if cluster else path) if path.is_dir() else []
-        with task("Reading"):
-            if not files:
-                return self._encode(path)
-            found = (cluster.map if cluster else map)(self._encode_part, files)
-            parts = [part for part in found if part is not None]
-        if not parts:
-            raise InputError(f"{path}: Its Parquet files have no rows.")
-        for part in parts[1:]:
-            for total, own in zip(parts[0].unseen, part.unseen, strict=True):
-                total.merge(own)
-        rows = [
-            stacked([part.rows[k] for part in parts], rule.schema)
-            for k, rule in enumerate(self.rules)
-        ]
-        return _Encoded(joined([part.table for part in parts], path), rows, parts[0].unseen)
-
-    def _encode_part(self, path: Path) -> _Encoded | None:
-        with blaming(path):
-            empty = next(parquet_frames(path, [self.options.label]), None) is None
-        return None if empty else self._encode(path)
-
-    def _encode(self, path: Path) -> _Encoded:
-        options = self.options
-        inputs = [name for rule in self.rules for name in rule.schema.inputs or ()]
-        given = replace(self.file_options, mail_parts=self.rules[0].schema.mail_parts)
-        table = read_table(path, given, [options.label, self.by, *inputs])
-        table = table.spelling([*options.columns, *inputs])
-        tables = [table_for(rule.schema, table, path, given) for rule in self.rules]
-        needed = options.label, options.attack_value, options.false_alarm_cost
-        with blaming(table.name):
-            kept = {name: table.column(name) for name in needed if name is not None}
-            if options.weight in table.frame.columns:
-                kept[options.weight] = table.column(options.weight)
-            if self.by is not None:
-                kept[self.by] = table.spelling([self.by]).column(self.by)
-            rows, unseen = zip(*map(self._rows, self.rules, tables), strict=True)
-        return _Encoded(replace(table, frame=pl.DataFrame(kept)), list(rows), list(unseen))
-
-    def _rows(self, rule: Rule, table: Table) -> tuple[Rows, Unseen]:
-        schema, others = rule.schema, [self.options.label, self.options.weight]
-        if schema.inputs is None and len(set(table.frame.columns) - {*others}) > schema.input_width:
-            others.append(self.by)
-        features, unseen = model_columns(table, schema, others), Unseen(schema)
-        rows = schema.rows(features)
-        rule.score(rows)  # so that a bad cell is found while its file and row are known
-        unseen.add(features, rows)
-        return rows, unseen

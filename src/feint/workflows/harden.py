@@ -58,10 +58,8 @@ def harden_table(
 
 def _tuned(settings: ClassifierSettings, sample: Sample, validating: Bools) -> tuple[float, float]:
     """The model's C and the SVM's."""
-    part, rough = (
-        _training_set(settings, sample.take(~validating)),
-        replace(settings, tol=TUNING_TOL),
-    )
+    part = _training_set(settings, sample.take(~validating))
+    rough = replace(settings, tol=TUNING_TOL)
     judge = part.linear.threat, _cases(part.linear, sample.take(validating))
     return (
         tune(lambda limit: part.solve(replace(rough, C=limit)).plane, LIMITS, *judge),

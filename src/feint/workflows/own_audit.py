@@ -18,7 +18,8 @@ from feint.io.tables import blaming, read_table
 from feint.report.policy_wording import audit_paragraphs
 from feint.report.threat_wording import described
 from feint.workflows import table_warnings, user_model
-from feint.workflows.audit import AuditResult, Request, finished, table_for
+from feint.workflows.audit import AuditResult, Request, audit_result
+from feint.workflows.audit_reader import table_for
 from feint.workflows.labelled import labelled_table
 from feint.workflows.sample import model_columns
 
@@ -62,4 +63,4 @@ def audit_own_model(
             own, [{}] * len(games), games, numbers, segments, other, request.detailed
         )
     figures = described(figures, games)
-    return finished(figures, read.options.label, read.label_values, *audit_paragraphs(figures))
+    return audit_result(figures, read.options.label, read.label_values, *audit_paragraphs(figures))

@@ -71,9 +71,7 @@ def read_verdicts(
     spent = {id_column, options.label, *queue}
     others = table.frame[:, []]
     if keep_others:
-        order = np.argsort(
-            np.isnan(labels), kind="stable"
-        )  # an id's row with a verdict comes first
+        order = np.argsort(np.isnan(labels), kind="stable")  # the rows with a verdict come first
         others = pl.DataFrame([cells for cells in table.frame if cells.name not in spent])
         ids, others = ids[order], others[order] if others.width else others
     return VerdictTable(
@@ -107,8 +105,9 @@ def _label_column(table: Table, taken: Collection[str | None]) -> str:
 
 
 def _require_one_each(rows: pl.DataFrame, id_column: str, label: str) -> None:
-    for row in rows.filter(pl.col("id").is_null())["row"]:
-        raise CellError(row, id_column, "the id of this verdict is empty. Fill it in.")
-    for other in rows.filter(pl.col("label") != pl.first("label").over("id")).iter_rows(named=True):
-        problem = f"the id {other['id']!r} has the opposite verdict in an earlier row. Keep one."
-        raise CellError(other["row"], label, problem)
+    if len(empty := rows.filter(pl.col("id").is_null())):
+        raise CellError(empty["row"][0], id_column, "the id of this verdict is empty. Fill it in.")
+    if len(opposed := rows.filter(pl.col("label") != pl.first("label").over("id"))):
+        row, name = opposed["row", "id"].row(0)
+        problem = f"the id {name!r} has the opposite verdict in an earlier row. Keep one."
+        raise CellError(row, label, problem)

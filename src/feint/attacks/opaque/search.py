@@ -100,9 +100,8 @@ class Search:
     def _at_random(self, sets: Sets) -> Ints:
         """Drawn by each set's hash, so that a row's search does not depend on the other rows."""
         start, seeds = self._options.start, self._options.hashes(sets.owner, sets.options)
-        draws = scrambled(np.add.outer(seeds, np.arange(_AT_RANDOM, dtype=np.uint64))) >> np.uint64(
-            1
-        )
+        bits = scrambled(np.add.outer(seeds, np.arange(_AT_RANDOM, dtype=np.uint64)))
+        draws = bits >> np.uint64(1)  # so that none is negative as a signed number
         first, count = start[sets.owner, None], np.diff(start)[sets.owner, None]
         return (first + draws.astype(np.int64) % count).ravel()
 

@@ -22,7 +22,8 @@ class GroupStates(NamedTuple):
 
 def require_parity_moves(moves: Moves) -> None:
     named = [f"the move {move.name!r}" for move in moves.joint if not move.one_hot]
-    for what in named + ["per_unit"] * bool(moves.per_unit.any()):
+    if named or moves.per_unit.any():
+        what = named[0] if named else "per_unit"
         raise InputError(
             f"A policy on the parity basis cannot face {what}. Use the score basis, or take that "
             "out of the threat."
