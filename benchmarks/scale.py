@@ -1,4 +1,4 @@
-"""How `decide` starts, how it and the fit grow with the rows, and `decide` beside Polars.
+"""How `decide` starts, how it, the fit and the audit grow with the rows, and `decide` beside Polars.
 
 Memory is read from /proc, so this needs Linux.
 """
@@ -73,6 +73,22 @@ def fit_memory(data: Path) -> int:
     fit(payments(2000))
     before = status_bytes("VmRSS")
     fit(pl.read_parquet(data))
+    return status_bytes("VmHWM") - before
+
+
+def audit(policy: object, rows: pl.DataFrame) -> None:
+    import feint
+
+    feint.audit(policy, rows[FEATURES], rows["fraud"])
+
+
+def audit_memory(model: Path, data: Path) -> int:
+    from feint import load
+
+    policy = load(model)
+    audit(policy, payments(2000, first=2))
+    before = status_bytes("VmRSS")
+    audit(policy, pl.read_parquet(data))
     return status_bytes("VmHWM") - before
 
 
@@ -176,6 +192,21 @@ def fitting(folder: Path) -> list[bool]:
     ]
 
 
+def auditing(folder: Path) -> list[bool]:
+    policy, model, data = fit(payments(50_000)), folder / "audit.feint", folder / "audit.parquet"
+    policy.save(model)
+    tables, peaks = [payments(rows, first=MILLION) for rows in (500_000, 50_000)], []
+    for rows in tables:
+        rows.select(*FEATURES, "fraud").write_parquet(data)
+        peaks.append(in_process(partial(audit_memory, model, data))[1])
+    times = side_by_side(*(partial(audit, policy, rows) for rows in tables), repeats=1)
+    return [
+        report("an audit, 500,000 rows / 50,000 rows", *times, "s", 15),
+        report("the audit's peak memory, 500,000 rows / 50,000 rows", *peaks, "MB", 11),
+    ]
+
+
 def run() -> list[bool]:
     with tempfile.TemporaryDirectory() as folder:
-        return starting(Path(folder)) + deciding(Path(folder)) + fitting(Path(folder))
+        parts = starting, deciding, fitting, auditing
+        return [met for part in parts for met in part(Path(folder))]

@@ -116,7 +116,7 @@ def test_a_flood_and_a_cycle_keep_every_cap_and_leave_each_actions_estimate_unbi
     times = np.sort(np.append(daily(rng, 3, 2400), rng.uniform(2.5 * DAY, 2.55 * DAY, 1200)))
     rows = rng.integers(0, 2000, len(times))
     shared = units and rng.integers(0, units, len(times))
-    for run in range(150):
+    for run in range(270):
         key = str(run).encode()
         seen, used, chosen = simulate(
             ladder, capacities, times, scores[rows], key, shared, 3 * HOUR
@@ -130,7 +130,7 @@ def test_a_flood_and_a_cycle_keep_every_cap_and_leave_each_actions_estimate_unbi
     # Four standard errors, since there are four figures and every change of the fit redraws them.
     margin = 4 * np.std(errors, axis=0) / np.sqrt(len(errors))
     assert (np.abs(np.mean(errors, axis=0)) < margin).all()
-    assert (margin < 0.2 * known[FRAUD[rows]].sum(axis=0)).all()
+    assert (margin < 0.15 * known[FRAUD[rows]].sum(axis=0)).all()
 
 
 @pytest.mark.slow
