@@ -44,7 +44,7 @@ def test_the_page_shows_the_figures_of_the_json(audited, model):
     first = study["evasions"][0]
     assert payments()["fraud"][first["row"] - 1] == "yes"
     assert "keep the score, and fit a new curve for each setting" in page
-    assert "the bounded score is retrained" in page
+    assert "the score is trained again" in page
     assert "Exact attacks" in page
     assert "Not proven exact" not in page
     assert (figures["overlap"], figures["warnings"]) == (0, [])

@@ -102,11 +102,12 @@ def test_an_earlier_policy_reads_its_own_parts_of_mail(run, tmp_path, monkeypatc
     texts = ["free cash", "lunch plan"]
     model = make_pipeline(CountVectorizer(), LogisticRegression()).fit(texts, [1, 0])
     monkeypatch.setitem(sys.modules, "filters", SimpleNamespace(model=model))
-    label = "--label", "folder", "--positive", "spam", "--json"
+    (threat := tmp_path / "threat.toml").write_text("delta = 0.1\npadding_cost = 1")
+    label = "--label", "folder", "--positive", "spam", "--threat", threat, "--json"
     own = "--text", "body", "--cut", 0.5, "--against", old
     beside = run("audit", "filters:model", mail, *label, *own)
     theirs, ours = (json.loads(done.out) for done in (beside, run("audit", old, mail, *label)))
-    assert theirs["results"]["against"]["before"] == ours["results"]["policy"]["before"]
+    assert theirs["results"]["against"] == ours["results"]["policy"]
 
     piped = ["audit", "filters:model", "-", *map(str, label + own)]
     archive = shutil.make_archive(tmp_path / "mail", "tar", mail)
