@@ -10,7 +10,9 @@ import pytest
 import feint
 from feint.attacks import proofs
 from feint.attacks.frontiers import Frontiers
+from feint.attacks.trees import beam, bounding
 from feint.attacks.trees.attacker import TreeAttacker
+from feint.attacks.trees.warm_up import attack_a_stump
 from feint.core.errors import InputError
 from feint.game.moves import Moves
 from feint.model_file.scores import read_score, score_state
@@ -202,3 +204,12 @@ def test_a_repeated_word_can_be_dropped_but_not_thinned_out():
     frontiers = Frontiers(score.schema.rows([[0], [2]]), moves, [TreeAttacker(score, moves)])
     found = frontiers.evasions(Curve(np.array([0.5]), np.array([0.0, 0.9])))
     assert (found.exact, found.probability.tolist()) == (True, [0, 0.9])
+
+
+def test_the_warm_up_compiles_the_very_searches_that_a_model_needs():
+    frontiers, curve, _ = hard_case()
+    assert frontiers.verify(curve).improved
+    searches = [own.compiled() for own in (beam.search, bounding._search)]
+    before = [own.signatures for own in searches]
+    attack_a_stump()
+    assert [own.signatures for own in searches] == before

@@ -34,3 +34,32 @@ def test_a_damaged_cache_is_compiled_again_and_mended(tmp_path, pattern, content
         file.write_bytes(content)
     assert answer_and_hits() == [b"42", b"0"]
     assert answer_and_hits() == [b"42", b"1"]
+
+
+AHEAD = """
+from feint.core import ahead
+from feint.core.kernels import kernel
+
+@kernel
+def added(x, y):
+    return x + y
+
+ahead.cores = lambda: 2
+started = []
+popen = ahead.subprocess.Popen
+ahead.subprocess.Popen = lambda *a, **k: started.append(popen(*a, **k)) or started[-1]
+with ahead.compiling_ahead("endless"):
+    added(1, 2), added(1.0, 2.0)
+    running = [process.poll() is None for process in started]
+print(running, [process.poll() is None for process in started])
+"""
+
+
+def test_one_process_compiles_ahead_only_while_the_cache_lacks_something(tmp_path):
+    (tmp_path / "program.py").write_text(AHEAD)
+    (tmp_path / "endless.py").write_text("import time; time.sleep(600)")
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": path}
+    for expected in "[True] [False]\n", "[] []\n":
+        command = [sys.executable, tmp_path / "program.py"]
+        assert subprocess.check_output(command, env=env, text=True) == expected

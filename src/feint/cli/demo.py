@@ -32,8 +32,7 @@ def demo(
         from feint.report.demo_wording import demo_paragraphs
         from feint.report.documents import fit_document
         from feint.workflows.demo import LABEL, write_files
-        from feint.workflows.fit import fit_table, try_out
-        from feint.workflows.labelled import labelled_table
+        from feint.workflows.fit import fit_table, held_out_trial
 
         terminal.require_output(output)
         settings = PolicySettings(budget=1.0, threat=Threat(), random_state=seed)
@@ -44,7 +43,7 @@ def demo(
             saved, result = fit_table(*given, saving=bool(output))
             shown = result.held_out[0], result.fitted, result.held_out_rows
         else:  # the screen shows only held-out figures, so nothing is fitted to all rows
-            trial = try_out(labelled_table(*given, None, None))
+            trial = held_out_trial(*given)
             shown = trial.comparisons[0], trial.fitted, len(trial.held_out.labels)
         if output:
             write_model(output, saved)

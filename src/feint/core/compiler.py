@@ -8,6 +8,7 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.types.misc import unliteral
 
+from feint.core.ahead import note_compiling
 from feint.core.progress import task
 
 
@@ -24,6 +25,7 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
             with suppress(OSError):
                 self.flush()
         if compiled is None:  # Numba now compiles it, and then saves it
+            note_compiling()
             self._progress = ExitStack()
             self._progress.enter_context(task("Compiling, only this once"))
         return compiled

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache, update_wrapper
 from itertools import pairwise
 from typing import Any, TypeVar, cast
@@ -119,7 +119,7 @@ def _pools() -> Any:
 
 
 @cache
-def _cores() -> int:
+def cores() -> int:
     import joblib
 
     return int(joblib.cpu_count())
@@ -135,7 +135,7 @@ def map_row_chunks(
     count = -(-int(effort[-1]) // _CELLS_PER_CHUNK)
     firsts = np.searchsorted(effort, effort[-1] * np.arange(1, count) // count)
     chunks = list(pairwise(sorted({0, *firsts.tolist(), len(indptr) - 1})))
-    threads = _cores() if n_jobs is None else n_jobs if n_jobs > 0 else _cores() + 1 + n_jobs
+    threads = cores() if n_jobs is None else n_jobs if n_jobs > 0 else cores() + 1 + n_jobs
     if threads <= 1:
         return [work(*chunk) for chunk in chunks]
     pending, results = iter(chunks), dict[tuple[int, int], Result]()
@@ -149,7 +149,9 @@ def map_row_chunks(
 
     # The caller works too: it is already on a core, and its heap is already mapped.
     with ThreadPoolExecutor(threads - 1) as pool:
-        helpers = [pool.submit(drain) for _ in range(min(threads, len(chunks)) - 1)]
+        helpers = [
+            pool.submit(copy_context().run, drain) for _ in range(min(threads, len(chunks)) - 1)
+        ]
         drain()
         for helper in helpers:
             helper.result()

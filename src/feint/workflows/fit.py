@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from feint.core.ahead import compiling_ahead
 from feint.core.progress import task
 from feint.data.table_options import TableOptions
 from feint.evaluation.comparison import (
@@ -32,6 +33,8 @@ from feint.workflows.holdout import hold_out
 from feint.workflows.labelled import LabelledTable, labelled_table
 from feint.workflows.sample import Sample, table_digest
 
+_TREE_SEARCHES = "feint.attacks.trees.warm_up"  # the baselines need them, after all the rest
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -44,6 +47,7 @@ class Trial:
     comparisons: list[Comparison]  # against each threat
 
 
+@compiling_ahead(_TREE_SEARCHES)
 def fit_table(
     table: Table,
     options: TableOptions,
@@ -88,6 +92,12 @@ def fit_table(
         ample_budget=budget_is_ample(game),
         frozen=frozen is not None,
     )
+
+
+@compiling_ahead(_TREE_SEARCHES)
+def held_out_trial(table: Table, options: TableOptions, settings: PolicySettings) -> Trial:
+    """The part of `fit_table` that judges a policy. Nothing is fitted to all rows."""
+    return try_out(labelled_table(table, options, settings, None, None))
 
 
 def try_out(read: LabelledTable, estimator: Any = None, target: float | None = None) -> Trial:
