@@ -6,7 +6,7 @@ import uuid
 from decimal import Decimal
 from itertools import product
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -17,14 +17,19 @@ from feint.core.gaps import GAPS
 from feint.core.kernels import interpreting, kernel
 from feint.core.types import Floats, Ints
 
-_Texts = pl.Series | list[str]  # a list spares a few events the overhead of Polars
 _Word: TypeAlias = np.uint64
 _State: TypeAlias = tuple[_Word, _Word, _Word, _Word]
 _SHORT = 1024  # bytes; `_hash_together` pads every message to the longest
+_START = np.frombuffer(b"somepseudorandomlygeneratedbytes", ">u8").astype(np.uint64)
 # In every case, which is quicker to look up than each cell is to lower.
 _GAPS = frozenset(
     "".join(letters) for gap in GAPS for letters in product(*zip(gap, gap.upper(), strict=True))
 )
+
+
+class _Texts(NamedTuple):
+    cells: pl.Series | list[str]  # a list spares a few events the overhead of Polars
+    lengths: Ints  # in bytes; 0 for a gap
 
 
 def uniforms(
@@ -41,10 +46,10 @@ def uniforms(
         fresh = _top_bits(np.frombuffer(os.urandom(8 * count), dtype=np.uint64))
         if units is None:
             return fresh
-        return np.where(_lengths(units) > 0, _keyed(units, os.urandom(16)), fresh)
+        return np.where(units.lengths > 0, _keyed(units, os.urandom(16)), fresh)
     if not isinstance(key, str | bytes) or not key:
         raise InputError("The key must be text or bytes, and not empty.")
-    if units is not None and (given := _lengths(units) > 0).all():
+    if units is not None and (given := units.lengths > 0).all():
         return _keyed(units, key)
     if ids is None:
         raise InputError("A key needs ids: each draw is a function of the key and the row's id.")
@@ -80,27 +85,22 @@ def without_gaps(texts: pl.Series) -> pl.Series:
 
 def _keyed(texts: _Texts, key: str | bytes) -> Floats:
     secret = hashlib.sha256(key.encode() if isinstance(key, str) else key).digest()[:16]
-    if isinstance(texts, list):
-        joined = "".join(texts).encode()
+    if isinstance(texts.cells, list):
+        joined = "".join(texts.cells).encode()
     else:
-        joined = texts.str.join("").cast(pl.Binary).item()
-    return _top_bits(siphash(secret, joined, _lengths(texts).cumsum(dtype=np.int64)))
-
-
-def _lengths(texts: _Texts) -> Ints:
-    if isinstance(texts, list):
-        return np.array([len(text.encode()) for text in texts], np.int64)
-    return texts.str.len_bytes().fill_null(0).to_numpy()
+        joined = texts.cells.str.join("").cast(pl.Binary).item()
+    return _top_bits(siphash(secret, joined, texts.lengths.cumsum(dtype=np.int64)))
 
 
 def _top_bits(words: NDArray[np.uint64]) -> Floats:
-    return np.multiply((words >> np.uint64(11)).view(np.int64), 2.0**-53, dtype=np.float64)
+    return (words >> 11).astype(np.float64) * 2.0**-53
 
 
 def _ids(values: Any, count: int) -> _Texts:
     texts = _texts(values, count, "id")
-    if not (lengths := _lengths(texts)).all():
-        raise CellError(int(lengths.argmin()), "ids", "the id is empty. Give every row an id.")
+    if np.count_nonzero(texts.lengths) < count:
+        row = int(texts.lengths.argmin())
+        raise CellError(row, "ids", "the id is empty. Give every row an id.")
     return texts
 
 
@@ -111,14 +111,14 @@ def _texts(values: Any, count: int, what: str) -> _Texts:
         whole = np.asarray(values)
         if whole.ndim == 1 and whole.dtype.kind in "iu":
             values = pl.Series(whole)
-    texts: _Texts
     if isinstance(values, pl.Series) and (values.dtype == pl.String or values.dtype.is_integer()):
-        texts = values.cast(pl.String)
-        texts = without_gaps(texts) if what == "unit" else texts
+        cells = without_gaps(values.cast(pl.String)) if what == "unit" else values.cast(pl.String)
+        texts = _Texts(cells, cells.str.len_bytes().fill_null(0).to_numpy())
     else:
-        texts = [_text(row, value, what) for row, value in enumerate(values)]
-    if len(texts) != count:
-        raise InputError(f"There are {len(texts):,} {what}s for {count:,} rows. Give one for each.")
+        spelt = [_text(row, value, what) for row, value in enumerate(values)]
+        texts = _Texts(spelt, np.array([len(text.encode()) for text in spelt], np.int64))
+    if (given := len(texts.lengths)) != count:
+        raise InputError(f"There are {given:,} {what}s for {count:,} rows. Give one for each.")
     return texts
 
 
@@ -136,9 +136,8 @@ def siphash(key: bytes, messages: bytes, ends: Ints) -> NDArray[np.uint64]:
 
     Message i stops at byte `ends[i]`.
     """
-    k0, k1 = np.frombuffer(key, dtype="<u8")
-    start = np.frombuffer(b"somepseudorandomlygeneratedbytes", dtype=">u8") ^ [k0, k1, k0, k1]
-    data, ends = np.frombuffer(messages, dtype=np.uint8), np.array(ends, np.int64)
+    start = _START ^ np.frombuffer(2 * key, "<u8")
+    data, ends = np.frombuffer(messages, dtype=np.uint8), np.asarray(ends, np.int64)
     if interpreting() and (lengths := np.diff(ends, prepend=0)).max(initial=0) <= _SHORT:
         return _hash_together(start, data, lengths)
     return _hash_all(start, data, ends)

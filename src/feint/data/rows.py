@@ -1,6 +1,8 @@
 """Rows: making, cutting and stacking them, and keeping the user's own strings with them."""
 
 from collections.abc import Sequence
+from copy import copy
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +14,8 @@ from feint.core.types import Floats, Ints, Rows
 
 if TYPE_CHECKING:
     from feint.data.schema import Schema
+
+_FEW_ROWS = 64
 
 
 class VerbatimRows(sp.csr_array):  # type: ignore[misc]
@@ -45,7 +49,16 @@ def compressed(values: Floats) -> Rows:
     """A dense table as rows, several times as fast as SciPy's way through coordinates."""
     if values.size >= 2**31 - 1:
         return sp.csr_array(values)
-    return sp.csr_array(_compress(values.T), values.shape)
+    if len(values) > _FEW_ROWS:
+        return sp.csr_array(_compress(values.T), values.shape)
+    rows = copy(_without_cells(values.shape))  # SciPy's checks take longer than scoring a few rows
+    rows.data, rows.indices, rows.indptr = _compress(values.T)
+    return rows
+
+
+@lru_cache(maxsize=_FEW_ROWS)
+def _without_cells(shape: tuple[int, int]) -> Rows:
+    return sp.csr_array(shape)
 
 
 @kernel

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
 from itertools import repeat
 from pathlib import Path
 from typing import TypeVar
@@ -128,15 +127,14 @@ class DecisionService:
         model, now, made, before = self.model, self._clock(), [], []
         ids, units, _, times, amounts = map(list, zip(*events, strict=True))
 
-        @cache
-        def cells(layout: Layout, rows: tuple[int, ...]) -> EventCells:
-            return read_cells([events[row].features for row in rows], layout)
+        read: dict[tuple[Layout | int, ...], EventCells] = {}
 
         def hashes(layout: Layout, rows: list[int]) -> list[bytes]:
-            return digests(*cells(layout, tuple(rows)))
+            read[layout, *rows] = cells = read_cells([events[row].features for row in rows], layout)
+            return digests(*cells)
 
         def anew(rows: list[int]) -> tuple[Floats, DecisionBatch]:
-            new = cells(model.encoder.layout, tuple(rows))
+            new = read[model.encoder.layout, *rows]  # the log has hashed them by now
             scores = model.scores(new)
             if model.amount is not None:  # only here, since a repeat need not have that column
                 for row, amount in zip(rows, new.numbers[:, model.amount].tolist(), strict=True):

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-import scipy.sparse as sp
 
 from feint.core.types import Floats, Rows
 from feint.data.records import read_records
+from feint.data.rows import compressed
 from feint.data.schema import Schema
 from feint.runtime.log_format import Layout, unnamed
 
@@ -39,7 +39,7 @@ class Encoder:
         self.schema, self.layout = schema, Layout.of(schema)
         self._names = schema.inputs or unnamed(schema.input_width)
         place = {name: j for j, name in enumerate(self._names)}
-        self._numbers = [place[name] for name in self.layout.numbers]
+        self._numbers = np.array([place[name] for name in self.layout.numbers], np.intp)
         self._texts = [place[name] for name in self.layout.texts]
         self._codes: dict[int, dict[str | None, float]] = {
             j: {None: np.nan} | {label: float(code) for code, label in enumerate(labels)}
@@ -47,17 +47,14 @@ class Encoder:
         }
 
     def rows(self, cells: EventCells) -> Rows:
-        values = np.empty((len(cells.numbers), len(self._names)))
+        values = np.empty((len(cells.numbers), len(self._names)), order="F")
         values[:, self._numbers] = cells.numbers
         try:
             for j, texts in zip(self._texts, cells.texts, strict=True):
                 values[:, j] = list(map(self._codes[j].__getitem__, texts))
         except KeyError:  # words, or a category that the fit did not see spelt this way
             return self.schema.rows(self._frame(cells))
-        stored = values != 0
-        indptr = np.append(0, stored.sum(axis=1).cumsum()).astype(np.int32)
-        columns = stored.nonzero()[1].astype(np.int32)
-        return self.schema.finite(sp.csr_array((values[stored], columns, indptr), values.shape))
+        return self.schema.finite(compressed(values))
 
     def example(self) -> dict[str, Any]:
         """The features of an event that the model can score."""

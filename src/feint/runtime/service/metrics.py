@@ -61,11 +61,12 @@ class Metrics:
     def count(self, batch: DecisionBatch) -> None:
         counts = np.bincount(batch.chosen).tolist()
         for name, count in zip((*batch.names, ALLOW), counts, strict=False):
-            self._decisions(name).inc(count)
+            if count:
+                self._decisions(name).inc(count)
         wanted, used = batch.policy_probabilities, batch.probabilities
         self._wanted.inc(float(wanted.sum()))
         self._used.inc(float(used.sum()))
-        if (changed := used != wanted).any():
+        if np.count_nonzero(changed := used != wanted):
             self._paced.inc(int(changed.any(axis=1).sum()))
             self.warn(
                 "Pacing has weakened the policy: a capacity is below what it asks for, so its "
