@@ -15,11 +15,12 @@ test: .venv/.dev
 test-quick: .venv/.dev
 	$(ONE_THREAD) $(BIN)/pytest $(PARALLEL) -m "not slow"
 
+# The oldest libraries use names that their own, newest, dependencies have deprecated.
 test-oldest: .venv/.dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/oldest
 	$(BIN)/uv pip compile --quiet pyproject.toml --extra all --resolution lowest-direct --no-deps -o .venv/oldest/pins.txt
 	$(BIN)/uv pip install --quiet --python .venv/oldest --constraint .venv/oldest/pins.txt --editable ".[dev]"
-	$(ONE_THREAD) .venv/oldest/bin/pytest $(PARALLEL) -o cache_dir=.venv/oldest/cache
+	$(ONE_THREAD) .venv/oldest/bin/pytest $(PARALLEL) -W ignore::DeprecationWarning -o cache_dir=.venv/oldest/cache
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

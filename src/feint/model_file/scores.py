@@ -42,10 +42,6 @@ def rule_state(rule: Rule) -> State:
     return {"kind": "parity", "parities": stored, "alpha": rule.alpha}
 
 
-def read_step_rule(state: State, schema: Schema, estimator: Any = None) -> StepRule:
-    return StepRule(read_score(state["score"], schema, estimator), read_curve(state["curve"]))
-
-
 def read_parity_rule(state: State, schema: Schema) -> ParityRule:
     require(state["kind"] == "parity", "rule")
     stored = state["parities"]
