@@ -261,3 +261,16 @@ def test_trees_score_the_same_without_numba():
     with interpreted(True):
         walked = score(rows)
     assert (walked == score(rows)).all()
+
+
+def test_rows_score_alike_alone_and_together_in_trees_of_many_edges():
+    X, y = categories()
+    model = lgb.LGBMClassifier(
+        n_estimators=3, num_leaves=600, min_child_samples=1, min_data_per_group=1, verbose=-1
+    )
+    score = imported(model.fit(X, np.random.default_rng(0).permutation(y)), X)
+    assert len(score.edges) > 3 * 256
+    assert np.diff(score.edge_start).max() > 2
+    rows = score.schema.rows(X)
+    assert_same(score, X, own_score(model, X))
+    assert [score(rows[[i]])[0] for i in range(100)] == score(rows)[:100].tolist()

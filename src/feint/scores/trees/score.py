@@ -14,6 +14,9 @@ from feint.data.schema import Schema, refuse_cells
 from feint.scores.additive import MISSING_VALUE, UNKNOWN_VALUE
 
 NO_EDGE = 2**31 - 1
+_SCANNED = 64  # once compiled, counting through so few levels beats bisecting them
+_MOST_SWEEPS = 256  # edges of a tree that all rows pass together. Further down, few meet each
+_FEWEST_SWEPT = 16  # rows; fewer do not fill a vector
 
 
 class Forest(NamedTuple):
@@ -63,7 +66,7 @@ class TreeScore:
 
         def score(first: int, stop: int) -> Floats:
             levels = self.levels(rows, first, stop)
-            sums = self._walked(levels) if interpreting() else _sums(levels, forest)
+            sums = self._walked(levels) if interpreting() else _sums(levels.T.copy(), forest)
             return np.multiply(sums, self.unit)
 
         effort = np.arange(rows.shape[0] + 1) * (len(self.columns) + self.trees)
@@ -128,7 +131,8 @@ class TreeScore:
         return self.forest.intercept + self.forest.leaf[nodes].sum(axis=1)
 
     def _of_cells(self, columns: Ints, values: Floats) -> Ints:
-        return _look_up(self._slot_of[columns], values, self.start, self.top)
+        scanned = 0 if interpreting() else _SCANNED
+        return _look_up(self._slot_of[columns], values, self.start, self.top, scanned)
 
 
 def first_children(slot: Ints, trees: int) -> Ints:
@@ -136,19 +140,21 @@ def first_children(slot: Ints, trees: int) -> Ints:
 
 
 @kernel
-def _look_up(slots: Ints, values: Floats, start: Ints, top: Floats) -> Ints:
+def _look_up(slots: Ints, values: Floats, start: Ints, top: Floats, scanned: int) -> Ints:
     """The level of each cell, or −1 for one without a slot."""
     found = np.full(len(slots), -1, np.int32)
     for cell, c in enumerate(slots):
         if c >= 0:
-            level, high = start[c], start[c + 1] - 2
-            while level < high:
+            level, high, value = int(start[c]), int(start[c + 1] - 2), values[cell]
+            while high - level > scanned:
                 middle = (level + high) // 2
-                if values[cell] <= top[middle]:
+                if value <= top[middle]:
                     high = middle
                 else:
                     level = middle + 1
-            found[cell] = start[c + 1] - 1 if np.isnan(values[cell]) else level
+            for k in range(np.uint64(level), np.uint64(high)):
+                level += value > top[k]
+            found[cell] = level if value == value else start[c + 1] - 1
     return found
 
 
@@ -165,20 +171,43 @@ def _spread(indptr: Ints, slots: Ints, found: Ints, of_zero: Ints) -> Ints:
 
 
 @kernel
-def _sums(levels: Ints, forest: Forest) -> Ints:
+def _sums(by_slot: Ints, forest: Forest) -> Ints:
+    """From the levels, with a row for each slot.
+
+    All rows pass the top of a tree together, an edge at a time. That compiles to vector
+    instructions without a branch, and is ten times as fast as a walk. Each row walks what is left.
+    """
     trees, nodes, edge_start, edges, leaf, intercept = forest
-    sums = np.full(len(levels), intercept)
+    count = by_slot.shape[1]
+    sums, reached = np.full(count, intercept), np.empty(count, np.uint32)
+    queue = np.empty(2 * _MOST_SWEEPS + 1, np.uint32)
     for tree in range(trees):
-        for i in range(len(levels)):
-            node = np.uint32(tree)
+        for i in range(count):
+            reached[i] = tree
+        queue[0], head, tail, sweeps = tree, 0, 1, _MOST_SWEEPS if count >= _FEWEST_SWEPT else 0
+        while head < tail:
+            node, head = queue[head], head + 1
+            first, stop = np.int64(edge_start[node]), np.int64(edge_start[node + 1])
+            if not (nodes[node, 1] and 0 < stop - first <= sweeps):
+                continue
+            levels, edge = by_slot[nodes[node, 0]], np.int32(edges[first])
+            left, right = nodes[node, 1], np.uint32(nodes[node, 1] + 1)
+            for i in range(count):  # products, since a conditional store is four times as slow
+                child = right if levels[i] >= edge else left
+                reached[i] ^= np.uint32(child ^ node) * np.uint32(reached[i] == node)
+            for k in range(first + 1, stop):  # a further edge swaps the children
+                edge = np.int32(edges[k])
+                for i in range(count):
+                    swap = (levels[i] >= edge) & ((reached[i] == left) | (reached[i] == right))
+                    reached[i] ^= np.uint32(left ^ right) * np.uint32(swap)
+            queue[tail], queue[tail + 1] = left, right
+            tail, sweeps = tail + 2, sweeps - (stop - first)
+        for i in range(count):
+            node = reached[i]
             while nodes[node, 1]:
-                level = levels[i, nodes[node, 0]]
-                if nodes[node, 3]:
-                    side = (level >= nodes[node, 2]) ^ (level >= nodes[node, 3])
-                else:
-                    side = False
-                    for edge in range(edge_start[node], edge_start[node + 1]):
-                        side ^= level >= edges[edge]
+                level, side = by_slot[nodes[node, 0], i], False
+                for k in range(edge_start[node], edge_start[node + 1]):
+                    side ^= level >= edges[k]
                 node = np.uint32(nodes[node, 1] + side)
             sums[i] += leaf[node]
     return sums
