@@ -9,7 +9,6 @@ variables of the compact LP's, with `w = C Σ z (u − p)`, so the same sweeps s
 import numpy as np
 
 from feint.core.types import Certificate
-from feint.deletion.dual import FREE, PULL, STEP, new_iterate, sweep
 from feint.deletion.losses import shortfalls
 from feint.deletion.program import (
     DeletionProgram,
@@ -18,6 +17,7 @@ from feint.deletion.program import (
     mean_loss,
     relative_gap,
 )
+from feint.deletion.sweeps import FREE, STEP, new_iterate, sweep
 from feint.game.deletion import Cases, DeletionThreat, Hyperplane
 
 _SWEEPS = 10  # between certificates
@@ -35,8 +35,8 @@ def deletion_svm(
     while True:
         for _ in range(_SWEEPS):
             # Only the intercept has no penalty. It is pulled toward its last value instead.
-            intercept[FREE] += intercept[STEP] * intercept[PULL : PULL + 2].sum()
-            sweep(program, iterate, random.permutation(np.flatnonzero(iterate.due <= clock)), clock)
+            intercept[FREE] += intercept[STEP] * iterate.pull[:, -1].sum()
+            sweep(program, iterate, random.permutation(count), clock)
             clock += 1
         weights = np.clip(features[:, FREE], -program.limits, program.limits)
         shortfall = shortfalls(program, weights, np.nan)
@@ -44,9 +44,9 @@ def deletion_svm(
         upper = mean_loss(program, shortfall, plane.intercept)
         upper += float(weights @ weights) / (2 * penalty * count)
 
-        mass = np.abs(intercept[PULL : PULL + 2]) + 1e-300
+        mass = np.abs(iterate.pull[:, -1]) + 1e-300
         share = mass.min() / mass  # a free intercept asks for equal masses
-        pull = features[program.limits > 0, PULL : PULL + 2] @ share
+        pull = (share @ iterate.pull[:, :-1])[program.limits > 0]
         lower = float(share @ iterate.credit - penalty * (pull @ pull) / 2) / count
         closed = relative_gap(lower, upper) <= tol
         if closed or clock >= passes:

@@ -194,3 +194,16 @@ def test_spambase_objective(data):
     certificate = model.fit(table.drop("spam"), table["spam"]).certificate_
     # HiGHS gives 0.4411979 on the compact LP.
     assert round(certificate.lower, 6) == round(certificate.upper, 6) == 0.441198
+
+
+@pytest.mark.parametrize("solver", ["dual", "online"])
+def test_features_of_no_value_all_go_though_there_are_no_deletions(solver):
+    X, y = redundant(60, 6)
+    options = {"deletions": 0, "feature_values": [0, 0, 0, 1, 1, 1], "attacked": "positive"}
+    settings = ClassifierSettings(**options, pos_label=y.max())
+    program = TrainingSet.of(settings, X, y).program(settings)
+    weights = np.array([1.0, 1, 1, 0, 0, 0])
+    exact, quick = (shortfalls(program, weights, intercept) for intercept in (np.nan, 0.0))
+    np.testing.assert_allclose(np.maximum(quick, 0), np.maximum(exact, 0))
+    proof = fit(X, y, options, pos_label=y.max(), solver=solver).certificate_
+    assert proof.upper >= optimum(X, y, options | {"pos_label": y.max()}) - 1e-7

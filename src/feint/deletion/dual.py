@@ -1,26 +1,17 @@
 """Dual coordinate ascent inside a proximal-point loop, stopped by a certified gap.
 
-Each round pulls the weights toward their last values, which makes the dual smooth, and sweeps
-the rows once. That has no proof of convergence, so only the certificate says when to stop.
-
-A sweep takes an exact step in one row's variables at a time.
-A row has a mass u, and keeps s = u − p of it in each cell. Its step is the projection
-
-    minimize    Σ ωⱼ (sⱼ − tⱼ)² + ω₀ (u − t₀)²
-    subject to  0 ≤ sⱼ ≤ u ≤ weight,   v·s ≥ R u,
-
-where R is the value of the row's non-zeros less N. With a multiplier μ on the last constraint,
-`sⱼ = clip(tⱼ + μ vⱼ / ωⱼ, 0, u)`, and only u and μ are left to find.
+Each round pulls the weights toward a centre near their last values, which makes the dual smooth,
+and sweeps the rows once. That has no proof of convergence, so only the certificate says when to
+stop. Rounds sweep only the rows near their margin, and each certificate chooses those anew.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from feint.core.errors import InputError
-from feint.core.kernels import kernel, vectorized
-from feint.core.types import Certificate, Floats, Ints
+from feint.core.kernels import in_place, kernel
+from feint.core.types import Bools, Certificate, Floats
 from feint.deletion.losses import shortfalls
 from feint.deletion.program import (
     DeletionProgram,
@@ -30,25 +21,20 @@ from feint.deletion.program import (
     mean_loss,
     relative_gap,
 )
+from feint.deletion.sweeps import FREE, LIMIT, STEP, sweep
+from feint.deletion.working_set import WorkingSet
 from feint.game.deletion import Hyperplane
 
 PASSES = 100_000
-_ROUNDS = 20  # between certificates
+_ROUNDS = 20  # between certificates, once there have been so many
+_FIRST_ROWS = 4000  # enough to show which others are near their margin
+_NEAR = 0.3  # a row that clears its margin by less is swept
+_RUNS = 256  # a sweep shuffles so many runs of rows, and reads each in order
 _FIRST_STEP, _LEAST_STEP = 3.0, 1.0
+_BOLDNESS = 1.3  # the step, over the one at which the primal and the dual would move equally far
+_RELAXATION = 1.3  # the centre moves so many times the way to the weights; 1.5 can oscillate
+_FULLNESS = 0.35  # a column's step is its number of cells to this power, over their squares
 _PROGRESS, _LONGEST = 0.4, 0.36  # restart when the gap shrinks so, or the average spans so much
-# The columns of `Iterate.features`, which sit together so that a cell costs one cache line.
-FREE, STEP, LIMIT, VALUE, PULL = range(5)  # PULL and the next are the two classes' Σ z s
-_MOST_REST = 64
-
-
-class Iterate(NamedTuple):
-    features: Floats  # a row for each, and last the intercept's; FREE is the weight unclipped
-    credit: Floats  # Σ (c₀ u − c·p) of each class
-    kept: Floats  # s, for each cell
-    mass: Floats  # u, for each row
-    price: Floats  # μ, for each row
-    idle: Ints  # how many visits running have left the row as it was
-    due: Ints  # the sweep of the row's next visit
 
 
 def solve_dual(
@@ -56,22 +42,16 @@ def solve_dual(
 ) -> DeletionSolution:
     ascent = Ascent(program, random)
     lower, upper, best = 0.0, math.inf, None
-    restart_gap = math.inf
+    near, restart_gap = ascent.random.permutation(len(program.y)) < _FIRST_ROWS, math.inf
     while best is None or (relative_gap(lower, upper) > tol and ascent.clock < passes):
-        for _ in range(min(_ROUNDS, passes - ascent.clock)):
-            ascent.round()
-        bounds, objectives = [], []
-        for weights, tally in ascent.candidates():
-            shortfall = shortfalls(program, weights, np.nan)
-            plane = Hyperplane(weights, best_intercept(program, shortfall))
-            bounds.append(tally.bound(program))
-            objectives.append(mean_loss(program, shortfall, plane.intercept))
-            if not math.isfinite(objectives[-1] + bounds[-1]):
-                raise InputError("The table's numbers overflow in the solver. Pass scale=True.")
-            if objectives[-1] < upper:
-                upper, best = objectives[-1], plane
-        assert best is not None
-        lower, gap = max(lower, *bounds), min(objectives) - max(bounds)
+        ascent.advance(near, min(max(ascent.clock, 1), _ROUNDS, passes - ascent.clock))
+        plane, objective, near = _judge(program, ascent.mean_plane())
+        bound = ascent.bound()
+        if not math.isfinite(objective + bound):
+            raise InputError("The table's numbers overflow in the solver. Pass scale=True.")
+        if objective < upper:
+            upper, best = objective, plane
+        lower, gap = max(lower, bound), objective - bound
         if gap < _PROGRESS * restart_gap or ascent.rounds >= _LONGEST * ascent.clock:
             ascent.restart()
             restart_gap = gap
@@ -79,226 +59,110 @@ def solve_dual(
     return DeletionSolution(best, Certificate(min(lower, upper), upper, True, reason), ascent.clock)
 
 
-def new_iterate(program: DeletionProgram, steps: Floats) -> Iterate:
-    """The dual at 0. `steps` has the intercept's last."""
-    features, count = np.zeros((len(steps), 8)), len(program.y)
-    features[:, STEP], features[:, LIMIT] = steps, np.append(program.limits, np.inf)
-    features[:-1, VALUE] = program.values
-    visits = np.zeros((2, count), np.int64)
-    return Iterate(
-        features, np.zeros(2), np.zeros(len(program.data)), *np.zeros((2, count)), *visits
-    )
+def _judge(program: DeletionProgram, plane: Hyperplane) -> tuple[Hyperplane, float, Bools]:
+    """The plane with a better intercept, its objective, and the rows near their margin."""
+    # This overstates only rows that clear their margin by `_NEAR`, so they still have no loss.
+    stricter = program._replace(margin=program.margin + _NEAR)
+    shortfall = shortfalls(stricter, plane.weights, plane.intercept) - _NEAR
+    reach = plane.intercept - _NEAR, plane.intercept + _NEAR
+    intercept = float(np.clip(best_intercept(program, shortfall), *reach))
+    near = shortfall - program.y * plane.intercept > -0.999 * _NEAR
+    return Hyperplane(plane.weights, intercept), mean_loss(program, shortfall, intercept), near
 
 
 class Ascent:
-    """The iterate, and its average since the last restart."""
-
-    rounds: int
+    """The iterate, and its sum over the `rounds` since the last restart."""
 
     def __init__(self, program: DeletionProgram, random: np.random.RandomState) -> None:
-        self.program, self.random = program, np.random.default_rng(random.randint(2**31))
-        self.shape, self.step = _step_shape(program), _FIRST_STEP
-        self.iterate = new_iterate(program, self.step * self.shape)
-        self.weights = np.zeros(len(self.shape))
-        self.clock = 0
-        self._mark()
-
-    def round(self) -> None:
-        features = self.iterate.features
-        pull = features[:, PULL : PULL + 2].T
-        features[:, FREE] = self.weights + features[:, STEP] * (pull[0] + pull[1])
-        due = np.flatnonzero(self.iterate.due <= self.clock)
-        sweep(self.program, self.iterate, self.random.permutation(due), self.clock)
-        self.weights = np.clip(features[:, FREE], -features[:, LIMIT], features[:, LIMIT])
-        for total, part in zip(self.sums, (self.weights, pull, self.iterate.credit), strict=True):
-            total += part
-        self.rounds, self.clock = self.rounds + 1, self.clock + 1
-
-    def candidates(self) -> list[tuple[Floats, DualTotals]]:
-        """The weights and the dual point: the last, and the average."""
-        last = self.weights, self.iterate.features[:, PULL : PULL + 2].T, self.iterate.credit
-        limits, found = self.program.limits, []
-        for weights, pull, credit in last, [total / self.rounds for total in self.sums]:
-            tally = DualTotals(
-                np.abs(pull[:, -1]), credit, pull[:, :-1], np.zeros((2, len(limits)))
-            )
-            found.append((np.clip(weights[:-1], -limits, limits), tally))
-        return found
-
-    def restart(self) -> None:
-        """Begin a new average, with a step that balances how far the primal and the dual moved."""
-        weights, kept, mass = self.marked
-        primal = float(np.sum((self.weights - weights) ** 2 / self.shape))
-        dual = _travel(self.program, self.shape, self.iterate.kept, kept)
-        dual += self.shape[-1] * float(np.sum((self.iterate.mass - mass) ** 2))
-        if primal > 0 and dual > 0:
-            self.step = max(_LEAST_STEP, math.sqrt(self.step * math.sqrt(primal / dual)))
-            self.iterate.features[:, STEP] = self.step * self.shape
+        self.random, self.clock = np.random.default_rng(random.randint(2**31)), 0
+        self._whole, self._shape, self._step = program, _step_shape(program), _FIRST_STEP
+        self._set = WorkingSet.empty(program, self._step * self._shape)
+        self._centre = np.zeros(len(self._shape))
         self._mark()
 
     def _mark(self) -> None:
-        self.marked = self.weights, self.iterate.kept.copy(), self.iterate.mass.copy()
-        self.sums = np.zeros(len(self.shape)), np.zeros((2, len(self.shape))), np.zeros(2)
-        self.rounds = 0
+        self._marked = self._centre.copy(), self._set
+        self.rounds, self._credit = 0, np.zeros(2)
+        self._weights, self._pull = np.zeros(len(self._shape)), np.zeros((2, len(self._shape)))
+
+    def advance(self, near: Bools, rounds: int) -> None:
+        """So many rounds, over the rows that are `near` their margin or have mass."""
+        swept = near.copy()
+        swept[self._set.rows_with_mass] = True
+        rows = self.random.permutation(np.flatnonzero(swept))
+        _, program, iterate = self._set = self._set.moved_to(rows, self._whole)
+        features, pull = iterate.features, iterate.pull
+        features[:, STEP] = self._step * self._shape
+        features[:, FREE] = self._centre + features[:, STEP] * pull.sum(axis=0)
+        runs = np.arange(-(-len(rows) // _RUNS) * _RUNS).reshape(_RUNS, -1)
+        for clock in range(self.clock, self.clock + rounds):
+            order = runs[self.random.permutation(_RUNS)]
+            sweep(program, iterate, order[order < len(rows)], clock)
+            _recentre(features, pull, self._centre, self._weights, self._pull)
+            self._credit += iterate.credit
+        self.rounds, self.clock = self.rounds + rounds, self.clock + rounds
+
+    def mean_plane(self) -> Hyperplane:
+        mean, limits = self._weights / self.rounds, self._whole.limits
+        return Hyperplane(np.clip(mean[:-1], -limits, limits), float(mean[-1]))
+
+    def bound(self) -> float:
+        """The better of the last dual point's, and the average's."""
+        last, struck = self._set.iterate, np.zeros((2, len(self._whole.limits)))
+        points = (last.pull, last.credit, 1), (self._pull, self._credit, self.rounds)
+        return max(
+            DualTotals(np.abs(pull[:, -1]), credit, pull[:, :-1], struck).bound(self._whole, count)
+            for pull, credit, count in points
+        )
+
+    def restart(self) -> None:
+        """Begin a new average, with a step that balances how far the primal and the dual moved."""
+        (rows, program, iterate), (centre, marked) = self._set, self._marked
+        before = marked.iterate_over(rows, program.indptr)
+        primal = float(np.sum((self._centre - centre) ** 2 / self._shape))
+        dual = _travel(program, self._shape, iterate.kept, before.kept)
+        dual += self._shape[-1] * float(np.sum((iterate.mass - before.mass) ** 2))
+        if primal > 0 and dual > 0:
+            wanted = _BOLDNESS * math.sqrt(primal / dual)
+            self._step = max(_LEAST_STEP, math.sqrt(self._step * wanted))
+        self._mark()
 
 
 def _step_shape(program: DeletionProgram) -> Floats:
     """Each weight's step, up to a factor: shorter where its column is large, or full."""
-    count, width = len(program.y), len(program.values)
-    filled = np.append(np.bincount(program.indices, minlength=width), count)
-    squares = np.append(np.bincount(program.indices, program.data**2, width), count)
-    shape = np.divide(np.sqrt(filled), squares, out=np.ones(width + 1), where=squares > 0)
+    count = len(program.y)
+    filled, squares = (np.append(own, count) for own in _column_sums(program))
+    shape = np.divide(filled**_FULLNESS, squares, out=np.ones(len(filled)), where=squares > 0)
     return shape * count / (shape @ squares)
 
 
 @kernel
+def _column_sums(program: DeletionProgram) -> tuple[Floats, Floats]:
+    """Each column's number of cells, and the sum of their squares."""
+    filled, squares = np.zeros(len(program.values)), np.zeros(len(program.values))
+    for cell, j in enumerate(program.indices):
+        filled[j] += 1
+        squares[j] += program.data[cell] ** 2
+    return filled, squares
+
+
+@in_place
+def _recentre(
+    features: Floats, pull: Floats, centre: Floats, weight_sums: Floats, pull_sums: Floats
+) -> None:
+    """End a round: add it to the sums, and move the centre past the weights that it found."""
+    for j in range(len(centre)):
+        weight = min(max(features[j, FREE], -features[j, LIMIT]), features[j, LIMIT])
+        weight_sums[j] += weight
+        pull_sums[0, j] += pull[0, j]
+        pull_sums[1, j] += pull[1, j]
+        centre[j] += _RELAXATION * (weight - centre[j])
+        features[j, FREE] = centre[j] + features[j, STEP] * (pull[0, j] + pull[1, j])
+
+
+@in_place
 def _travel(program: DeletionProgram, shape: Floats, kept: Floats, before: Floats) -> float:
     total = 0.0
     for cell, j in enumerate(program.indices):
         total += shape[j] * (program.data[cell] * (kept[cell] - before[cell])) ** 2
     return total
-
-
-@kernel
-def sweep(program: DeletionProgram, iterate: Iterate, order: Ints, clock: int) -> None:
-    """Visit the rows in `order`. One that keeps still is left out of ever more sweeps."""
-    features, intercept = iterate.features, iterate.features[-1]
-    room = len(features)
-    target, reach, curvature, value = np.empty(room), np.empty(room), np.empty(room), np.empty(room)
-    for i in order:
-        cells = slice(program.indptr[i], program.indptr[i + 1])
-        indices, data, kept = program.indices[cells], program.data[cells], iterate.kept[cells]
-        y, mass, price, size = program.y[i], iterate.mass[i], iterate.price[i], len(data)
-
-        # The loss if each cell pays `price` for its value is at least the true one.
-        attacking, toll = program.attacking[i], program.rate + price
-        loss = (
-            program.margin - y * intercept[FREE] + (program.deletions * price if attacking else 0)
-        )
-        for k in range(size):
-            j = indices[k]
-            limit, value[k] = features[j, LIMIT], features[j, VALUE]
-            support = y * data[k] * min(max(features[j, FREE], -limit), limit)
-            loss -= min(support, toll * value[k]) if attacking else support
-            target[k], curvature[k] = support, features[j, STEP] * data[k] * data[k] + 1e-100
-
-        moved = False
-        if mass > 0 or loss > 0:
-            most, worth, row = program.weight[i], 0.0, (target, reach, curvature, value)
-            if attacking:
-                for k in range(size):
-                    softness = 1 / curvature[k]
-                    target[k] = kept[k] + (program.rate * value[k] - target[k]) * softness
-                    reach[k], worth = value[k] * softness, worth + value[k]
-                push = program.margin - program.rate * worth - y * intercept[FREE]
-                anchor = intercept[STEP] * mass + push
-                new, price = _project(
-                    row, size, intercept[STEP], anchor, worth - program.deletions, most, mass, price
-                )
-                _keep(row, size, new, price, program.deletions)
-            else:
-                new = min(max(mass + loss / (intercept[STEP] + curvature[:size].sum()), 0.0), most)
-                target[:size] = new
-            side, struck = PULL + int(y > 0), 0.0
-            for k in range(size):
-                change = target[k] - kept[k]
-                struck += value[k] * (new - mass - change)
-                if change != 0:
-                    j, pull, kept[k] = indices[k], y * data[k] * change, target[k]
-                    features[j, FREE] += features[j, STEP] * pull
-                    features[j, side] += pull
-                    moved |= abs(change) > 1e-12
-            intercept[FREE] += intercept[STEP] * y * (new - mass)
-            intercept[side] += y * (new - mass)
-            iterate.credit[side - PULL] += program.margin * (new - mass) - program.rate * struck
-            iterate.mass[i], iterate.price[i], moved = new, price, moved or new != mass
-        iterate.idle[i] = 0 if moved else min(iterate.idle[i] + 1, _MOST_REST)
-        iterate.due[i] = clock + 1 + iterate.idle[i] // 2
-
-
-@vectorized
-def _project(
-    row: tuple[Floats, Floats, Floats, Floats],
-    size: int,
-    own_curvature: float,
-    anchor: float,
-    required: float,
-    most: float,
-    mass: float,
-    price: float,
-) -> tuple[float, float]:
-    """u and μ, by Newton's method on the surplus `v·s − R u`, which rises with μ.
-
-    `anchor` is ω₀ t₀, and `mass` and `price` are where the search starts.
-    """
-    target, reach, curvature, value = row
-    low, high, price = -1.0, np.inf, price if required > 0 else 0.0
-    for _ in range(60):
-        # For this μ, u is a mean of t₀ and of the cells that press on it from above.
-        pressing = -1.0
-        for _ in range(size + 2):
-            weight, pull, count = own_curvature, anchor - price * required, 0.0
-            full = partial = slope = 0.0
-            for k in range(size):
-                wish = target[k] + price * reach[k]
-                above, alive = 1.0 if wish > mass else 0.0, 1.0 if wish > 0 else 0.0
-                between, force = value[k] * (alive - above), curvature[k] * above
-                weight, pull = weight + force, pull + force * wish
-                full, count = full + value[k] * above, count + above
-                partial, slope = partial + between * wish, slope + between * reach[k]
-            before, mass = mass, min(max(pull / weight, 0.0), most)
-            if count == pressing or abs(mass - before) <= 1e-14:
-                break
-            pressing = count
-        surplus = partial + (full - required) * mass
-        if mass == 0 or abs(surplus) <= 1e-11 * abs(required) * mass or price == 0 <= surplus:
-            break
-        low, high = (price, high) if surplus < 0 else (low, price)
-        if mass < most:
-            slope += (full - required) ** 2 / weight
-        price = (
-            price - surplus / slope if slope > 0 else _next_kink(row, size, mass, price, surplus)
-        )
-        price = max(price, 0.0)
-        if not low < price < high:
-            if high == np.inf:
-                return mass, low
-            price = (max(low, 0.0) + high) / 2
-    return mass, price
-
-
-@vectorized
-def _next_kink(
-    row: tuple[Floats, Floats, Floats, Floats], size: int, mass: float, price: float, surplus: float
-) -> float:
-    """On a flat stretch: the μ at which the first cell to move has made up the surplus."""
-    target, reach, _, value = row
-    nearest = np.inf if surplus < 0 else 0.0
-    for k in range(size):
-        wish = target[k] + price * reach[k]
-        if reach[k] > 0 and surplus < 0 and wish <= 0:
-            nearest = min(nearest, (min(-surplus / value[k], mass) - target[k]) / reach[k])
-        elif reach[k] > 0 and surplus > 0 and wish > mass:
-            nearest = max(nearest, (max(mass - surplus / value[k], 0.0) - target[k]) / reach[k])
-    return nearest
-
-
-@vectorized
-def _keep(
-    row: tuple[Floats, Floats, Floats, Floats],
-    size: int,
-    mass: float,
-    price: float,
-    deletions: float,
-) -> None:
-    """Turn the targets into s. The certificate needs them feasible however the search ended."""
-    target, reach, _, value = row
-    spent = 0.0
-    for k in range(size):
-        target[k] = min(max(target[k] + price * reach[k], 0.0), mass)
-        spent += value[k] * (mass - target[k])
-    if spent > deletions * mass * (1 + 1e-13):
-        shrink = deletions * mass / spent
-        for k in range(size):
-            if value[k] > 0:
-                target[k] = mass - (mass - target[k]) * shrink

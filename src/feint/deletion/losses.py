@@ -1,10 +1,11 @@
 """Kernels that find each row's worst fractional attack: for its loss, and for an online step."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from feint.core.kernels import kernel, vectorized
+from feint.core.kernels import kernel, map_row_chunks, vectorized
 from feint.core.types import Floats, Ints
 from feint.deletion.program import DeletionProgram, DualTotals
 
@@ -26,14 +27,21 @@ class _Row(NamedTuple):
     pool_value: Floats  # and their values
 
 
-@kernel
 def shortfalls(program: DeletionProgram, weights: Floats, intercept: float) -> Floats:
     """`c₀ − z·w + K` for each row. Unless `intercept` is NaN, only losses need be exact."""
-    row, found = _scratch(len(weights)), np.empty(len(program.y))
-    for i in range(len(found)):
-        found[i] = program.y[i] * intercept
+    work = partial(_shortfalls, program, weights, intercept)
+    return np.concatenate(map_row_chunks(work, program.indptr.view(np.int64), None))
+
+
+@kernel
+def _shortfalls(
+    program: DeletionProgram, weights: Floats, intercept: float, first: int, stop: int
+) -> Floats:
+    row, found = _scratch(len(weights)), np.empty(stop - first)
+    for i in range(first, stop):
+        found[i - first] = program.y[i] * intercept
         if np.isnan(intercept) or not _is_safe(program, i, weights, intercept):
-            found[i] = _worst_case(program, i, weights, row)[0]
+            found[i - first] = _worst_case(program, i, weights, row)[0]
     return found
 
 
@@ -108,7 +116,8 @@ def _is_safe(program: DeletionProgram, i: int, weights: Floats, intercept: float
         highest = max(highest, support / (program.values[indices[k]] + 1e-300))
     if not program.attacking[i]:
         return margin >= program.margin
-    return program.noise == 0 and margin - highest * (program.deletions + 1e-300) >= program.margin
+    # Even with no deletions to spend, support from a cell of no value makes the proof fail.
+    return program.noise == 0 and margin - highest * (program.deletions + 1e-100) >= program.margin
 
 
 @vectorized
