@@ -8,7 +8,7 @@ from scipy.optimize import linprog
 
 from deletions import exponential_optimum, hinge_losses, instance, redundant
 from feint import DeletionRobustClassifier, FeintWarning
-from feint.deletion import online
+from feint.deletion import dual, online
 from feint.deletion.fitted import ClassifierSettings
 from feint.deletion.losses import shortfalls
 from feint.deletion.training import TrainingSet
@@ -207,3 +207,17 @@ def test_features_of_no_value_all_go_though_there_are_no_deletions(solver):
     np.testing.assert_allclose(np.maximum(quick, 0), np.maximum(exact, 0))
     proof = fit(X, y, options, pos_label=y.max(), solver=solver).certificate_
     assert proof.upper >= optimum(X, y, options | {"pos_label": y.max()}) - 1e-7
+
+
+@pytest.mark.parametrize("values", KINDS)
+def test_the_certificate_covers_rows_that_were_left_out_of_the_sweeps(values, monkeypatch):
+    monkeypatch.setattr(dual, "_FIRST_ROWS", 1)
+    X, y, options = instance(2, values, rows=200, width=7)
+    model = fit(X, y, options, tol=1e-5)
+    proof, settings = model.certificate_, ClassifierSettings(**options)
+    assert proof.reason == "converged"
+    assert proof.lower - 1e-7 <= optimum(X, y, options) <= proof.upper + 1e-7
+    program = TrainingSet.of(settings, X, y).program(settings)
+    weights, intercept = model.coef_[0] / settings.gamma, model.intercept_[0] / settings.gamma
+    losses = np.maximum(shortfalls(program, weights, np.nan) - program.y * intercept, 0)
+    assert losses.mean() == pytest.approx(proof.upper, abs=1e-12)

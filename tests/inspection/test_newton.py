@@ -8,6 +8,7 @@ from feint.data.inference import infer
 from feint.data.levels import quantile_levels
 from feint.inspection.candidates import logistic
 from feint.inspection.candidates.box import build_box
+from feint.inspection.candidates.softplus import softplus
 
 
 def wide_table(rng, count=600, width=300):
@@ -50,3 +51,9 @@ def test_a_start_in_another_box_leads_to_the_same_score(before, after):
     )
     started = regression.fit(second, near=regression.fit(first).score)
     np.testing.assert_allclose(started.scores, regression.fit(second).scores, atol=0.01)
+
+
+def test_softplus_is_numpys_over_the_whole_range():
+    scores = np.concatenate([np.linspace(-60, 60, 999), [-1e300, -800, 800, 1e300]])
+    expected = np.logaddexp(0, scores), expit(scores)
+    np.testing.assert_allclose(softplus(scores), expected, rtol=1e-15, atol=1e-15)

@@ -50,7 +50,8 @@ class DeletionRobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[
         "dual", "highs" or "online". "auto" takes "dual", but with noise "highs" on a small table
         and "online" on a large one.
     max_passes
-        Over the rows: the most that "dual" may make (100,000), or how many "online" makes (5).
+        The most that "dual" may make over the rows near their margin (100,000), or how many
+        "online" makes over all rows (5).
     step
         Of "online": "adagrad", or the "constant" one that has the cumulative loss bound.
     columns

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from feint.core.kernels import kernel
+from feint.core.kernels import in_place, kernel
 from feint.core.types import Bools, Floats, Ints
 
 _GAIN_ROUNDING = 1e-12  # or 0.1 + 0.2 and 0.3 would count as two sets
@@ -28,7 +28,7 @@ def _with_room(array: NDArray[Any], size: int) -> NDArray[Any]:
     return grown
 
 
-@kernel
+@in_place
 def _sift_down(gains: Floats, columns: Ints, slot: int, size: int) -> None:
     gain, column = gains[slot], columns[slot]
     while 2 * slot + 1 < size:

@@ -43,11 +43,11 @@ def new_iterate(program: DeletionProgram, steps: Floats) -> Iterate:
     features, count = np.zeros((len(steps), 4)), len(program.y)
     features[:, STEP], features[:, LIMIT] = steps, np.append(program.limits, np.inf)
     features[:-1, VALUE] = program.values
-    totals = np.zeros((2, len(steps))), np.zeros(2)
-    rows = *np.zeros((2, count)), *np.zeros((2, count), np.int64)
+    pull, credit, kept = np.zeros((2, len(steps))), np.zeros(2), np.zeros(len(program.data))
+    (mass, price), (idle, due) = np.zeros((2, count)), np.zeros((2, count), np.int64)
     target, reach, curvature, value = np.empty((4, len(steps) + _LANES))
     scratch = target, reach, curvature, value
-    return Iterate(features, *totals, np.zeros(len(program.data)), *rows, scratch)
+    return Iterate(features, pull, credit, kept, mass, price, idle, due, scratch)
 
 
 @in_place

@@ -10,7 +10,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import expit
 
 from feint.attacks.measure import AttackedScores
 from feint.core.types import Bools, Floats, Ints
@@ -21,6 +20,7 @@ from feint.inspection.candidates import choice
 from feint.inspection.candidates.box import box_for
 from feint.inspection.candidates.choice import Candidate, Contender, Learner
 from feint.inspection.candidates.logistic import LevelRegression, RegressionSolution
+from feint.inspection.candidates.softplus import softplus
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.folds import usable_folds
 from feint.scores.additive import AdditiveScore
@@ -178,9 +178,9 @@ class OwnLoss:
     def _curve(self, scores: Floats) -> tuple[Floats, Floats]:
         """q, and its slope."""
         sharp = _SHARPNESS * scores
-        hazard, slope = np.logaddexp(0, sharp), expit(sharp)
+        hazard, slope = softplus(sharp)
         if math.isfinite(self._top):
-            sharp -= _SHARPNESS * self._top
-            hazard, slope = hazard - np.logaddexp(0, sharp), slope - expit(sharp)
+            excess, excess_slope = softplus(sharp - _SHARPNESS * self._top)
+            hazard, slope = hazard - excess, slope - excess_slope
         passes = np.exp(-hazard / _SHARPNESS)
         return 1 - passes, passes * slope

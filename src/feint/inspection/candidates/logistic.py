@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 import scipy.sparse as sp
 from scipy.optimize import Bounds, minimize
-from scipy.special import expit, logit
+from scipy.special import logit
 
 from feint.core.kernels import one_blas_thread
 from feint.core.types import Bools, Floats, Rows
@@ -15,6 +15,7 @@ from feint.data.rows import chunk
 from feint.data.schema import Kind
 from feint.inspection.candidates.box import Box
 from feint.inspection.candidates.newton import BoxedRegression
+from feint.inspection.candidates.softplus import softplus
 from feint.scores.additive import AdditiveScore, with_suspect_blanks
 
 _SMOOTHING = 3.0  # the penalty on neighbouring bins' difference, beside 1 on each weight
@@ -77,8 +78,8 @@ class LevelRegression:
             return RegressionSolution(self._score(box, theta, intercept), theta, scores)
 
         def log_loss(scores: Floats) -> tuple[float, Floats]:
-            loss = weight @ (np.logaddexp(0, scores) - labels * scores)
-            return float(loss), weight * (expit(scores) - labels)
+            bent, chance = softplus(scores)
+            return float(weight @ (bent - labels * scores)), weight * (chance - labels)
 
         return self.minimize(log_loss, box, rows, penalty, start, 1000)
 

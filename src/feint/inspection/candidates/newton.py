@@ -13,11 +13,12 @@ import scipy.sparse as sp
 
 from feint.core.kernels import kernel, one_blas_thread
 from feint.core.types import Bools, Floats, Ints
+from feint.inspection.candidates.softplus import softplus
 
 _TOLERANCE = 1e-7  # on the gain that a step promises, relative to the loss
 _MOST_STEPS, _MOST_PRODUCTS, _MOST_HALVINGS = 200, 100, 40
 _RESIDUAL = 0.5  # the share of it that conjugate gradients may leave
-_ALWAYS_SAMPLED = 0.5  # a row's curvature, times its length, over the penalty
+_ALWAYS_SAMPLED = 0.35  # from this curvature on, times the row's norm, over the penalty
 # Rows that share many columns make the Hessian's own diagonal a poor preconditioner.
 _DIAGONAL_SHARE = 0.1
 
@@ -78,9 +79,9 @@ class BoxedRegression:
 
     def _at(self, theta: Floats, intercept: float) -> RegressionPoint:
         scores = _row_sums(*self._cells, self._all, self._terms @ theta) + intercept
-        softplus = np.maximum(scores, 0) + np.log1p(np.exp(-np.abs(scores)))
-        loss = self._weight @ (softplus - self._labels * scores) + theta @ (self._quadratic @ theta)
-        return RegressionPoint(theta, intercept, scores, float(loss), np.exp(scores - softplus))
+        bent, chance = softplus(scores)
+        loss = self._weight @ (bent - self._labels * scores) + theta @ (self._quadratic @ theta)
+        return RegressionPoint(theta, intercept, scores, float(loss), chance)
 
     def _gradient(self, point: RegressionPoint) -> Floats:
         """The intercept's is last."""
