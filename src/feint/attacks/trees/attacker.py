@@ -19,6 +19,7 @@ WIDTH = 16
 _MANY_FREE, _NARROW = 16, 2  # free changes make evasions long, so past so many the beam is narrow
 _FREE_WALKS = 4  # of all the nodes, which even the least effort allows
 _EFFORT_PER_ROW = 4096  # in cells of a table, to size the chunks
+_STEPS_PER_CELL = 16  # of a proof, likewise
 
 Result = TypeVar("Result")
 
@@ -88,7 +89,9 @@ class TreeAttacker:
             points = self._points(rows, first, starts, both, cost, score, count + row, new)
             return Proof(points, np.multiply(floor, unit), steps)
 
-        points, floors, steps = zip(*self._run(search, rows, effort // 64), strict=True)
+        points, floors, steps = zip(
+            *self._run(search, rows, effort // _STEPS_PER_CELL), strict=True
+        )
         return Proof(Points.join(points), np.concatenate(floors), sum(steps))
 
     def lowest(self, rows: Rows) -> Floats:

@@ -240,7 +240,8 @@ def _share_out(
 ) -> tuple[int, int, int]:
     """Walk to every leaf within `left` changes and `means`, and fill `total` and `parted`.
 
-    Returns the state's score, the sum of each tree's greatest gain, and the steps so far.
+    Returns the state's score, the sum of each tree's greatest gain, and the steps so far. Indices
+    are unsigned, which spares the test for a negative one.
     """
     trees, nodes, edge_start, edges, leaf, score = forest
     total, parted, share, load, touched, changed, stack, stack_cost, trail, open_before = shares
@@ -255,34 +256,37 @@ def _share_out(
         own = greatest = with_shares = 0
         while True:
             while nodes[node, 1]:
-                c, child, side = nodes[node, 0], nodes[node, 1], False
-                first, last = np.int64(bottom[c]), np.int64(top[c])
-                paid = not first <= state[c] <= last
-                level = first if paid else np.int64(state[c])
+                c, lower, edge = nodes[node, 0], nodes[node, 1], np.int64(nodes[node, 2])
+                first, last, level = np.int64(bottom[c]), np.int64(top[c]), np.int64(state[c])
+                paid, upper = (level < first) | (level > last), np.uint32(lower + 1)
+                if not (paid | ((count < left) & (spent + cost[c] <= means))):
+                    first = last = level
                 steps += 1
-                if first == last or not (paid or (count < left and spent + cost[c] <= means)):
-                    for e in range(edge_start[node], edge_start[node + 1]):
-                        side ^= level >= edges[np.uint32(e)]
-                    node = np.uint32(child + side)
+                if nodes[node, 3] <= last:  # levels past the next edge meet this node again
+                    e, stop = edge_start[node], edge_start[node + 1]
+                    while e < stop and edges[e] <= first:
+                        e, lower, upper = np.uint32(e + 1), upper, lower
+                    edge, upper = np.int64(edges[e]) if e < stop else NEVER, node
+                    steps -= edge <= last
+                if (edge <= first) | (edge > last):
+                    node = upper if edge <= first else lower
                     continue
+
                 # The run of levels with the state's own goes on, so its leaf is reached first.
-                trail[depth, 0], trail[depth, 1], trail[depth, 2] = c, first, last
-                depth += 1
-                e, stop = np.int64(edge_start[node]), np.int64(edge_start[node + 1])
-                while first <= last:
-                    end = min(np.int64(edges[np.uint32(e)]), last + 1) if e < stop else last + 1
-                    if end > first:
-                        parted[np.uint32(end)] |= end <= last
-                        if first <= level < end:
-                            node, bottom[c], top[c] = np.uint32(child + side), first, end - 1
-                        elif open_before[np.uint32(end)] > open_before[np.uint32(first)]:
-                            at = np.uint32(pending)
-                            stack[at, 0], stack[at, 1], stack[at, 2] = child + side, first, end - 1
-                            stack[at, 3], stack[at, 4], stack[at, 5] = depth, count, not paid
-                            stack_cost[at] = spent if paid else spent + cost[c]
-                            pending += 1
-                        first = end
-                    e, side = e + 1, not side
+                at, depth = np.uint32(depth), depth + 1
+                trail[at, 0], trail[at, 1], trail[at, 2] = c, first, last
+                parted[np.uint32(edge)], middle = True, open_before[np.uint32(edge)]
+                open_under = middle > open_before[np.uint32(first)]
+                at = np.uint32(pending)
+                stack[at, 3], stack[at, 4], stack[at, 5] = depth, count, not paid
+                stack_cost[at] = spent if paid else spent + cost[c]
+                if not open_under if paid else level >= edge:
+                    stack[at, 0], stack[at, 1], stack[at, 2] = lower, first, edge - 1
+                    node, bottom[c], pending = upper, edge, pending + open_under
+                else:
+                    stack[at, 0], stack[at, 1], stack[at, 2] = upper, edge, last
+                    node, top[c] = lower, edge - 1
+                    pending += open_before[np.uint32(last + 1)] > middle
 
             gain = own - leaf[node]
             if count == 0:
@@ -295,7 +299,7 @@ def _share_out(
                 # What the shares lack goes to the weakest slot, which the knapsack may leave out.
                 greatest, weakest, base = max(greatest, gain), -1, 0
                 for k in range(count):
-                    j, least = changed[k], NEVER
+                    j, least = np.uint32(changed[k]), NEVER
                     for at in range(np.uint32(bottom[j]), np.uint32(top[j] + 1)):
                         least = min(least, share[at])
                     gain, steps = gain - least, steps + (top[j] - bottom[j]) // 8
@@ -311,25 +315,22 @@ def _share_out(
 
             done = not pending or steps > allowance
             pending -= 1
-            back_to = 0 if done else stack[pending, 3]
-            while depth > back_to:
+            at = np.uint32(pending)
+            while depth > (0 if done else stack[at, 3]):
                 depth -= 1
-                bottom[trail[depth, 0]], top[trail[depth, 0]] = trail[depth, 1], trail[depth, 2]
+                back = np.uint32(depth)
+                j = np.uint32(trail[back, 0])
+                bottom[j], top[j] = trail[back, 1], trail[back, 2]
             if done:
                 break
-            j = trail[depth - 1, 0]
-            node, bottom[j], top[j] = (
-                np.uint32(stack[pending, 0]),
-                stack[pending, 1],
-                stack[pending, 2],
-            )
-            count, spent = stack[pending, 4], stack_cost[pending]
-            changed[count] = j
-            count += stack[pending, 5]
+            j = np.uint32(trail[np.uint32(depth - 1), 0])
+            node, bottom[j], top[j] = np.uint32(stack[at, 0]), stack[at, 1], stack[at, 2]
+            changed[np.uint32(stack[at, 4])] = j
+            count, spent = stack[at, 4] + stack[at, 5], stack_cost[at]
 
         score, most_gain = score + own, most_gain + greatest
         for k in range(with_shares):
-            j = touched[k, 0]
+            j = np.uint32(touched[k, 0])
             for at in range(np.uint32(bottom[j]), np.uint32(top[j] + 1)):
                 total[at] += share[at]
                 share[at] = 0
