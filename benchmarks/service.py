@@ -9,7 +9,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -77,15 +77,17 @@ def started(*arguments: object) -> Iterator[Server]:
 
 
 @contextmanager
-def serving(table: pl.DataFrame, **options: object) -> Iterator[Server]:
+def serving(
+    table: pl.DataFrame, capacities: Sequence[str] = ("500/s",), **options: object
+) -> Iterator[Server]:
     # Not in the system's temporary folder, which may be in memory, where a write costs nothing.
     with TemporaryDirectory(dir=Path.cwd(), prefix=".benchmark-") as folder:
         model, log = Path(folder, "policy.feint"), Path(folder, "log.sqlite")
         policy = InspectionPolicy(pos_label="spam", **options)
         policy.fit(table.drop("label"), table["label"]).save(model)
         print(f"  the score is {fitted_policy(policy).rule.score.kind}")
-        options = "--port", 0, "--log", log, "--capacity", "500/s"
-        with started("-m", "feint", "serve", model, *options) as server:
+        limits = (f"--capacity={capacity}" for capacity in capacities)
+        with started("-m", "feint", "serve", model, "--port", 0, "--log", log, *limits) as server:
             yield server
 
 
@@ -187,6 +189,7 @@ def run() -> list[bool]:
         Action("review", budget=0.01),
         Action("challenge", budget=0.1, stops=0.6, false_alarm_cost=0.2),
     ]
+    capacities = "block=500/s", "review=20/s", "challenge=200/s"
     boosting = HistGradientBoostingClassifier(max_depth=4, random_state=0)
     numbers = table.select(pl.selectors.numeric() | pl.selectors.boolean(), "label")
     with started("-c", EMPTY) as empty:
@@ -194,8 +197,8 @@ def run() -> list[bool]:
             met = [throughput("23 columns", ours, empty, table), memory(ours, table)]
         with serving(numbers, estimator=boosting) as ours:
             met.append(throughput("100 boosted trees", ours, empty, table))
-        with serving(table, actions=actions) as ours:
-            met.append(throughput("Three actions", ours, empty, table))
+        with serving(table, capacities, actions=actions) as ours:
+            met.append(throughput("3 actions, each capped", ours, empty, table))
     table = as_text(table)
     with serving(table, columns={"body": "text"}) as ours:
         work = requests(table, 1)

@@ -91,7 +91,7 @@ class Schema:
     def finite(self, rows: Rows) -> Rows:
         """The rows, changed in place: an infinite cell takes that end of its column's range."""
         infinite = np.isinf(rows.data)
-        if not infinite.any():
+        if not np.count_nonzero(infinite):
             return rows
         if self.verbatim:  # only the user knows what their model was given instead
             refuse_cells(rows, infinite, self.names, INFINITE)

@@ -66,8 +66,8 @@ def choose(probabilities: Floats, draws: Floats) -> Ints:
     """The actions take consecutive parts of [0, 1), and "allow" takes the rest."""
     end = probabilities[:, 0]
     chosen = (draws >= end).astype(np.int64)
-    for column in probabilities.T[1:]:
-        end = end + column
+    for action in range(1, probabilities.shape[1]):
+        end = end + probabilities[:, action]
         chosen += draws >= end
     return chosen
 

@@ -255,9 +255,7 @@ class DecisionLog:
 
     def count(self) -> int:
         """The number of the last decision."""
-        query = "SELECT coalesce(max(number), 0) FROM decisions"
-        with self.database.explaining():
-            return self.database.connection.execute(query).fetchone()[0]
+        return self.database.last_number("decisions")
 
     def _layout(self, model: str) -> Layout:
         if model not in self._layouts:

@@ -71,13 +71,16 @@ class Database:
         """
         if write and not self._in_place(self._file):  # after the commit, the WAL is checked too
             self.require_in_place()
-        with self.explaining(), self.connection as sql:
-            sql.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            if self.format < FORMAT_VERSION:  # another program may have migrated it
-                self.format = self._stored_format()
-            if write and self.format == 1:
-                _migrate(sql)
-            yield sql
+        try:
+            with self.connection as sql:
+                sql.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                if self.format < FORMAT_VERSION:  # another program may have migrated it
+                    self.format = self._stored_format()
+                if write and self.format == 1:
+                    _migrate(sql)
+                yield sql
+        except sqlite3.DatabaseError as error:
+            raise self._explained(error) from None
         if write:
             self._written, self._unflushed, self.format = True, True, FORMAT_VERSION
             self.require_in_place()
@@ -130,11 +133,7 @@ class Database:
         try:
             yield
         except sqlite3.DatabaseError as error:
-            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-            if code == sqlite3.SQLITE_NOTADB:
-                raise LogError(f"{self.path} is not a decision log.") from None
-            kind = LogBusyError if code == sqlite3.SQLITE_BUSY else LogError
-            raise kind(f"The log {self.path} cannot be used: {error}.") from None
+            raise self._explained(error) from None
 
     @contextmanager
     def checking(self, part: str) -> Iterator[None]:
@@ -143,6 +142,19 @@ class Database:
             yield
         except (ValueError, TypeError, KeyError, pl.exceptions.PolarsError):
             raise LogError(f"The log {self.path} is damaged: {part} cannot be read.") from None
+
+    def last_number(self, table: str) -> int:
+        try:
+            return self.connection.execute(f"SELECT max(number) FROM {table}").fetchone()[0] or 0
+        except sqlite3.DatabaseError as error:
+            raise self._explained(error) from None
+
+    def _explained(self, error: sqlite3.DatabaseError) -> LogError:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code == sqlite3.SQLITE_NOTADB:
+            return LogError(f"{self.path} is not a decision log.")
+        kind = LogBusyError if code == sqlite3.SQLITE_BUSY else LogError
+        return kind(f"The log {self.path} cannot be used: {error}.")
 
     def _flush(self, mode: str) -> None:
         with self.explaining():

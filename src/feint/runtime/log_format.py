@@ -97,8 +97,10 @@ def unnamed(width: int) -> tuple[str, ...]:
 
 def digests(numbers: Floats, texts: Sequence[Sequence[str | None]]) -> list[bytes]:
     """`numbers` has a row an event, and `texts` a list a column. Logs hold these: never alter."""
-    plain = np.where(np.isnan(numbers), np.nan, numbers + 0.0)  # one NaN, and one zero
-    rows = [row.tobytes() for row in plain.astype("<f8", copy=False)]
+    plain = numbers + 0.0  # one zero, and then one NaN
+    plain[np.isnan(plain)] = np.nan
+    whole, size = plain.astype("<f8", copy=False).tobytes(), 8 * plain.shape[1]
+    rows = [whole[size * row : size * (row + 1)] for row in range(len(plain))]
     for cells in texts:
         rows = [
             row + (cell or "").encode() + b"\xff" for row, cell in zip(rows, cells, strict=True)

@@ -48,8 +48,8 @@ class ServedModel:
             raise CellError(
                 0, "features", f"the model cannot score this request: {error}"
             ) from None
-        if not np.isfinite(scores).all():
-            row = int(np.isfinite(scores).argmin())
+        if np.count_nonzero(finite := np.isfinite(scores)) < len(scores):
+            row = int(finite.argmin())
             raise CellError(row, "features", "the values are too large to have a score.")
         return scores
 

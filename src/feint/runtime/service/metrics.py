@@ -2,11 +2,11 @@
 
 import logging
 import math
+import operator
 import time
 from collections.abc import Sequence
 from functools import cache
 
-import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
 
 from feint.runtime.decide import ALLOW, DecisionBatch
@@ -59,15 +59,15 @@ class Metrics:
             self._action_capacity_used.labels(name).set(used)
 
     def count(self, batch: DecisionBatch) -> None:
-        counts = np.bincount(batch.chosen).tolist()
-        for name, count in zip((*batch.names, ALLOW), counts, strict=False):
-            if count:
-                self._decisions(name).inc(count)
-        wanted, used = batch.policy_probabilities, batch.probabilities
-        self._wanted.inc(float(wanted.sum()))
-        self._used.inc(float(used.sum()))
-        if np.count_nonzero(changed := used != wanted):
-            self._paced.inc(int(changed.any(axis=1).sum()))
+        """In plain Python, which is quicker than NumPy for the few events of a usual batch."""
+        actions = batch.actions
+        for name in set(actions):
+            self._decisions(name).inc(actions.count(name))
+        wanted, used = batch.policy_probabilities.tolist(), batch.probabilities.tolist()
+        self._wanted.inc(sum(map(sum, wanted)))
+        self._used.inc(sum(map(sum, used)))
+        if changed := sum(map(operator.ne, wanted, used)):
+            self._paced.inc(changed)
             self.warn(
                 "Pacing has weakened the policy: a capacity is below what it asks for, so its "
                 "guarantee does not hold. Raise --capacity, or fit with a smaller budget."
