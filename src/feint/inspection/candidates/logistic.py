@@ -69,7 +69,7 @@ class LevelRegression:
         own = slice(None) if rows is None else rows
         labels, weight = self._labels[own], self._weight[own]
         start = np.append(np.zeros(len(box.lower)), logit(np.average(labels, weights=weight)))
-        if self._levels.schema.width > _MANY_COLUMNS:
+        if self._levels.schema.width > _MANY_COLUMNS and len(box.lower):
             if near is not None and np.array_equal(near.levels.top, self._levels.top):
                 of_one_level = np.diff(box.expand.tocsc().indptr) == 1
                 start = np.append(of_one_level * (near.weights @ box.expand), near.of_zeros)
