@@ -6,6 +6,7 @@ from itertools import compress, product
 import numpy as np
 import pytest
 from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -27,6 +28,8 @@ def fitted(kind):
     bits, y = flags(300, len(WORDS), 1)
     final = {"linear": LogisticRegression, "trees": MODELS["forest"], "any": KNeighborsClassifier}
     model = make_pipeline(CountVectorizer(), final[kind]()) if kind in final else None
+    if kind == "any":  # on unseen rows it tells too little, and the curve may be flat
+        model = FrozenEstimator(model.fit(texts(bits), y))
     basis = feint.ParityBasis(size=10) if kind == "parities" else "score"
     threat = feint.Threat(delta=3.0, padding_cost=1)
     policy = feint.InspectionPolicy(model, budget=0.3, threat=threat, basis=basis)
