@@ -126,15 +126,18 @@ class DecisionService:
     def _settle(self, log: DecisionLog, events: Sequence[Event]) -> list[Decision]:
         model, now, made, before = self.model, self._clock(), [], []
         ids, units, _, times, amounts = map(list, zip(*events, strict=True))
-
         read: dict[tuple[Layout | int, ...], EventCells] = {}
 
+        def cells(layout: Layout, rows: list[int]) -> EventCells:
+            if (found := read.get(key := (layout, *rows))) is None:
+                found = read[key] = read_cells([events[row].features for row in rows], layout)
+            return found
+
         def hashes(layout: Layout, rows: list[int]) -> list[bytes]:
-            read[layout, *rows] = cells = read_cells([events[row].features for row in rows], layout)
-            return digests(*cells)
+            return digests(*cells(layout, rows))
 
         def anew(rows: list[int]) -> tuple[Floats, DecisionBatch]:
-            new = read[model.encoder.layout, *rows]  # the log has hashed them by now
+            new = cells(model.encoder.layout, rows)
             scores = model.scores(new)
             if model.amount is not None:  # only here, since a repeat need not have that column
                 for row, amount in zip(rows, new.numbers[:, model.amount].tolist(), strict=True):

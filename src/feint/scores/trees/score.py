@@ -187,7 +187,7 @@ def _sums(by_slot: Ints, forest: Forest) -> Ints:
         queue[0], head, tail, sweeps = tree, 0, 1, _MOST_SWEEPS if count >= _FEWEST_SWEPT else 0
         while head < tail:
             node, head = queue[head], head + 1
-            first, stop = np.int64(edge_start[node]), np.int64(edge_start[node + 1])
+            first, stop = int(edge_start[node]), int(edge_start[node + 1])
             if not (nodes[node, 1] and 0 < stop - first <= sweeps):
                 continue
             levels, edge = by_slot[nodes[node, 0]], np.int32(edges[first])
