@@ -36,6 +36,17 @@ def test_a_damaged_cache_is_compiled_again_and_mended(tmp_path, pattern, content
     assert answer_and_hits() == [b"42", b"1"]
 
 
+def test_a_change_to_a_kernel_of_another_file_is_noticed(tmp_path):
+    callee, caller = PROGRAM.split("@kernel\ndef doubled")
+    caller = f"from callee import added, kernel\n@kernel\ndef doubled{caller}"
+    (tmp_path / "program.py").write_text(caller)
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    for operator, expected in ("+", b"42 0"), ("+", b"42 1"), ("*", b"441 0"):
+        (tmp_path / "callee.py").write_text(callee.replace("+", operator))
+        command = [sys.executable, "-B", tmp_path / "program.py"]
+        assert subprocess.check_output(command, env=env).strip() == expected
+
+
 AHEAD = """
 from feint.core import ahead
 from feint.core.kernels import kernel

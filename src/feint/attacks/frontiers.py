@@ -202,12 +202,8 @@ class Frontiers:
 
         def choice(which: int) -> Choice:
             point, each = points[which], np.arange(len(unsettled))
-            decay, score, moved = (
-                searched.decay[point],
-                searched.score[point],
-                point > searched.first,
-            )
-            return Choice(cost[point], decay, score, moved, point, each)
+            decay, score = searched.decay[point], searched.score[point]
+            return Choice(cost[point], decay, score, point > searched.first, point, each)
 
         return choice, unsettled
 

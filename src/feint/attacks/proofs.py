@@ -97,11 +97,9 @@ class Proofs:
         max_cost = np.where(doubted, np.minimum(most, least + 0.99 * moves.median_cost), np.inf)
         target = np.where(doubted, curve.thresholds, -np.inf).max(axis=1, initial=-np.inf)
         unproven = doubted.sum(axis=1) > 0
-        target, shift = target[unproven], shift[unproven]
+        target, shift, max_cost = target[unproven], shift[unproven], max_cost[unproven]
         target += np.where(shift != 0, _ROUNDING * (abs(target) + abs(shift)) - shift, 0)
-        goals = Goals(
-            rows[unproven], max_cost[unproven].min(axis=1, initial=np.inf), target
-        ).merged()
+        goals = Goals(rows[unproven], max_cost.min(axis=1, initial=np.inf), target).merged()
         if self._unit:
             goals = goals._replace(max_cost=self.above(goals.max_cost) - self._unit)
         return goals, unproven, np.maximum(payoff, hoped)

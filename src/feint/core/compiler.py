@@ -1,7 +1,9 @@
 """Numba, which is slow to import. `kernels` loads this module when a kernel is first needed."""
 
-from collections.abc import Callable, Mapping
+import zlib
+from collections.abc import Callable, Mapping, Set
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -16,6 +18,15 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
     """A cache only saves time, so a damaged file or a full disk costs a compilation, no more."""
 
     _progress = ExitStack()
+
+    def __init__(self, function: Callable[..., Any], files: Set[str]) -> None:
+        super().__init__(function)
+        others = sorted(files - {function.__code__.co_filename})
+        self._callees = tuple(zlib.crc32(Path(file).read_bytes()) for file in others)
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """Numba notices changes only to the function's own file."""
+        return *super()._index_key(signature, codegen), self._callees
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -35,11 +46,11 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
-def cached(function: Callable[..., Any], options: Mapping[str, Any]) -> Any:
-    """For Python to call."""
+def cached(function: Callable[..., Any], options: Mapping[str, Any], files: Set[str]) -> Any:
+    """For Python to call. It is compiled again after a change to any of the `files`."""
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
-    with suppress(RuntimeError):  # no folder is writable
-        compiled._cache = _ForgivingCache(function)
+    with suppress(RuntimeError, OSError):  # no folder is writable, or there is no source
+        compiled._cache = _ForgivingCache(function, files)
     return compiled
 
 

@@ -1,8 +1,8 @@
 """Compiling kernels, and running them on threads.
 
 Kernels are serial and release the GIL. Numba's own `parallel=True` is unsafe under Python
-threads and after a fork. Its cache misses changes to a callee in another file, so a kernel
-calls only kernels of its own file.
+threads and after a fork. A kernel may call one of another file only if it imports that by name,
+or the cache would miss changes to it.
 """
 
 import threading
@@ -49,7 +49,7 @@ class _Deferred:
             if self._compiled is None:
                 from feint.core import compiler
 
-                self._compiled = compiler.cached(self._function, self._options)
+                self._compiled = compiler.cached(self._function, self._options, self._files())
         return self._compiled
 
     @property
@@ -61,6 +61,16 @@ class _Deferred:
 
                 self._inner = compiler.inner(self._function, self._options)
         return self._inner._numba_type_
+
+    def _files(self) -> set[str]:
+        """Its own, and those of the kernels that it may call."""
+        files, pending = set[str](), [self._function]
+        for function in pending:
+            if function.__code__.co_filename not in files:
+                files.add(function.__code__.co_filename)
+                named = list(function.__globals__.values())
+                pending += [own._function for own in named if isinstance(own, _Deferred)]
+        return files
 
     def __reduce__(self) -> str:
         return self._function.__qualname__

@@ -8,8 +8,10 @@ import numpy as np
 from feint.attacks.evasions import COST_ROUNDING, Points
 from feint.attacks.proofs import Proof
 from feint.attacks.trees import beam, bounding
-from feint.attacks.trees.beam_tables import BeamMemory, Routes
+from feint.attacks.trees.beam_memory import BeamMemory
 from feint.attacks.trees.choices import Choices, Starts
+from feint.attacks.trees.sharing import NEVER
+from feint.attacks.trees.sweeping import Routes
 from feint.core.kernels import in_place, map_row_chunks
 from feint.core.types import Floats, Ints, Rows
 from feint.game.moves import Moves
@@ -71,7 +73,7 @@ class TreeAttacker:
         """Look for scores under `target` within `max_cost`, for about `effort` steps a row."""
         forest, prices, unit = self._choices.forest, self._choices.prices, self._score.unit
         standing = np.rint(self._score(rows, self._n_jobs) / unit)
-        under = np.clip(np.ceil(target / unit), -bounding.NEVER, standing).astype(np.int64)
+        under = np.clip(np.ceil(target / unit), -NEVER, standing).astype(np.int64)
         effort += _FREE_WALKS * (len(forest.nodes) + len(prices.slot))
 
         def search(first: int, stop: int) -> Proof:
@@ -132,7 +134,7 @@ def _add_least_leaves(low: Ints, high: Ints, forest: Forest, stack: Ints, sums: 
     trees, nodes, edge_start, edges, leaf, _ = forest
     for i in range(len(low)):
         for tree in range(trees):
-            stack[0], pending, least = tree, 1, bounding.NEVER
+            stack[0], pending, least = tree, 1, NEVER
             while pending:
                 pending -= 1
                 node = stack[pending]

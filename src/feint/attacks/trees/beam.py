@@ -1,17 +1,10 @@
-"""A beam search over sets of changes. One sweep of the trees prices every single change at once."""
+"""A beam search over sets of changes."""
 
 import numpy as np
 
-from feint.attacks.trees.beam_tables import (
-    BeamMemory,
-    Evasion,
-    Layer,
-    LevelTable,
-    Offers,
-    Routes,
-    Walk,
-)
+from feint.attacks.trees.beam_memory import BeamMemory, Evasion, Layer, LevelTable, Offers
 from feint.attacks.trees.choices import Prices, Starts
+from feint.attacks.trees.sweeping import Routes, route, sweep
 from feint.core.kernels import in_place, kernel
 from feint.core.types import Bools, Floats, Ints
 from feint.scores.trees.score import Forest
@@ -38,6 +31,7 @@ def search(
     for the levels, whose sums tell evasions apart.
     """
     walk, evasion, table, layer, offers = memory
+    state, bottom, top, _, _, _ = evasion
     points, changes = [(0, 0.0, 0, 0)], [0]  # these only give the lists their types
     points.clear()
     changes.clear()
@@ -52,8 +46,8 @@ def search(
                 grows, sweeping = _open(starts, i, reach[i], made, spent, prices, table, evasion)
                 score = layer.score[b]
                 while sweeping:
-                    _route(evasion.state, forest, routes, walk)
-                    score = _sweep(evasion, forest, routes.lone_edges, walk, table.steps)
+                    route(state, forest, routes, walk)
+                    score = sweep(state, bottom, top, forest, routes.lone_edges, walk, table.steps)
                     _best_levels(origin, prices, table, evasion)
                     sweeping, spent = _polish(made, spent, prices.slot, table.extra, evasion)
 
@@ -240,100 +234,6 @@ def _sink(heap: Ints, size: int, score: Ints, place: int, k: int) -> None:
             break
         heap[at], at = j, child
     heap[at] = k
-
-
-@in_place
-def _route(state: Ints, forest: Forest, routes: Routes, walk: Walk) -> None:
-    """Set each node's `way` on under the state, and in small trees the `value` that it ends at."""
-    _, _, edge_start, edges, _, _ = forest
-    by_slot, slot_start, upward, _ = routes
-    routed, way, value, _, _ = walk
-    for c in range(len(state)):
-        level = state[c]
-        if level != routed[c]:
-            routed[c] = level
-            for k in range(slot_start[c], slot_start[c + 1]):
-                at = np.uint32(k)
-                node, second = by_slot[at, 0], by_slot[at, 3]
-                side = (level >= by_slot[at, 2]) ^ (level >= second)
-                if not second:
-                    side = False
-                    for e in range(edge_start[node], edge_start[node + 1]):
-                        side ^= level >= edges[np.uint32(e)]
-                way[node] = by_slot[at, 1] + side
-                value[node] = value[way[node]]  # final, if both children are leaves
-    for node in upward:
-        value[node] = value[way[node]]
-
-
-@in_place
-def _sweep(evasion: Evasion, forest: Forest, lone_edges: Ints, walk: Walk, steps: Ints) -> int:
-    """The evasion's score, and the `steps` of each slot's levels.
-
-    Levels that leave its own path make a detour to their leaves, with all other slots as they are.
-    """
-    trees, nodes, edge_start, edges, leaf, score = forest
-    state, bottom, top, _, _, _ = evasion
-    _, way, value, runs, stack = walk
-    for c in range(len(state)):
-        runs[c, 0] = -1
-    for tree in range(trees):
-        node, pending = np.uint32(tree), 0
-        while way[node]:
-            if lone_edges[node, 0]:
-                # Children come in pairs after the roots, so `nodes` can stay out of the cache.
-                left = np.uint32(way[node] - ((way[node] - trees) & 1))
-                rise = value[np.uint32(left + 1)] - value[left]
-                steps[lone_edges[node, 0]] += rise
-                steps[lone_edges[node, 1]] -= rise
-                node = way[node]
-                continue
-            c, child = nodes[node, 0], nodes[node, 1]
-            if runs[c, 0] != tree:
-                runs[c, 0], runs[c, 1], runs[c, 2] = tree, bottom[c], top[c]
-            first, last, side = runs[c, 1], runs[c, 2], False
-            for e in range(edge_start[node], edge_start[node + 1]):
-                edge = np.int64(edges[np.uint32(e)])
-                if edge > state[c]:
-                    if edge <= last:
-                        _push(stack, pending, node, c, edge, last)
-                        pending, last = pending + 1, edge - 1
-                    break
-                if edge > first:
-                    _push(stack, pending, np.uint32(child + side), c, first, edge - 1)
-                    pending, first = pending + 1, edge
-                side = not side
-            runs[c, 1], runs[c, 2], node = first, last, way[node]
-        own = leaf[node]
-        score += own
-        while pending:
-            pending -= 1
-            at = np.uint32(pending)
-            node, free = np.uint32(stack[at, 0]), np.uint32(stack[at, 1])
-            first, last = stack[at, 2], stack[at, 3]
-            while way[node]:
-                if nodes[node, 0] != free:
-                    node = way[node]
-                    continue
-                side = False
-                for e in range(edge_start[node], edge_start[node + 1]):
-                    edge = np.int64(edges[np.uint32(e)])
-                    if edge > first:
-                        if edge <= last:
-                            _push(stack, pending, node, free, edge, last)
-                            pending, last = pending + 1, edge - 1
-                        break
-                    side = not side
-                node = np.uint32(nodes[node, 1] + side)
-            steps[np.uint32(first)] += leaf[node] - own
-            steps[np.uint32(last + 1)] -= leaf[node] - own
-    return score
-
-
-@in_place
-def _push(stack: Ints, size: int, node: int, slot: int, first: int, last: int) -> None:
-    at = np.uint32(size)
-    stack[at, 0], stack[at, 1], stack[at, 2], stack[at, 3] = node, slot, first, last
 
 
 @in_place

@@ -17,9 +17,10 @@ def attack_a_stump() -> None:
     column, start, slot, edge_start, edges = (
         np.array(part, np.int32) for part in ([0], [0, 3], [0, -1, -1], [0, 1, 1, 1], [1])
     )
-    levels = start, np.array([0.5, np.inf, np.inf]), np.ones(3, bool)
-    nodes = slot, edge_start, edges, np.array([0.0, -1.0, 1.0])
-    stump = TreeScore(schema, column, column, *levels, 1, *nodes, 0.0)
+    top, leaf = np.array([0.5, np.inf, np.inf]), np.array([0.0, -1.0, 1.0])
+    stump = TreeScore(
+        schema, column, column, start, top, top > 0, 1, slot, edge_start, edges, leaf, 0.0
+    )
     attacker, ones = TreeAttacker(stump, Moves.resolve(Threat(), schema)), np.ones(2)
     attacker.frontiers(rows, ones)
     attacker.prove(rows, ones, ones, 0)
