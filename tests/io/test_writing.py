@@ -26,7 +26,7 @@ def test_formulas_in_cells_and_headings_stay_text():
 def test_frames_reach_a_file_in_order_under_one_heading(tmp_path):
     frame = pl.DataFrame({"name": RISKY + SAFE})
     with (tmp_path / "table.csv").open("wb") as file:
-        write_csv(frame.iter_slices(3), file)
+        write_csv(frame.iter_slices(3), file, to_disk=True)
     assert (tmp_path / "table.csv").read_bytes() == csv_bytes(frame)
 
 

@@ -3,11 +3,11 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import TYPE_CHECKING, Annotated, BinaryIO
 
 import typer
 
@@ -15,6 +15,9 @@ from feint.cli import options as shared
 from feint.cli import terminal
 from feint.core.atomic import replacing
 from feint.core.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _QUEUE, _LOG, _CLUSTER = "The queue", "The log", "On a Dask cluster"
 
@@ -91,7 +94,6 @@ def decide(
     with terminal.working():
         from feint.io.folders import reads
         from feint.io.options import FileOptions
-        from feint.io.writing import write_csv
         from feint.runtime.capacity import by_action, read_capacities
         from feint.runtime.ladder import Ladder
         from feint.workflows.cluster import connected
@@ -134,7 +136,7 @@ def decide(
             connected(workers, scheduler) as cluster,
             closing(decisions(saved, scorer, data, key, most, log, cluster)) as frames,
         ):
-            _deliver(partial(write_csv, frames), output)
+            _deliver(frames, output)
 
 
 def _count(option: str, text: str) -> int:
@@ -147,14 +149,16 @@ def _log_files(log: Path) -> list[str]:
     return [f"{log.resolve()}{suffix}" for suffix in ("", "-wal", "-shm")]
 
 
-def _deliver(write: Callable[[BinaryIO], None], output: Path | None) -> None:
+def _deliver(frames: Iterable["pl.DataFrame"], output: Path | None) -> None:
     """All of the result or none of it, so that no reader takes a part for the whole."""
+    from feint.io.writing import write_csv
+
     if output and (output.is_file() or not output.exists()):
         with replacing(output) as file:
-            write(file)
+            write_csv(frames, file, to_disk=True)
         return
     with tempfile.TemporaryFile() as spool:
-        write(spool)
+        write_csv(frames, spool)
         spool.seek(0)
         _copy(spool, output)
 

@@ -1,6 +1,7 @@
 """Writing CSV that is safe to open in a spreadsheet."""
 
 import io
+import os
 from collections.abc import Iterable
 from typing import BinaryIO
 
@@ -11,14 +12,19 @@ _FORMULA = rf"^'*{_RUNS}"  # with any apostrophes before it, or the marking coul
 _NUMBER = r"^[+-]\d+(\.\d+)?$"
 
 
-def write_csv(frames: Iterable[pl.DataFrame], file: BinaryIO) -> None:
-    """As one table. A leading apostrophe keeps a cell or heading from being run as a formula."""
+def write_csv(frames: Iterable[pl.DataFrame], file: BinaryIO, to_disk: bool = False) -> None:
+    """As one table. A leading apostrophe keeps a cell or heading from being run as a formula.
+
+    With `to_disk`, each frame starts for the disk at once, so that a final sync has little to do.
+    """
     for k, frame in enumerate(frames):
         if k == 0:
             names = _inert(pl.Series(frame.columns, dtype=pl.String))
             names.to_frame().transpose().write_csv(file, include_header=False)
         texts = frame.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String))
         frame.with_columns(map(_inert, texts)).write_csv(file, include_header=False)
+        if to_disk and hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def csv_bytes(frame: pl.DataFrame) -> bytes:
