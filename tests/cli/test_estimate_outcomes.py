@@ -277,8 +277,9 @@ def test_the_manuals_replay_of_payments(data, run, tmp_path, monkeypatch):
     monkeypatch.setenv("FEINT_KEY", "a key that is used only for the manual's examples")
     Path("payments.parquet").symlink_to(data / "payments.parquet")
     page, names = (ROOT / "docs" / "estimating.md").read_text("utf-8"), {}
-    for kind, text in re.findall(r"^```(py|shell-session)\n(.*?)^```", page, re.DOTALL | re.M):
-        if kind == "py":
+    replay = page.partition("## An example with chargebacks")[2]
+    for kind, text in re.findall(r"^```(python|console)\n(.*?)^```", replay, re.DOTALL | re.M):
+        if kind == "python":
             exec(text, names)
         for line in re.findall(r"^\$ feint (.*)", text.replace("\\\n", " "), re.M):
             said = run(*shlex.split(line), *["--json"] * line.startswith("estimate")).out
