@@ -126,10 +126,10 @@ class DecisionService:
     def _settle(self, log: DecisionLog, events: Sequence[Event]) -> list[Decision]:
         model, now, made, before = self.model, self._clock(), [], []
         ids, units, _, times, amounts = map(list, zip(*events, strict=True))
-        read: dict[tuple[Layout | int, ...], EventCells] = {}
+        read: dict[tuple[Layout, tuple[int, ...]], EventCells] = {}
 
         def cells(layout: Layout, rows: list[int]) -> EventCells:
-            if (found := read.get(key := (layout, *rows))) is None:
+            if (found := read.get(key := (layout, tuple(rows)))) is None:
                 found = read[key] = read_cells([events[row].features for row in rows], layout)
             return found
 
