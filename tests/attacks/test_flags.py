@@ -55,3 +55,16 @@ def test_a_late_cell_that_is_not_1_is_read_as_it_is(fitted, monkeypatch):
     found = attacker.frontiers(rows, reach)
     monkeypatch.setattr(flag_frontiers, "seem_flags", lambda rows: False)
     np.testing.assert_equal(found, attacker.frontiers(rows, reach))
+
+
+def test_a_row_with_all_the_leading_flags_goes_on_to_the_others():
+    width = 300
+    fitted = fitted_policy(feint.InspectionPolicy(budget=0.3).fit(*flags(80, width)))
+    score = fitted.rule.score
+    weights = np.zeros(score.levels.count)
+    weights[score.levels.of_one] = np.arange(-width, 0)
+    rows = sp.csr_array(np.arange(width) < np.array([[0], [250], [255], [290]]), dtype=float)
+    attacker = AdditiveAttacker(replace(score, weights=weights), fitted.moves())
+    for row, largest in enumerate([300, 50, 45, 10]):
+        found = attacker.frontiers(rows[[row]], np.array([2.0]))
+        np.testing.assert_allclose(-np.diff(found.score), [largest, largest - 1])

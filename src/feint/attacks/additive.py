@@ -1,7 +1,7 @@
 """The exact attacker of an additive score."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -62,10 +62,8 @@ class AdditiveAttacker:
             self._others.append(FreePadding(np.flatnonzero(free), self._zero_gain))
             self._zero_gain[free] = 0.0
 
-        gaining = np.flatnonzero(self._zero_gain > 0).astype(np.int32)
-        self._zero_order = gaining[np.argsort(-self._zero_gain[gaining], kind="stable")]
-        self._true_cost = np.append(moves.cost, moves.cost_from_zero)
-        self._true_cost[~np.append(fixed, self._zero_gain > 0)] = np.inf
+        offered = np.append(fixed, self._zero_gain > 0)
+        self._true_cost = np.where(offered, np.append(moves.cost, moves.cost_from_zero), np.inf)
         self._charge(self._true_cost)
 
     @property
@@ -159,6 +157,11 @@ class AdditiveAttacker:
         edits = partial(self._edits, np.arange(len(counts)).repeat(counts), *cells)
         return Evasions(decay[counts], sent, least, True, edits)
 
+    @cached_property
+    def _zero_order(self) -> Ints:
+        gaining = np.flatnonzero(self._zero_gain > 0).astype(np.int32)
+        return gaining[np.argsort(-self._zero_gain[gaining], kind="stable")]
+
     def _flag_frontiers(self, rows: Rows, reach: Floats) -> Points | None:
         """A faster way, if every stored cell is 1 and the frontiers are short."""
         costs = flags.costs_within(self._cheapest, reach.max(initial=0), self._limit)
@@ -167,9 +170,7 @@ class AdditiveAttacker:
         columns = np.arange(rows.shape[1], dtype=np.int32)
         terms = self._score.terms(columns, ones := np.ones(len(columns)))
         gains = self._gains(columns, ones, terms.copy())
-        table = flags.FlagTable(
-            self._score.of_zeros, terms, gains, self._zero_order, self._zero_gain
-        )
+        table = flags.FlagTable(self._score.of_zeros, terms, gains, self._zero_gain)
         return flags.frontiers(rows, table, costs, reach, self._n_jobs)
 
     def _edits(self, row: Ints, column: Ints, values: Floats) -> Edits:
@@ -188,10 +189,9 @@ class AdditiveAttacker:
         return knapsack.pareto(*items[:5], reach, limit, most_sets)
 
     def _charge(self, cost: Floats) -> None:
-        self._cost, costs = cost, cost[np.isfinite(cost)]
-        self._cheapest = float(costs.min(initial=np.inf))
-        equal = 0 < self._cheapest < np.inf and bool((costs == self._cheapest).all())
-        self.equal_costs = equal and not self._others
+        self._cost, self._cheapest = cost, float(cost.min(initial=np.inf))
+        equal = not ((self._cheapest < cost) & (cost < np.inf)).any()
+        self.equal_costs = 0 < self._cheapest < np.inf and equal and not self._others
 
     def _run(self, search: Callable[[int, int], Result], rows: Rows) -> list[Result]:
         while True:

@@ -10,10 +10,12 @@ import numpy as np
 
 from feint.attacks.evasions import Points
 from feint.core.kernels import kernel, map_row_chunks
-from feint.core.types import Bools, Floats, Ints, Rows
+from feint.core.types import Floats, Ints, Rows
 from feint.data.rows import chunk
 
 _DEEPEST = 32  # changes; past this, sorting them by insertion is slow
+_LEADING = 256  # of the flags worth setting, so many are sorted
+_USUAL = 2  # the mark of those that most rows set; 1 is that of a flag better cleared
 _GLANCE = 256  # cells enough to rule out most other tables
 
 
@@ -21,8 +23,7 @@ class FlagTable(NamedTuple):
     of_zeros: float  # the score of a row without flags
     term: Floats  # of each column's 1
     gain: Floats  # of changing it
-    zero_order: Ints  # as in `knapsack.shortlist`
-    zero_gain: Floats
+    zero_gain: Floats  # of changing its 0
 
 
 def costs_within(cost: float, reach: float, limit: int) -> Floats | None:
@@ -39,19 +40,21 @@ def seem_flags(rows: Rows) -> bool:
 def frontiers(
     rows: Rows, table: FlagTable, costs: Floats, reach: Floats, n_jobs: int | None
 ) -> Points | None:
-    """None if a stored cell is not 1."""
+    """None if a stored cell is not 1, or a row has nearly all the leading flags already."""
     counts = np.empty(len(reach), np.int64)
     cost, score = np.empty((2, len(reach), len(costs)))
-    # Most rows are best served by setting the same few flags. Only these columns can alter that.
+    # Most rows are best served by setting the same few flags. Only marked columns alter that.
     depth = len(costs) - 1
-    usual = table.zero_order[:depth]
-    telling = table.gain > (table.zero_gain[usual[-1]] if 0 < depth == len(usual) else 0.0)
-    telling[usual] = True
+    leading = _leading(table.zero_gain)
+    usual = leading[:depth]
+    least = table.zero_gain[usual[-1]] if 0 < depth == len(usual) else 0.0
+    mark = (table.gain > least).view(np.uint8)
+    mark[usual] = _USUAL
 
     def search(first: int, stop: int) -> bool:
         own, (indptr, columns, values) = slice(first, stop), chunk(rows, first, stop)
         found = counts[own], cost[own], score[own]
-        return _fill(indptr, columns, values, table, telling, costs, reach[own], *found)
+        return _fill(indptr, columns, values, table, leading, mark, costs, reach[own], *found)
 
     if not all(map_row_chunks(search, rows.indptr, n_jobs)):
         return None
@@ -61,58 +64,76 @@ def frontiers(
     return Points(counts, cost[filled], score[filled])
 
 
+def _leading(gain: Floats) -> Ints:
+    """The columns with the largest gains, by falling gain."""
+    columns = np.flatnonzero(gain > 0)
+    if len(columns) > _LEADING:
+        columns = columns[np.argpartition(-gain[columns], _LEADING)[:_LEADING]]
+    return columns[np.argsort(-gain[columns])]
+
+
 @kernel
 def _fill(
     indptr: Ints,
     columns: Ints,
     values: Floats,
     table: FlagTable,
-    telling: Bools,
+    leading: Ints,
+    mark: Ints,
     costs: Floats,
     reach: Floats,
     counts: Ints,
     spent: Floats,
     scores: Floats,
 ) -> bool:
-    """Writes the first `counts[i]` of row i's `spent` and `scores`, if all the values are 1."""
+    """Writes the first `counts[i]` of row i's `spent` and `scores`, unless it fails."""
     others = 0
     for cell in range(len(values)):
         others += values[cell] != 1
     if others:
         return False
-    of_zeros, term, gain, zero_order, zero_gain = table
+    of_zeros, term, gain, zero_gain = table
     stored_in, depth = np.zeros(len(term), np.int32), len(costs) - 1
-    usual, own = np.zeros(depth + 1), np.zeros(depth + 1)  # the largest gains, and then 0
-    for place in range(min(depth, len(zero_order))):
-        usual[place] = zero_gain[zero_order[place]]
+    usual, best = np.zeros(depth + 1), np.zeros(depth + 1)  # the largest gains, and then 0
+    for place in range(min(depth, len(leading))):
+        usual[place] = zero_gain[leading[place]]
     for i in range(len(counts)):
         first, stop = np.uint64(indptr[i]), np.uint64(indptr[i + 1])
-        score, unusual = of_zeros, False
+        score, marks = of_zeros, 0
         for cell in range(first, stop):
             j = np.uint32(columns[cell])
-            score, unusual = score + term[j], unusual | telling[j]
+            score, marks = score + term[j], marks | mark[j]
 
-        if unusual and depth:
+        for place in range(depth):
+            best[place] = usual[place]
+        if marks & _USUAL:  # the row has such a flag already, so others move up
             for cell in range(first, stop):
                 stored_in[np.uint32(columns[cell])] = i + 1
             k = 0
             for place in range(depth):
-                while k < len(zero_order) and stored_in[zero_order[k]] == i + 1:
+                while k < len(leading) and stored_in[leading[k]] == i + 1:
                     k += 1
-                own[place], k = zero_gain[zero_order[k]] if k < len(zero_order) else 0.0, k + 1
+                if k >= _LEADING:
+                    return False
+                best[place] = zero_gain[leading[k]] if k < len(leading) else 0.0
+                k += 1
+        if marks and depth:
+            least = best[depth - 1]
             for cell in range(first, stop):
-                new, place = gain[np.uint32(columns[cell])], depth - 1
-                if new > own[place]:
-                    while place and new > own[place - 1]:
-                        own[place], place = own[place - 1], place - 1
-                    own[place] = new
+                own = gain[np.uint32(columns[cell])]
+                if own > least:
+                    slot = depth - 1
+                    while slot and own > best[slot - 1]:
+                        best[slot] = best[slot - 1]
+                        slot -= 1
+                    best[slot] = own
+                    least = best[depth - 1]
 
         drop = 0.0
         for made in range(depth + 1):
             spent[i, made], scores[i, made] = costs[made], score - drop
-            largest = own[made] if unusual else usual[made]
-            if largest == 0 or costs[made + 1] > reach[i]:
+            if best[made] == 0 or costs[made + 1] > reach[i]:
                 counts[i] = made + 1
                 break
-            drop += largest
+            drop += best[made]
     return True

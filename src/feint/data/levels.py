@@ -67,12 +67,13 @@ class Levels:
         return self._of_all(0.0)
 
     @cached_property
-    def of_one(self) -> Ints:
-        return self._of_all(1.0)
+    def zero_beside(self) -> Ints:
+        """For each level, that of its column's zero."""
+        return self.of_zero[self.column].astype(np.intp)
 
     @cached_property
-    def of_typical(self) -> Ints:
-        return self.of(self.column, self.typical)
+    def of_one(self) -> Ints:
+        return self._of_all(1.0)
 
     @cached_property
     def of_missing(self) -> Ints:

@@ -77,7 +77,10 @@ class AdditiveScore:
 
     def terms(self, columns: Ints, values: Floats) -> Floats:
         """How far each cell raises the score above that of a zero in its place."""
-        return self._with_polynomial(self._read(columns, values), columns, values)
+        terms = self._over_zero(columns, values)
+        if self.polynomial is not None:
+            _add_polynomial(terms, columns, values, *self.polynomial)
+        return terms
 
     def total(self, indptr: Ints, terms: Floats) -> Floats:
         """The scores of rows, from the terms of their stored cells."""
@@ -87,10 +90,8 @@ class AdditiveScore:
     def level_terms(self) -> Floats:
         """The term of each level's typical value; infinite where no change can lead."""
         levels = self.levels
-        reachable = levels.reachable & (True if self.scorable is None else self.scorable)
-        terms = self._over_zero.take(levels.of_typical)
-        terms = self._with_polynomial(terms, levels.column, levels.typical)
-        return np.where(reachable, terms, np.inf)
+        reachable = levels.reachable if self.scorable is None else levels.reachable & self.scorable
+        return np.where(reachable, self.terms(levels.column, levels.typical), np.inf)
 
     @cached_property
     def lowest_terms(self) -> Floats:
@@ -105,17 +106,8 @@ class AdditiveScore:
         return self.intercept + float(self.weights.take(self.levels.of_zero).sum())
 
     @cached_property
-    def _over_zero(self) -> Floats:
-        return self.weights - self.weights.take(self.levels.of_zero).take(self.levels.column)
-
-    @cached_property
-    def _read(self) -> Callable[[Ints, Floats], Floats]:
-        return self.levels.reader(self._over_zero)
-
-    def _with_polynomial(self, terms: Floats, columns: Ints, values: Floats) -> Floats:
-        if self.polynomial is not None:
-            _add_polynomial(terms, columns, values, *self.polynomial)
-        return terms
+    def _over_zero(self) -> Callable[[Ints, Floats], Floats]:
+        return self.levels.reader(self.weights - self.weights.take(self.levels.zero_beside))
 
     def __getstate__(self) -> dict[str, object]:
         return {entry.name: getattr(self, entry.name) for entry in fields(self)}  # and no kernel

@@ -42,7 +42,7 @@ class LevelRegression:
         self._stored = sp.csr_array(cells, shape=(rows.shape[0], levels.count))
         identity = sp.eye_array(levels.count, format="csr")
         # Zeros are not stored, so a cell counts by its weight above that of its column's zero.
-        self._over_zero = identity - identity[levels.of_zero[levels.column]]
+        self._over_zero = identity - identity[levels.zero_beside]
         ordered = (levels.schema.kinds == Kind.NUMBER)[levels.column] & ~np.isnan(levels.typical)
         neighbours = np.flatnonzero(ordered[:-1] & ordered[1:])
         self._penalized = sp.vstack(
