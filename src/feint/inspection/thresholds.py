@@ -20,7 +20,7 @@ _ROUNDING = 1e-12
 _Shares: TypeAlias = tuple[float, ...]  # of the traffic, for each action
 
 
-class _Loss(NamedTuple):
+class _LadderLoss(NamedTuple):
     value: float
     settled: bool  # if not, more search by the attacker may raise it
 
@@ -59,16 +59,18 @@ class _Bands:
     def alarms(self, split: Floats) -> float:
         return float((self._alarms * split).sum())
 
-    def static_loss(self, split: Floats, searches: int = 0) -> _Loss:
-        return _Loss(1 - self.caught(split) + self.alarms(split), True)
+    def static_loss(self, split: Floats, searches: int = 0) -> _LadderLoss:
+        return _LadderLoss(1 - self.caught(split) + self.alarms(split), True)
 
-    def tuned(self, limits: Floats, loss: Callable[[Floats, int], _Loss], start: Floats) -> Floats:
+    def tuned(
+        self, limits: Floats, loss: Callable[[Floats, int], _LadderLoss], start: Floats
+    ) -> Floats:
         """The shares of least loss, found for one action at a time.
 
         `loss` lets the attacker search for so many more rounds, and that can only raise it. So
         only the shares whose loss is the least so far are ever attacked further.
         """
-        known: dict[_Shares, _Loss] = {}
+        known: dict[_Shares, _LadderLoss] = {}
 
         def best(tried: list[_Shares]) -> _Shares:
             for shares in tried:
@@ -104,11 +106,11 @@ def threshold_ladder(game: Game, attacked: AttackedScores) -> Curve:
     def curve(split: Floats) -> Curve:
         return Curve.from_split(bands.thresholds, split, game.budget.actions)
 
-    def loss(split: Floats, searches: int) -> _Loss:
+    def loss(split: Floats, searches: int) -> _LadderLoss:
         responses = attacked.frontiers.respond(own := curve(split), searches)
         evading = float(value @ (responses.best.decay * (1 - own(responses.best.score))))
         passing = adaptive * evading + (1 - adaptive) * (1 - bands.caught(split))
-        return _Loss(passing + bands.alarms(split), responses.settled)
+        return _LadderLoss(passing + bands.alarms(split), responses.settled)
 
     shares = bands.tuned(limits, bands.static_loss, limits)
     return curve(bands.split(bands.tuned(limits, loss, shares) if adaptive else shares))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from feint.attacks.trees.beam_memory import BeamMemory, Evasion, Layer, LevelTable, Offers
+from feint.attacks.trees.beam_memory import BeamMemory, BeamOffers, Evasion, Layer, LevelTable
 from feint.attacks.trees.choices import Prices, Starts
 from feint.attacks.trees.sweeping import Routes, route, sweep
 from feint.core.kernels import in_place, kernel
@@ -142,7 +142,7 @@ def _offer(
     tags: Ints,
     evasion: Evasion,
     table: LevelTable,
-    offers: Offers,
+    offers: BeamOffers,
     count: int,
 ) -> int:
     """Offer each unchanged slot's best level, unless the `bar` beats it. Returns the new count."""
@@ -171,7 +171,7 @@ def _offer(
 
 
 @in_place
-def _bar(offers: Offers, count: int, width: int) -> tuple[int, float]:
+def _bar(offers: BeamOffers, count: int, width: int) -> tuple[int, float]:
     """The score and cost that `width` of one parent's offers reach. They beat most others."""
     _heapify(offers.heap, count, offers.score)
     score, cost = 0, 0.0
@@ -182,7 +182,7 @@ def _bar(offers: Offers, count: int, width: int) -> tuple[int, float]:
 
 
 @in_place
-def _select(offers: Offers, count: int, width: int, depth: int, layer: Layer) -> int:
+def _select(offers: BeamOffers, count: int, width: int, depth: int, layer: Layer) -> int:
     """Fill the next layer from the lowest score up. Returns its size."""
     changes, spent, scores, tags = layer
     size, cheapest, too_dear = 0, np.inf, np.inf

@@ -37,7 +37,7 @@ class Layer(NamedTuple):
     tag: Ints
 
 
-class Offers(NamedTuple):
+class BeamOffers(NamedTuple):
     """The evasions that may enter the next layer: a `parent` in this one, and one more change."""
 
     parent: Ints
@@ -53,7 +53,7 @@ class BeamMemory(NamedTuple):
     evasion: Evasion
     table: LevelTable
     layer: Layer
-    offers: Offers
+    offers: BeamOffers
 
     @classmethod
     def of(cls, forest: Forest, prices: Prices, width: int) -> "BeamMemory":
@@ -74,5 +74,5 @@ class BeamMemory(NamedTuple):
             Layer(
                 ints(2, room, min(prices.most_changes, slots) + 1), np.empty(room), *ints(2, room)
             ),
-            Offers(parent, level, tag, np.empty(most_offers), score, heap),
+            BeamOffers(parent, level, tag, np.empty(most_offers), score, heap),
         )
