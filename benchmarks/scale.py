@@ -1,4 +1,4 @@
-"""How `decide` starts, how it, the fit and the audit grow with the rows, and `decide` beside Polars.
+"""How `decide` starts and compares with Polars, and how it, a fit and an audit grow with the rows.
 
 Memory is read from /proc, so this needs Linux.
 """

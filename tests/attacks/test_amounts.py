@@ -210,3 +210,18 @@ def test_no_evasion_is_forbidden(policies, seed, amounts):
         assert (sent.pieces * sent.amount <= wanted + 1e-12 * np.abs(wanted)).all()
         pd.testing.assert_frame_equal(sent.X[wanted <= 0], rows[wanted <= 0])
         assert not sent.payoff[wanted <= 0].any()
+
+
+def test_a_grid_of_distances_is_not_exact_where_only_a_smaller_amount_can_evade():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"amount": rng.uniform(1, 100, 2000), "age": rng.uniform(0, 1, 2000)})
+    y = rng.random(2000) < 1 / (1 + np.exp(8 - 0.1 * X["amount"] - X["age"]))
+    model = FrozenEstimator(LogisticRegression().fit(X, y))
+    calm = feint.Threat(adaptive_share=0)
+    policy = feint.InspectionPolicy(model, budget=0.3, threat=calm).fit(X, y)
+    attacks = pd.DataFrame({"amount": [95.0], "age": [0.9]})
+    threat = feint.Threat(amount="amount", per_unit={"age": 0.1})
+    assert (policy.inspection_probability(attacks.assign(age=0.0)) == 1).all()
+    found = feint.best_response(policy, attacks, threat=threat)
+    assert found.X["amount"].item() < 95
+    assert not found.exact

@@ -42,7 +42,7 @@ class SizeTerm(NamedTuple):
     curvature: float = 0.0
 
 
-_NO_TERM = SizeTerm(np.full(1, np.inf), np.zeros(1))
+NO_TERM = SizeTerm(np.full(1, np.inf), np.zeros(1))
 
 
 class SizeBands(NamedTuple):
@@ -63,7 +63,7 @@ def bands_of(score: Score, attacker: Attacker, moves: Moves, amounts: Floats) ->
     if isinstance(score, GatedScore):
         inner, cuts = score.inner, score.locked.cuts(column)
         summed = math.isinf(score.cut) and math.isinf(score.ceiling)
-    term = _NO_TERM
+    term = NO_TERM
     if isinstance(inner, TreeScore):
         own, term = _of_trees(inner, column) if summed else (tree_cuts(inner, column), term)
         cuts = np.append(cuts, own)
@@ -71,7 +71,7 @@ def bands_of(score: Score, attacker: Attacker, moves: Moves, amounts: Floats) ->
         term = _term_of(inner, column)
         if not summed or isinstance(attacker, Prover):  # a proof allows for no slope
             complete = not (term.slope or term.curvature)
-            cuts, term = np.append(cuts, term.top), _NO_TERM
+            cuts, term = np.append(cuts, term.top), NO_TERM
     else:
         complete = False
     return _between(cuts, term, amounts) if complete else _tried(moves, amounts)
@@ -86,7 +86,7 @@ def _of_trees(score: TreeScore, column: int) -> tuple[Floats, SizeTerm]:
         root = root[root]
     mixed = np.isin(root, root[(score.slot >= 0) & ~on_amount])
     if not (on_amount & ~mixed).any():
-        return cuts, _NO_TERM
+        return cuts, NO_TERM
     # In whole units, so that a score and a difference of terms add up exactly.
     leaf = np.where(mixed, 0, score.forest.leaf) * score.unit
     alone = replace(score, leaf=leaf, intercept=0.0, scorable=np.ones_like(score.scorable))
@@ -127,4 +127,4 @@ def _tried(moves: Moves, amounts: Floats) -> SizeBands:
     counts = np.where(amounts > 0, len(divisors), 1)
     row = np.arange(len(amounts)).repeat(counts)
     sizes = amounts[row] / divisors[spans(np.zeros_like(counts), counts)]
-    return SizeBands(row, sizes, sizes, _NO_TERM, False)
+    return SizeBands(row, sizes, sizes, NO_TERM, False)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from feint.attacks.amounts import choosing
-from feint.attacks.amounts.bands import bands_of
+from feint.attacks.amounts.bands import NO_TERM, bands_of
 from feint.attacks.evasions import TIE, Evasions, Payments, Points, spans
 from feint.attacks.frontiers import Attacker, Choice, Frontiers, Responses, Variants, Verification
 from feint.core.types import Bools, Floats, Ints, Rows
@@ -39,6 +39,7 @@ class AmountFrontiers(Frontiers):
         self._bands = choosing.BandTable.of(amounts, members, found)
         self._row = np.arange(len(amounts)).repeat(np.diff(self._bands.start))
         self._complete = all(bands.complete for bands in found)
+        self._flat = all(bands.term is NO_TERM for bands in found)
         self._price_pieces(moves)
         super().__init__(rows, moves, attackers, owner[self._row], self._bands.start[:-1])
 
@@ -65,9 +66,9 @@ class AmountFrontiers(Frontiers):
         )
 
     def verify(self, curve: Curve) -> Verification:
-        if self._complete:
+        if self._complete and (self.exact or self.slack or self._provers or self._flat):
             return super().verify(curve)
-        # A size that was not tried may reach the lowest step.
+        # A size that was not tried, or a change at a smaller size, may reach the lowest step.
         missed = np.where(self._bands.amount > 0, 1 - curve.heights[0] - self._payoffs(curve), 0)
         return Verification(missed, bool((missed <= TIE).all()), False)
 
@@ -127,11 +128,10 @@ class AmountFrontiers(Frontiers):
         if not self._moves.decay.exponential:  # pieces then cost less after other changes
             split_decay = np.ones_like(split_decay)
         band = np.flatnonzero((self._first < self._stop) & (table.most > 0))
-        size, shift = table.most[band], np.zeros(len(band))
-        if self._provers:  # whose terms are constant between their tops
-            first, last = table.first_part[band], table.last_part[band]
-            band, part = band.repeat(last + 1 - first), spans(first, last + 1)
-            size = np.minimum(table.top[part], table.most[band])
-            shift = table.constant[part] - table.constant[table.last_part[band]]
+        # Where anything is proven, the terms are constant between their tops.
+        first, last = table.first_part[band], table.last_part[band]
+        band, part = band.repeat(last + 1 - first), spans(first, last + 1)
+        size = np.minimum(table.top[part], table.most[band])
+        shift = table.constant[part] - table.constant[table.last_part[band]]
         row = self._row[band]
         return Variants(band, row, choosing.ceilings(size, table.amount[row], split_decay), shift)
