@@ -212,3 +212,14 @@ def test_a_gate_needs_labels_and_a_locked_column():
         feint.InspectionPolicy(model, threat=threat, gate=True).fit(numbers)
     with pytest.raises(feint.InputError, match="locks none"):
         feint.InspectionPolicy(LogisticRegression(), gate=True).fit(X[["rush", "gift"]], Y)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_tie_goes_to_the_additive_score(seed):
+    """Either score spends the whole budget on attacks, so only rounding tells them apart."""
+    rng = np.random.default_rng(seed)
+    y = rng.random(1000) < 0.8
+    X = rng.random((1000, 30)) < np.where(y, 0.8, 0.2)[:, None]
+    choice = fitted_policy(feint.InspectionPolicy(budget=0.3).fit(X, y)).choice
+    assert choice.losses["boosted step"] == pytest.approx(choice.losses["additive"], rel=1e-3)
+    assert choice.chosen == "additive"

@@ -26,6 +26,7 @@ from feint.inspection.score_choice import ScoreChoice
 
 _LEAST_ATTACKS = 100  # with fewer, trees learn little, and the choice would be noise
 _NO_ROOM = 0.005  # of the attacks' value
+_TIE = 0.001  # of the loss; so near a tie, rounding or one row would decide
 
 
 def train_score(game: Game, boosting: Boosting, alone: bool = True) -> Candidate:
@@ -43,6 +44,8 @@ def train_score(game: Game, boosting: Boosting, alone: bool = True) -> Candidate
         return additive.finish()._replace(choice=ScoreChoice("additive", {}, skipped))
     contenders = [additive, *_boosted_contenders(game, boosting, alone)]
     best = min(contenders, key=lambda contender: contender.loss)
+    if additive.loss <= (1 + _TIE) * best.loss:
+        best = additive
     losses: dict[str, float] = {}
     for name, loss, _ in contenders:
         losses[name] = float(min(loss, losses.get(name, loss)))
