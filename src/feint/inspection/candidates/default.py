@@ -44,7 +44,7 @@ def train_score(game: Game, boosting: Boosting, alone: bool = True) -> Candidate
         return additive.finish()._replace(choice=ScoreChoice("additive", {}, skipped))
     contenders = [additive, *_boosted_contenders(game, boosting, alone)]
     best = min(contenders, key=lambda contender: contender.loss)
-    if additive.loss <= (1 + _TIE) * best.loss:
+    if not has_gate(game) and additive.loss <= (1 + _TIE) * best.loss:
         best = additive
     losses: dict[str, float] = {}
     for name, loss, _ in contenders:
