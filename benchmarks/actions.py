@@ -9,14 +9,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import report, side_by_side
+from experiments.actions import ACTIONS
 from experiments.data import data_file
-from feint import Action, InspectionPolicy, Threat
-
-ACTIONS = [
-    Action("block", false_alarm_cost=5.0, false_alarm_share=0.1),
-    Action("review", budget=0.01),
-    Action("challenge", budget=0.1, stops=0.6, false_alarm_cost=0.2),
-]
+from feint import InspectionPolicy, Threat
 
 
 def run() -> list[bool]:

@@ -4,7 +4,7 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("results", "money", "inspection", "deletion")
+NAMES = ("results", "money", "actions", "inspection", "deletion")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m experiments", description=__doc__)

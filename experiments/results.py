@@ -28,32 +28,36 @@ SPLITS = 5
 class Setting(NamedTuple):
     file: str
     options: TableOptions
-    budget: float
-    base_rate: float | None = None
+    policy: PolicySettings
+
+
+def _at(budget: float, base_rate: float | None = None) -> PolicySettings:
+    return PolicySettings(budget=budget, threat=Threat(), base_rate=base_rate)
 
 
 SETTINGS = {
-    "Spambase": Setting("spambase.csv", TableOptions(label="spam"), 0.3),
-    "TUANDROMD": Setting("tuandromd.csv.gz", TableOptions(label="Label"), 0.3),
+    "Spambase": Setting("spambase.csv", TableOptions(label="spam"), _at(0.3)),
+    "TUANDROMD": Setting("tuandromd.csv.gz", TableOptions(label="Label"), _at(0.3)),
     "Claims": Setting(
-        "carclaims.csv.gz", TableOptions(label="FraudFound", ignore=("PolicyNumber", "Year")), 0.05
+        "carclaims.csv.gz",
+        TableOptions(label="FraudFound", ignore=("PolicyNumber", "Year")),
+        _at(0.05),
     ),
     "NSL-KDD": Setting(
         "nsl-kdd-train20.csv.gz",
         TableOptions(label="label", negative=("normal",), ignore=("difficulty",)),
-        0.02,
-        base_rate=0.01,
+        _at(0.02, base_rate=0.01),
     ),
-    "SMS": Setting("SMSSpamCollection", TableOptions(label="1", text=("2",)), 0.067),
+    "SMS": Setting("SMSSpamCollection", TableOptions(label="1", text=("2",)), _at(0.067)),
     "Enron": Setting(
         "enron-spam.parquet",
         TableOptions(
             label="label", text=("subject", "text"), ignore=("source", "part", "seq", "date")
         ),
-        0.25,
+        _at(0.25),
     ),
     "SpamAssassin": Setting(
-        "spamassassin.tar.gz", TableOptions(label="folder", positive=("spam", "spam_2")), 0.15
+        "spamassassin.tar.gz", TableOptions(label="folder", positive=("spam", "spam_2")), _at(0.15)
     ),
 }
 FIGURES = [
@@ -70,8 +74,7 @@ HEAD = """\
 
 def comparisons(setting: Setting, splits: int) -> list:
     table = read_table(data_file(setting.file), FileOptions(), setting.options.columns)
-    settings = PolicySettings(budget=setting.budget, threat=Threat(), base_rate=setting.base_rate)
-    read = labelled_table(table, setting.options, settings, None, None)
+    read = labelled_table(table, setting.options, setting.policy, None, None)
     seeded = (replace(read.settings, random_state=seed) for seed in range(splits))
     return [try_out(replace(read, settings=own)).comparisons[0] for own in seeded]
 
@@ -101,6 +104,6 @@ def run(out: Path, small: bool) -> None:
             continue
         with warnings.catch_warnings(action="ignore", category=FeintWarning):
             found = comparisons(setting, 2 if small else SPLITS)
-        rows += (own := lines(f"{name}, {100 * setting.budget:g}%", found))
+        rows += (own := lines(f"{name}, {100 * setting.policy.budget:g}%", found))
         print(*own, sep="\n", flush=True)
     (out / "results.md").write_text("\n".join(rows) + "\n", "utf-8")
