@@ -1,7 +1,9 @@
 import csv
 import io
+import os
 
 import polars as pl
+import pytest
 
 from feint.io.writing import as_typed, csv_bytes, write_csv
 
@@ -28,6 +30,18 @@ def test_frames_reach_a_file_in_order_under_one_heading(tmp_path):
     with (tmp_path / "table.csv").open("wb") as file:
         write_csv(frame.iter_slices(3), file, to_disk=True)
     assert (tmp_path / "table.csv").read_bytes() == csv_bytes(frame)
+
+
+def test_a_failure_that_only_an_early_sync_sees_is_raised(tmp_path, monkeypatch):
+    failures = [OSError("No space left on device")]
+
+    def sync(_):
+        if failures:
+            raise failures.pop()
+
+    monkeypatch.setattr(os, "fsync", sync)
+    with (tmp_path / "table.csv").open("wb") as file, pytest.raises(OSError, match="No space"):
+        write_csv(pl.DataFrame({"name": SAFE}).iter_slices(1), file, to_disk=True)
 
 
 def test_harmless_frames_are_written_as_they_are():

@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import BinaryIO
 
 import polars as pl
@@ -15,16 +16,20 @@ _NUMBER = r"^[+-]\d+(\.\d+)?$"
 def write_csv(frames: Iterable[pl.DataFrame], file: BinaryIO, to_disk: bool = False) -> None:
     """As one table. A leading apostrophe keeps a cell or heading from being run as a formula.
 
-    With `to_disk`, each frame starts for the disk at once, so that a final sync has little to do.
+    With `to_disk`, a thread syncs the file as it grows, so that a final sync has little to do.
     """
-    for k, frame in enumerate(frames):
-        if k == 0:
-            names = _inert(pl.Series(frame.columns, dtype=pl.String))
-            names.to_frame().transpose().write_csv(file, include_header=False)
-        texts = frame.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String))
-        frame.with_columns(map(_inert, texts)).write_csv(file, include_header=False)
-        if to_disk and hasattr(os, "posix_fadvise"):
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    syncs: list[Future[None]] = []
+    with ThreadPoolExecutor(1) as disk:
+        for k, frame in enumerate(frames):
+            if k == 0:
+                names = _inert(pl.Series(frame.columns, dtype=pl.String))
+                names.to_frame().transpose().write_csv(file, include_header=False)
+            texts = frame.select(pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String))
+            frame.with_columns(map(_inert, texts)).write_csv(file, include_header=False)
+            if to_disk and k and (not syncs or syncs[-1].done()):
+                syncs.append(disk.submit(os.fsync, file.fileno()))
+    for sync in syncs:
+        sync.result()  # the system reports a failed write to only one sync
 
 
 def csv_bytes(frame: pl.DataFrame) -> bytes:
