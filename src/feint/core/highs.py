@@ -35,8 +35,8 @@ class LinearProgram:
         _require_ok(self._highs.changeColsCost(len(cost), columns, cost))
 
     def add_rows(self, matrix: Floats | sp.csr_array, at_least: Floats) -> None:
-        entries = sp.coo_array(matrix)  # row by row
-        (row, columns), values = entries.coords, entries.data
+        row, columns = matrix.nonzero()  # row by row
+        values = matrix[row, columns] if len(row) else np.empty(0)
         starts = row.searchsorted(np.arange(len(at_least)))
         _require_finite(values, at_least)
         unlimited = np.full(len(at_least), highspy.kHighsInf)

@@ -23,8 +23,7 @@ class Decay:
         return np.exp(self.log(cost))
 
     def log(self, cost: Floats) -> Floats:
-        scaled = self.delta * cost
-        return -scaled if self.exponential else -np.log1p(scaled)
+        return -self.delta * cost if self.exponential else -np.log1p(self.delta * cost)
 
     def cost_keeping(self, share: Floats) -> Floats:
         """The inverse: the cost after which an attack keeps this share. It is infinite for 0."""

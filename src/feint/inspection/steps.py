@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from feint.attacks.measure import AttackedScores
+from feint.core.bisection import steps_reached
 from feint.core.types import Floats, Ints
 from feint.game.game import Budgeted, LossWeights
 
@@ -111,8 +112,7 @@ def pooled(thresholds: Floats, scores: Floats, weights: LossWeights) -> Floats:
 
 def mass_on_steps(thresholds: Floats, scores: Floats, mass: Floats) -> Floats:
     """The `mass` of the scores that reach exactly 0, 1, 2, … of the thresholds."""
-    steps = np.searchsorted(thresholds, scores, "right")
-    return np.bincount(steps, mass, len(thresholds) + 1).astype(float)
+    return np.bincount(steps_reached(thresholds, scores), mass, len(thresholds) + 1).astype(float)
 
 
 def mass_reaching(thresholds: Floats, scores: Floats, mass: Floats) -> Floats:

@@ -5,6 +5,7 @@ from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
+from feint.core.bisection import steps_reached
 from feint.core.types import Floats, Rows
 from feint.data.schema import Schema
 from feint.game.actions import Action
@@ -44,12 +45,12 @@ class Curve:
         return cls(thresholds[used], np.maximum.accumulate(heights), actions, split)
 
     def __call__(self, scores: Floats) -> Floats:
-        return self.heights[np.searchsorted(self.thresholds, scores, "right")]
+        return self.heights[steps_reached(self.thresholds, scores)]
 
     def action_probabilities(self, scores: Floats) -> Floats:
         """A column for each action. A curve that names none has the one action of inspecting."""
         split = self.heights[:, None] if self.split is None else self.split
-        return split[np.searchsorted(self.thresholds, scores, "right")]
+        return split[steps_reached(self.thresholds, scores)]
 
     @property
     def flat(self) -> bool:
