@@ -45,7 +45,9 @@ class Evasions:
         edits: Callable[[], Edits] | None = None,
     ) -> "Evasions":
         """From those of parts of a table, whose rows have these `places` in the whole."""
-        order = np.argsort(np.concatenate(places))
+        sent_to = np.concatenate(places)
+        order = np.empty_like(sent_to)
+        order[sent_to] = np.arange(len(order))
 
         def whole(pieces: Iterable[NDArray[Any]]) -> NDArray[Any]:
             return np.concatenate(list(pieces))[order]

@@ -13,13 +13,14 @@ from feint.attacks.evasions import Evasions
 from feint.attacks.frontiers import Frontiers
 from feint.attacks.results import ActionEvaluation
 from feint.attacks.results import Evaluation as Evaluation
-from feint.core.types import Bools, Floats, Ints, Rows
+from feint.core.types import Bools, Floats, Rows
 from feint.game.actions import INSPECT, Action
 from feint.game.game import Budgeted, Game, LossWeights
 from feint.game.moves import Moves
 from feint.scores.rule import Curve, Rule, Score, StepRule
 
 Attack: TypeAlias = Callable[[Rule, Rows, Moves, int | None], Evasions]
+Measuring: TypeAlias = Callable[[Moves], "Measurement"]
 
 _EVERY_ACTION = slice(None)
 
@@ -49,7 +50,7 @@ class Measurement:
         cls, weights: LossWeights, members: Sequence[Bools], parts: Sequence["Measurement"]
     ) -> "Measurement":
         """From those of parts of a table, each with its own part of any traffic."""
-        attacking = [own[weights.attacking] for own in members]
+        attacking = [own[weights.attack_places] for own in members]
         found = [part.evasions for part in parts if part.evasions is not None]
         evasions = Evasions.joined(list(map(np.flatnonzero, attacking)), found) if found else None
 
@@ -76,7 +77,7 @@ class Measurement:
 
     def after(self) -> Evaluation:
         """The figures once the threat's share of attackers has adapted."""
-        weights, evasions, own = self.weights, self.evasions, self._attacks
+        weights, evasions, own = self.weights, self.evasions, self.weights.attack_places
         value, by_action = weights.value[own], self._by_action()
         caught, forfeited = float(value @ self.caught[own]), float(value @ self.forfeited[own])
         worst = self.caught if evasions is None else self._adapted(evasions.least_probability)
@@ -127,7 +128,7 @@ class Measurement:
         """The share of each row's value that is given up in order to evade."""
         shares = np.zeros(len(self.probability))
         if self.evasions is not None:
-            shares[self._attacks] = self.adaptive_share * self.evasions.forfeited
+            shares[self.weights.attack_places] = self.adaptive_share * self.evasions.forfeited
         return shares
 
     @property
@@ -138,11 +139,6 @@ class Measurement:
         traffic = None if live is None else live[:, None]
         evaded = None if sent is None else sent.probability[:, None]
         return ActionRates((), self.probability[:, None], traffic, evaded)
-
-    @cached_property
-    def _attacks(self) -> Ints:
-        """Their places, which index several times faster than a mask."""
-        return np.flatnonzero(self.weights.attacking)
 
     @cached_property
     def _alarms(self) -> Floats:
@@ -189,20 +185,28 @@ class Measurement:
 
     def _adapted(self, evaded: Floats, standing: Floats | None = None) -> Floats:
         mixed = (self.probability if standing is None else standing).copy()
-        own = self._attacks
+        own = self.weights.attack_places
         mixed[own] += self.adaptive_share * (evaded - mixed[own])
         return mixed
 
 
 def measure(rule: Rule, game: Game, attack: Attack = evasions_of) -> Measurement:
     """Attack the rule with the game's rows. `attack` may do that work elsewhere."""
-    share, n_jobs = game.moves.threat.adaptive_share, game.n_jobs
-    scores = rule.score(game.rows, n_jobs)
-    live = None if game.traffic is None else rule.score(game.traffic, n_jobs)
-    if not share or (isinstance(rule, StepRule) and rule.curve.flat):
-        return _measured(rule.curve, game, scores, live, None)
-    evasions = attack(rule, game.rows[game.weights.attacking], game.moves, n_jobs)
-    return _measured(rule.curve, game, scores, live, evasions)
+    return measuring(rule, game, attack)(game.moves)
+
+
+def measuring(rule: Rule, game: Game, attack: Attack = evasions_of) -> Measuring:
+    """As `measure`, against one attacker after another. The rows are scored once."""
+    scores = rule.score(game.rows, game.n_jobs)
+    live = None if game.traffic is None else rule.score(game.traffic, game.n_jobs)
+    flat = isinstance(rule, StepRule) and rule.curve.flat
+
+    def against(moves: Moves) -> Measurement:
+        evading = moves.threat.adaptive_share and not flat
+        evasions = attack(rule, game.attack_rows, moves, game.n_jobs) if evading else None
+        return _measured(rule.curve, game.facing(moves), scores, live, evasions)
+
+    return against
 
 
 def _measured(
@@ -235,9 +239,15 @@ class AttackedScores:
 
     @classmethod
     def of(cls, score: Score, game: Game) -> "AttackedScores":
-        scores, attacks = score(game.rows, game.n_jobs), game.rows[game.weights.attacking]
-        frontiers = frontiers_of(score, attacks, game.moves, game.n_jobs)
+        scores = score(game.rows, game.n_jobs)
+        frontiers = frontiers_of(score, game.attack_rows, game.moves, game.n_jobs)
         return cls(scores, frontiers, (game.budgeted(score, scores),))
+
+    def anew(self, score: Score, game: Game) -> "AttackedScores":
+        """For the same score and rows, against any other moves."""
+        return replace(
+            self, frontiers=frontiers_of(score, game.attack_rows, game.moves, game.n_jobs)
+        )
 
     def under(self, moves: Moves) -> "AttackedScores":
         """For moves that differ only in their decay, with the evasions found so far."""

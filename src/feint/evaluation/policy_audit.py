@@ -1,11 +1,13 @@
 """The whole audit of a policy, or of a user's own threshold, against each threat."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 
 import numpy as np
 
 from feint.attacks.choice import evasions_of
 from feint.attacks.measure import Attack
+from feint.core.kernels import one_blas_thread
 from feint.core.types import Ints
 from feint.evaluation.figures import PolicyFigures, certificate_figures
 from feint.evaluation.score_summary import leading_columns, score_histogram
@@ -15,7 +17,7 @@ from feint.evaluation.threat_audit import OtherPolicy, ThreatAudit
 from feint.game.game import Game
 from feint.inspection.fitted import FittedPolicy
 from feint.inspection.own_threshold import OwnThreshold
-from feint.scores.rule import Rule, additive_form
+from feint.scores.rule import Rule, additive_form, needs_model
 
 
 def audit_policy(
@@ -58,8 +60,12 @@ def audit_policy(
     }
     for game, rivals in zip(games, baselines, strict=True):
         audit = ThreatAudit(rule, fitted, rivals, game)
-        tables = audit.tables(segments, other, attack)
-        figures["threats"].append({**tables, **audit.details(row_numbers)} if detailed else tables)
+        found = audit.tables(segments, other, attack)
+        if detailed:
+            # Only a user's model may have products long enough to gain from threads.
+            with nullcontext() if needs_model(rule.score) else one_blas_thread():
+                found = {**found, **audit.details(row_numbers)}
+        figures["threats"].append(found)
     if detailed:
         additive = additive_form(rule.score)
         figures["scores"] = score_histogram(rule, rule.score(rows), weights)

@@ -1,11 +1,11 @@
 """What a policy would do with another budget, against another attacker, or with a column locked."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from feint.attacks.measure import AttackedScores, Measurement, measure
+from feint.attacks.measure import AttackedScores, Measurement, Measuring
 from feint.core.progress import track
 from feint.evaluation.figures import (
     EvaluationFigures,
@@ -21,10 +21,10 @@ from feint.evaluation.two_fold import TwoFoldSplit, best_curve
 from feint.game.game import Game
 from feint.game.moves import Moves
 from feint.inspection.baselines import top_scores
-from feint.inspection.candidates.bounded import train_bounded_score
+from feint.inspection.candidates.bounded import BoundedTraining
 from feint.inspection.solution import with_margin
 from feint.inspection.thresholds import threshold_ladder
-from feint.scores.rule import Curve, Rule, Score, StepRule
+from feint.scores.rule import Curve, Score, StepRule
 
 _BUDGETS = (0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 3, 4)  # all three are multiples of the audited one
 _DELTAS = (0.1, 0.2, 0.5, 1, 2, 5)
@@ -43,28 +43,20 @@ def truths(moves: Moves) -> list[Moves]:
     return [*(at_multiple(moves, multiple) for multiple in _GUESSES), moves.altered(decay=other)]
 
 
-def as_saved(rule: Rule, game: Game, moves: Moves) -> EvaluationFigures:
-    """The rule's figures against another attacker, with nothing refitted."""
-    return evaluation_figures(measure(rule, game.facing(moves)).after())
-
-
 def limited(
-    rule: Rule,
-    game: Game,
-    limits: Sequence[int],
-    usual: Callable[[Moves], EvaluationFigures] | None,
+    moves: Moves, limits: Sequence[int], policy: Measuring, usual: Measuring | None
 ) -> list[LimitPoint]:
     """Against at most k changes: paid for as the threat says, and free, which needs no δ."""
     points: list[LimitPoint] = []
     for limit in track(limits, "Limiting the changes"):
-        paid = game.moves.altered(max_changes=limit)
+        paid = moves.altered(max_changes=limit)
         free = paid.altered(delta=_NEARLY_FREE / (paid.most_cost or 1.0))
         if not limit:
-            paid = free = game.moves.altered(adaptive_share=0.0)
-        ours = as_saved(rule, game, paid)
-        points.append({"changes": limit, "policy": ours, "free": as_saved(rule, game, free)})
+            paid = free = moves.altered(adaptive_share=0.0)
+        ours, if_free = (evaluation_figures(policy(own).after()) for own in (paid, free))
+        points.append({"changes": limit, "policy": ours, "free": if_free})
         if usual is not None:
-            points[-1]["top_scores"] = usual(paid)
+            points[-1]["top_scores"] = evaluation_figures(usual(paid).after())
     return points
 
 
@@ -103,14 +95,16 @@ class Refits:
         return self.split.measure(self._attacked)
 
     @cached_property
-    def _anew(self) -> _Retrained:
-        return _retrained(self.split)
+    def _trainings(self) -> list[BoundedTraining]:
+        return [BoundedTraining(game) for game in self.split.games]
 
-    def top_scores_facing(self, moves: Moves) -> EvaluationFigures:
+    @cached_property
+    def _anew(self) -> _Retrained:
+        return self._retrained(self.split)
+
+    def top_scores_facing(self, moves: Moves) -> Measurement:
         split = self.split.facing(moves)
-        return evaluation_figures(
-            split.measure(split.attacked(self.usual_score), self._usual_curves).after()
-        )
+        return split.measure(split.anew(self.usual_score, self._usual), self._usual_curves)
 
     def by_budget(self) -> list[SweepPoint]:
         audited, points = self.split.whole.budget.share, list[SweepPoint]()
@@ -128,7 +122,8 @@ class Refits:
             split = self._at_multiple(multiple)
             shared, attacked = usual is attacked, split.reusing(attacked)
             usual = attacked if shared else split.reusing(usual)
-            both = _beside(split.measure(attacked), split.measure(usual, self._usual_curves))
+            ours = self._as_audited if multiple == 1 else split.measure(attacked)
+            both = _beside(ours, split.measure(usual, self._usual_curves))
             points.append({"delta": split.whole.moves.threat.delta, **both})
         return points
 
@@ -141,7 +136,8 @@ class Refits:
         for multiple in track(_GUESSES, "Guessing delta wrong"):
             split = self._at_multiple(multiple)
             if self.bounded:
-                unseen, curves, _ = self._anew if multiple == 1 else _retrained(split, self._anew)
+                anew = self._anew
+                unseen, curves, _ = anew if multiple == 1 else self._retrained(split, anew)
             else:
                 unseen = split.reusing(self._attacked)
                 curves = split.curves(unseen)
@@ -152,7 +148,7 @@ class Refits:
     def locking(self, column: int) -> Lock:
         """What a lock gains as things stand, with the curve refitted, and with a wider box."""
         free, locked = self.split, self.split.facing(self.split.whole.moves.locking(column))
-        attacked, saved = locked.attacked(self.rule.score), [self.rule.curve] * 2
+        attacked, saved = locked.anew(self.rule.score, self._attacked), [self.rule.curve] * 2
         lock: Lock = {
             "column": self.rule.schema.name(column),
             "as_saved": lock_gains(
@@ -162,12 +158,24 @@ class Refits:
             "retrained": None,
         }
         if self.bounded:
-            before, after = self._anew, _retrained(locked, self._anew)
+            before, after = self._anew, self._retrained(locked, self._anew)
             lock["retrained"] = lock_gains(
                 locked.measure(after.unseen, after.curves),
                 free.measure(before.unseen, before.curves),
             )
         return lock
+
+    def _retrained(self, split: TwoFoldSplit, start: _Retrained | None = None) -> _Retrained:
+        """A `start` from another threat only saves time."""
+        found = _Retrained([], [], [])
+        for k, own in enumerate(split.games):
+            # An override is a value of the saved score alone.
+            game = with_margin(split.games[1 - k]).with_budget(override=None)
+            candidate = self._trainings[1 - k].against(game, start.scores[k] if start else None)
+            found.unseen.append(AttackedScores.of(candidate.score, own))
+            found.curves.append(best_curve(game, candidate.attacked(game)))
+            found.scores.append(candidate.score)
+        return found
 
     def _at_multiple(self, multiple: float) -> TwoFoldSplit:
         return self.split.facing(at_multiple(self.split.whole.moves, multiple))
@@ -183,19 +191,6 @@ class Refits:
 
 def _from_the_top(game: Game, attacked: AttackedScores) -> Curve:
     return (threshold_ladder if game.budget.actions else top_scores)(game, attacked)
-
-
-def _retrained(split: TwoFoldSplit, start: _Retrained | None = None) -> _Retrained:
-    """A `start` from another threat only saves time."""
-    found = _Retrained([], [], [])
-    for k, own in enumerate(split.games):
-        # An override is a value of the saved score alone.
-        game = with_margin(split.games[1 - k]).with_budget(override=None)
-        candidate = train_bounded_score(game, start.scores[k] if start else None)
-        found.unseen.append(AttackedScores.of(candidate.score, own))
-        found.curves.append(best_curve(game, candidate.attacked(game)))
-        found.scores.append(candidate.score)
-    return found
 
 
 def lock_gains(locked: Measurement, free: Measurement) -> Gains:

@@ -1,13 +1,13 @@
 """Every figure of an audit against one threat."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from feint.attacks.measure import Attack, Measurement, measure
+from feint.attacks.measure import Attack, Measurement, Measuring, measuring
 from feint.core.errors import InputError
 from feint.core.progress import track
 from feint.core.types import Bools, Ints, Rows
@@ -15,12 +15,7 @@ from feint.data.schema import Schema
 from feint.evaluation import sweeps
 from feint.evaluation.changes import Changes, unchanged
 from feint.evaluation.comparison import affordable, baseline_models, comparison_of, measure_each
-from feint.evaluation.figures import (
-    EvaluationFigures,
-    Lock,
-    PolicyUnderThreat,
-    ThreatDetails,
-)
+from feint.evaluation.figures import Lock, PolicyUnderThreat, ThreatDetails, evaluation_figures
 from feint.evaluation.one_change import largest_changes
 from feint.evaluation.tables import Segments, gains, retries, share_table
 from feint.evaluation.two_fold import TwoFoldSplit, sampled
@@ -105,10 +100,9 @@ class ThreatAudit:
         truths = sweeps.truths(game.moves)
         most = _LIMITS[-1] if self._quick else _SLOW_LIMIT
         limits = sorted({min(limit, most, game.moves.most_changes) for limit in _LIMITS})
-        usual: Callable[[Moves], EvaluationFigures] | None
-        usual = refits.top_scores_facing if refits else None
+        usual: Measuring | None = refits.top_scores_facing if refits else None
         if self._usual is not None:
-            usual = partial(sweeps.as_saved, self._usual, game)
+            usual = measuring(self._usual, game)
         return {
             "swept_rows": game.rows.shape[0],
             "swept_attacks": int(game.weights.attacking.sum()),
@@ -118,11 +112,11 @@ class ThreatAudit:
                 "truths": [{"delta": m.threat.delta, "decay": m.threat.decay} for m in truths],
                 "saved": refits.saved_against_truths()
                 if refits
-                else [sweeps.as_saved(rule, game, moves) for moves in truths],
+                else [evaluation_figures(self._as_saved(moves).after()) for moves in truths],
                 "retrained": bool(refits and refits.bounded),
                 "fitted": refits.wrong_guesses() if refits else None,
             },
-            "by_changes": sweeps.limited(rule, game, limits, usual),
+            "by_changes": sweeps.limited(game.moves, limits, self._as_saved, usual),
             "one_change": [
                 {
                     "column": own.name,
@@ -150,6 +144,10 @@ class ThreatAudit:
         return sampled(self.game, *_MANY if self._quick else _FEW)
 
     @cached_property
+    def _as_saved(self) -> Measuring:
+        return measuring(self.rule, self._sample[0])
+
+    @cached_property
     def _refits(self) -> sweeps.Refits | None:
         """None where the policy has no curve over a score, or the rows are too few."""
         rule, usual = self.rule, self._usual
@@ -166,7 +164,7 @@ class ThreatAudit:
         edge = (1 - game.budget.margin) * _HAIR
         for multiple in edge, *(multiple for multiple in _STRONGER if multiple < edge):
             moves = sweeps.at_multiple(game.moves, multiple)
-            measured = measure(self.rule, game.facing(moves))
+            measured = self._as_saved(moves)
             if (sent := measured.evasions) is None or len(sent.edits().row):
                 break
         if sent is None:
@@ -174,7 +172,7 @@ class ThreatAudit:
 
         own = np.flatnonzero(game.weights.attacking)
         value, numbers = measured.adaptive_share * game.weights.value[own], row_numbers[kept][own]
-        changes = Changes.of_evasions(game.schema, game.rows[own], value, sent, moves)
+        changes = Changes.of_evasions(game.schema, game.attack_rows, value, sent, moves)
         delta = (game.moves if multiple == _HAIR else moves).threat.delta
         return {
             "changes": {**changes.figures(), "delta": delta, "exact": sent.exact},
@@ -195,13 +193,13 @@ class ThreatAudit:
         if self._refits:
             return self._refits.locking(column)
         game = self._sample[0]
-        locked = measure(self.rule, game.facing(game.moves.locking(column)))
+        locked = self._as_saved(game.moves.locking(column))
         name, gained = game.schema.name(column), sweeps.lock_gains(locked, self._unlocked)
         return {"column": name, "as_saved": gained, "refitted": None, "retrained": None}
 
     @cached_property
     def _unlocked(self) -> Measurement:
-        return measure(self.rule, self._sample[0])
+        return self._as_saved(self.game.moves)
 
 
 def _has_column(schema: Schema, key: str | int) -> bool:

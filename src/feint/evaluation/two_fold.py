@@ -65,6 +65,10 @@ class TwoFoldSplit:
     def attacked(self, score: Score) -> list[AttackedScores]:
         return [AttackedScores.of(score, game) for game in self.games]
 
+    def anew(self, score: Score, attacked: Sequence[AttackedScores]) -> list[AttackedScores]:
+        """For other moves, with the scores that are known."""
+        return [own.anew(score, game) for own, game in zip(attacked, self.games, strict=True)]
+
     def reusing(self, attacked: Sequence[AttackedScores]) -> list[AttackedScores]:
         """For another δ or decay, with the frontiers found so far."""
         return [own.under(self.whole.moves) for own in attacked]

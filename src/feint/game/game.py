@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from feint.core.errors import InputError, warn
-from feint.core.types import Bools, Floats, Rows
+from feint.core.types import Bools, Floats, Ints, Rows
 from feint.data.schema import Schema
 from feint.game.actions import Action
 from feint.game.budget import Budget
@@ -76,13 +76,18 @@ class LossWeights:
         """Each row's share of live traffic as a benign event."""
         return _summing_to(self.weight * (1 - self.malicious), 1 - self.live_rate)
 
-    @property
+    @cached_property
     def traffic(self) -> Floats:
         return self.attacks + self.benign
 
     @cached_property
     def attacking(self) -> Bools:
         return self.attacks > 0
+
+    @cached_property
+    def attack_places(self) -> Ints:
+        """These index several times faster than the mask."""
+        return np.flatnonzero(self.attacking)
 
     @cached_property
     def total_value(self) -> float:
@@ -169,13 +174,23 @@ class Game:
         )
 
     def with_budget(self, **changes: Any) -> "Game":
-        return replace(self, budget=replace(self.budget, **changes))
+        return self._with_same_rows(budget=replace(self.budget, **changes))
 
     def facing(self, moves: Moves) -> "Game":
         same = moves.amount == self.moves.amount
-        return replace(
-            self, moves=moves, weights=self.weights if same else self.weights.as_stated()
-        )
+        weights = self.weights if same else self.weights.as_stated()
+        return self._with_same_rows(moves=moves, weights=weights)
+
+    def _with_same_rows(self, **changes: Any) -> "Game":
+        other = replace(self, **changes)
+        if "attack_rows" in vars(self):
+            vars(other)["attack_rows"] = self.attack_rows
+        return other
+
+    @cached_property
+    def attack_rows(self) -> Rows:
+        """Kept, since a sweep attacks the same rows dozens of times."""
+        return self.rows[self.weights.attacking]
 
     def take(self, rows: Bools) -> "Game":
         return replace(self, rows=self.rows[rows], weights=self.weights.take(rows))

@@ -8,6 +8,7 @@ import numpy as np
 
 from feint.attacks.frontiers import Verification
 from feint.attacks.measure import AttackedScores
+from feint.core.bisection import steps_reached
 from feint.core.types import Floats
 from feint.game.actions import main_action
 from feint.game.game import Game
@@ -115,9 +116,9 @@ class StepProgram:
         on_steps = partial(mass_on_steps, thresholds)
 
         # Rows that start on the same step respond alike, so little is lost by summing their cuts.
-        start = np.searchsorted(thresholds, attacked.scores[weights.attacking], "right")
-        self._group = np.unique(start, return_inverse=True)[1]
-        self._value = weights.value[weights.attacking]
+        start = steps_reached(thresholds, attacked.scores[weights.attack_places])
+        self._group = (np.cumsum(np.bincount(start) > 0) - 1)[start]
+        self._value = weights.value[weights.attack_places]
         shares = np.bincount(self._group, self._value).astype(float)
         self._in_group = self._value / np.maximum(shares, np.finfo(float).tiny)[self._group]
         self._groups = len(shares) if self._adaptive else 0
@@ -169,7 +170,7 @@ class StepProgram:
             return Cuts(np.empty(0), np.empty((0, len(alpha))))
         best = self._frontiers.respond(self._as_met(self.curve(alpha))).best
         size, kept = len(self._thresholds) + 1, best.decay**self._power
-        cell = self._group * size + np.searchsorted(self._thresholds, best.score, "right")
+        cell = self._group * size + steps_reached(self._thresholds, best.score)
         landed = np.bincount(cell, self._in_group * kept, self._groups * size)
         by_group = landed.reshape(-1, size).astype(float)
         exposure, overridden = self._basis.stopped(by_group)

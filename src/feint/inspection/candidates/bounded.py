@@ -39,17 +39,31 @@ _SHARPNESS = 6.0
 _HEADROOM = 1.5  # the curve's top, over the share of attacks that the spending could inspect
 
 
-def train_bounded_score(game: Game, start: Score | None = None) -> Candidate:
-    """A `start` that was fitted to the same rows, against another threat, may save time."""
-    crossing = _box_is_in_doubt(game) or choice.has_few_attacks(game) or game.budget_is_thin
-    if not crossing or (folds := usable_folds(game)) is None:
-        score = _Trainer(game, start).logistic(_widths(game)[0], None)
+class BoundedTraining:
+    """What training needs of a game's rows and weights. It serves one threat after another."""
+
+    def __init__(self, game: Game) -> None:
+        self._game, self.levels = game, quantile_levels(game.schema, game.rows, game.counts)
+        weight = game.counts * emphasis(game.weights)
+        self.regression = LevelRegression(self.levels, game.rows, game.weights.malicious, weight)
+
+    def against(self, game: Game, start: Score | None = None) -> Candidate:
+        """A `start` that was fitted against another threat may save time."""
+        crossing = _box_is_in_doubt(game) or self._has_few_attacks or game.budget_is_thin
+        if crossing and (folds := usable_folds(game)) is not None:
+            return bounded_contender(game, folds, self).finish()
+        score = _Trainer(game, self, start).logistic(_widths(game)[0], None)
         return Candidate(score, lambda own: replace(AttackedScores.of(score, own), in_sample=True))
-    return bounded_contender(game, folds).finish()
+
+    @cached_property
+    def _has_few_attacks(self) -> bool:
+        return choice.has_few_attacks(self._game)
 
 
-def bounded_contender(game: Game, folds: Ints) -> Contender:
-    trainer, widths = _Trainer(game), _widths(game)
+def bounded_contender(
+    game: Game, folds: Ints, training: BoundedTraining | None = None
+) -> Contender:
+    trainer, widths = _Trainer(game, training or BoundedTraining(game)), _widths(game)
     learners: list[Learner] = [partial(trainer.logistic, width) for width in widths]
     best = choice.choose(game, folds, learners, margin=_CLEAR_MARGIN)
     width, uneven = widths[learners.index(best.learn)], False
@@ -73,11 +87,9 @@ def _widths(game: Game) -> tuple[float, ...]:
 class _Trainer:
     """Where `uneven`, a move's bound goes mostly to its most telling columns."""
 
-    def __init__(self, game: Game, start: Score | None = None) -> None:
+    def __init__(self, game: Game, training: BoundedTraining, start: Score | None = None) -> None:
         self._game, self._start = game, start if isinstance(start, AdditiveScore) else None
-        self._levels = quantile_levels(game.schema, game.rows, game.counts)
-        weight = game.counts * emphasis(game.weights)
-        self._regression = LevelRegression(self._levels, game.rows, game.weights.malicious, weight)
+        self._levels, self._regression = training.levels, training.regression
         self._solved: dict[tuple[float, bytes | None, bool], RegressionSolution] = {}
 
     def logistic(self, width: float, rows: Bools | None, uneven: bool = False) -> AdditiveScore:

@@ -8,7 +8,7 @@ from feint.data.schema import Kind
 from feint.game.game import Game
 from feint.inspection.boosting.cross_fitting import MOST_COLUMNS, BoostedFit, Boosting
 from feint.inspection.boosting.rivals import best_fit
-from feint.inspection.candidates.bounded import bounded_contender, train_bounded_score
+from feint.inspection.candidates.bounded import BoundedTraining, bounded_contender
 from feint.inspection.candidates.caps.training import train_capped_score
 from feint.inspection.candidates.choice import Candidate, Contender, over_budgets
 from feint.inspection.candidates.gate import (
@@ -34,7 +34,8 @@ def train_score(game: Game, boosting: Boosting, alone: bool = True) -> Candidate
     if game.moves.amount is not None:  # lowering it is free, so no free function of it is safe
         return train_capped_score(game, boosting)
     if skipped := _why_not_boost(game, boosting):
-        return train_bounded_score(game)._replace(choice=ScoreChoice("additive", {}, skipped))
+        bounded = BoundedTraining(game).against(game)
+        return bounded._replace(choice=ScoreChoice("additive", {}, skipped))
     assert boosting.folds is not None
     # Without a gate the additive score is the favourite, and more folds choose its box better.
     folds = None if has_gate(game) else usable_folds(game)
