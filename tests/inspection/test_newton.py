@@ -40,7 +40,11 @@ def test_newtons_method_does_as_well_as_lbfgs(bound, penalty, heaviest, monkeypa
 
 
 @pytest.mark.parametrize(("before", "after"), [(np.inf, 0.1), (0.1, 2.0), (1.0, 1.0)])
-def test_a_start_in_another_box_leads_to_the_same_score(before, after):
+@pytest.mark.parametrize(("newton_from", "tolerance"), [(0, 0.01), (10**6, 0.05)])
+def test_a_start_in_another_box_leads_to_the_same_score(
+    before, after, newton_from, tolerance, monkeypatch
+):
+    monkeypatch.setattr(logistic, "_MANY_COLUMNS", newton_from)
     X, y = wide_table(np.random.default_rng(1))
     schema, rows = infer(inputs.read(X))
     levels, weight = quantile_levels(schema, rows, np.ones(len(y))), np.ones(len(y))
@@ -49,8 +53,8 @@ def test_a_start_in_another_box_leads_to_the_same_score(before, after):
     first, second = (
         build_box(levels, np.full(schema.width, b), direction) for b in (before, after)
     )
-    started = regression.fit(second, near=regression.fit(first).score)
-    np.testing.assert_allclose(started.scores, regression.fit(second).scores, atol=0.01)
+    started = regression.fit(second, near=regression.fit(first))
+    np.testing.assert_allclose(started.scores, regression.fit(second).scores, atol=tolerance)
 
 
 def test_softplus_is_numpys_over_the_whole_range():

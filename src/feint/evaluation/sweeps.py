@@ -65,7 +65,6 @@ class _Retrained(NamedTuple):
 
     unseen: list[AttackedScores]
     curves: list[Curve]
-    scores: list[Score]
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,8 +135,8 @@ class Refits:
         for multiple in track(_GUESSES, "Guessing delta wrong"):
             split = self._at_multiple(multiple)
             if self.bounded:
-                anew = self._anew
-                unseen, curves, _ = anew if multiple == 1 else self._retrained(split, anew)
+                anew = self._anew  # trained first, as the start of the others
+                unseen, curves = anew if multiple == 1 else self._retrained(split)
             else:
                 unseen = split.reusing(self._attacked)
                 curves = split.curves(unseen)
@@ -158,23 +157,21 @@ class Refits:
             "retrained": None,
         }
         if self.bounded:
-            before, after = self._anew, self._retrained(locked, self._anew)
+            before, after = self._anew, self._retrained(locked)
             lock["retrained"] = lock_gains(
                 locked.measure(after.unseen, after.curves),
                 free.measure(before.unseen, before.curves),
             )
         return lock
 
-    def _retrained(self, split: TwoFoldSplit, start: _Retrained | None = None) -> _Retrained:
-        """A `start` from another threat only saves time."""
-        found = _Retrained([], [], [])
+    def _retrained(self, split: TwoFoldSplit) -> _Retrained:
+        found = _Retrained([], [])
         for k, own in enumerate(split.games):
             # An override is a value of the saved score alone.
             game = with_margin(split.games[1 - k]).with_budget(override=None)
-            candidate = self._trainings[1 - k].against(game, start.scores[k] if start else None)
+            candidate = self._trainings[1 - k].against(game)
             found.unseen.append(AttackedScores.of(candidate.score, own))
             found.curves.append(best_curve(game, candidate.attacked(game)))
-            found.scores.append(candidate.score)
         return found
 
     def _at_multiple(self, multiple: float) -> TwoFoldSplit:

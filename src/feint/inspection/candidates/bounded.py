@@ -8,6 +8,7 @@ good score: the guarantee comes from the LP and the exact attacker.
 import math
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -17,14 +18,13 @@ from feint.data.levels import quantile_levels
 from feint.game.game import Game, LossWeights
 from feint.game.moves import Moves
 from feint.inspection.candidates import choice
-from feint.inspection.candidates.box import box_for
+from feint.inspection.candidates.box import Box, box_for
 from feint.inspection.candidates.choice import Candidate, Contender, Learner
 from feint.inspection.candidates.logistic import LevelRegression, RegressionSolution
 from feint.inspection.candidates.softplus import softplus
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.folds import usable_folds
 from feint.scores.additive import AdditiveScore
-from feint.scores.rule import Score
 
 _WIDTHS = (1.25, 3.0, 6.0, math.inf)  # κ
 _SPAN = 1.75  # κ times the curve's height, as −log(1 − q), where no search is made
@@ -38,6 +38,9 @@ _LEAST_SEPARATION, _CONCENTRATION = 1e-3, 3
 _SHARPNESS = 6.0
 _HEADROOM = 1.5  # the curve's top, over the share of attacks that the spending could inspect
 
+# By the width, the rows and whether moves are bounded unevenly.
+_Solved: TypeAlias = dict[tuple[float, bytes | None, bool], RegressionSolution]
+
 
 class BoundedTraining:
     """What training needs of a game's rows and weights. It serves one threat after another."""
@@ -46,13 +49,13 @@ class BoundedTraining:
         self._game, self.levels = game, quantile_levels(game.schema, game.rows, game.counts)
         weight = game.counts * emphasis(game.weights)
         self.regression = LevelRegression(self.levels, game.rows, game.weights.malicious, weight)
+        self.starts: _Solved = {}  # from the first threat, for later ones
 
-    def against(self, game: Game, start: Score | None = None) -> Candidate:
-        """A `start` that was fitted against another threat may save time."""
+    def against(self, game: Game) -> Candidate:
         crossing = _box_is_in_doubt(game) or self._has_few_attacks or game.budget_is_thin
         if crossing and (folds := usable_folds(game)) is not None:
             return bounded_contender(game, folds, self).finish()
-        score = _Trainer(game, self, start).logistic(_widths(game)[0], None)
+        score = _Trainer(game, self).logistic(_widths(game)[0], None)
         return Candidate(score, lambda own: replace(AttackedScores.of(score, own), in_sample=True))
 
     @cached_property
@@ -87,10 +90,11 @@ def _widths(game: Game) -> tuple[float, ...]:
 class _Trainer:
     """Where `uneven`, a move's bound goes mostly to its most telling columns."""
 
-    def __init__(self, game: Game, training: BoundedTraining, start: Score | None = None) -> None:
-        self._game, self._start = game, start if isinstance(start, AdditiveScore) else None
+    def __init__(self, game: Game, training: BoundedTraining) -> None:
+        self._game, self._starts = game, training.starts
         self._levels, self._regression = training.levels, training.regression
-        self._solved: dict[tuple[float, bytes | None, bool], RegressionSolution] = {}
+        self._solved: _Solved = {}
+        self._boxes: dict[tuple[float, bool], Box] = {}
 
     def logistic(self, width: float, rows: Bools | None, uneven: bool = False) -> AdditiveScore:
         return self._logistic(width, rows, uneven).score
@@ -103,16 +107,23 @@ class _Trainer:
         weights = game.weights.take(own)
         loss = OwnLoss(weights, spend, float(game.counts[own] @ weights.malicious))
         start = np.append(self._logistic(width, rows, uneven).theta / min(width, _WIDTHS[-2]), 0)
-        box = box_for(self._levels, game.moves, 1.0, self._worth if uneven else None)
+        box = self._box(1.0, uneven)
         score, _, scores = self._regression.minimize(loss, box, rows, _PENALTY, start, _STEPS)
         return replace(score, intercept=score.intercept + loss.shift(scores))
 
     def _logistic(self, width: float, rows: Bools | None, uneven: bool) -> RegressionSolution:
         key = width, None if rows is None else rows.tobytes(), uneven
         if key not in self._solved:
-            box = box_for(self._levels, self._game.moves, width, self._worth if uneven else None)
-            self._solved[key] = self._regression.fit(box, rows, near=self._start)
+            box, start = self._box(width, uneven), self._starts.get(key)
+            self._solved[key] = self._regression.fit(box, rows, near=start)
+            self._starts.setdefault(key, self._solved[key])
         return self._solved[key]
+
+    def _box(self, width: float, uneven: bool) -> Box:
+        if (width, uneven) not in self._boxes:
+            worth = self._worth if uneven else None
+            self._boxes[width, uneven] = box_for(self._levels, self._game.moves, width, worth)
+        return self._boxes[width, uneven]
 
     @cached_property
     def _worth(self) -> Floats:

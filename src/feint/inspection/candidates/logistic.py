@@ -63,16 +63,17 @@ class LevelRegression:
         box: Box,
         rows: Bools | None = None,
         penalty: float = 1.0,
-        near: AdditiveScore | None = None,
+        near: RegressionSolution | None = None,
     ) -> RegressionSolution:
-        """A score over the same levels that is `near` the answer saves steps on a wide table."""
+        """One `near` the answer, as for the same rows in another box, saves steps."""
         own = slice(None) if rows is None else rows
         labels, weight = self._labels[own], self._weight[own]
         start = np.append(np.zeros(len(box.lower)), logit(np.average(labels, weights=weight)))
-        if self._levels.schema.width > _MANY_COLUMNS and len(box.lower):
-            if near is not None and np.array_equal(near.levels.top, self._levels.top):
-                of_one_level = np.diff(box.expand.tocsc().indptr) == 1
-                start = np.append(of_one_level * (near.weights @ box.expand), near.of_zeros)
+        wide = self._levels.schema.width > _MANY_COLUMNS and len(box.lower)
+        if near is not None and len(near.theta) == len(box.lower):
+            level = near.score.of_zeros if wide else np.average(near.scores, weights=weight)
+            start = np.append(near.theta, level)
+        if wide:
             regression = BoxedRegression(*self._matrices(box, rows, penalty), labels, weight)
             theta, intercept, scores, *_ = regression.minimize(box.lower, box.upper, start)
             return RegressionSolution(self._score(box, theta, intercept), theta, scores)
