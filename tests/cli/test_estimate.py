@@ -68,6 +68,16 @@ def reviewed(events):
     return events.filter("inspect")["id", "fraud"]
 
 
+def test_a_count_of_one_takes_the_singular(log, saved, report):
+    rows = payments(3000, seed=1)
+    picked = record(log.with_name("all.db"), saved, rows).filter("inspect", fraud="yes")
+    best = rows.filter(ref=picked.sort("probability")["id"][-1])
+    said = " ".join(report(record(log, saved, best)["id", "fraud"]).split())
+    assert "The log has 1 event," in said
+    assert "1 has a verdict, and 1 of those is an attack." in said
+    assert "(1 row)" in said
+
+
 @pytest.mark.slow
 def test_the_figures_are_the_weighted_sums(events, report):
     found = report(reviewed(events), "--json")

@@ -41,6 +41,11 @@ def listed(items: Iterable[object], most: int = 6) -> str:
     return ", ".join(shown[:most]) + more
 
 
+def counted(count: int, one: str, several: str | None = None) -> str:
+    """As in "1 event" and "2 events", or with both forms given, "1 has" and "2 have"."""
+    return f"{count:,} {one if count == 1 else several or one + 's'}"
+
+
 def suggestion(name: str, known: Iterable[str], otherwise: str = "Choose from") -> str:
     """A sentence that offers the nearest known name, or else lists them."""
     by_fold = {option.casefold(): option for option in known}

@@ -5,6 +5,8 @@ from datetime import datetime
 from itertools import accumulate, combinations
 from typing import Any, TypeAlias
 
+from feint.core.errors import counted
+
 Part: TypeAlias = Mapping[str, Any]
 _MOST_PERIODS, _MOST_OF_THE_EXCESS = 31, 2 / 3
 
@@ -57,12 +59,14 @@ def summary_rows(part: Part) -> list[tuple[str, Part, str]]:
 
 
 def opening(f: Part) -> str:
-    units = f" of {f['units']:,} units" if f["units"] < f["events"] else ""
-    drawn = "met an action" if has_actions(f) else "were drawn for inspection"
+    units = f" of {counted(f['units'], 'unit')}" if f["units"] < f["events"] else ""
+    drawn = f"{counted(f['inspected'], 'was', 'were')} drawn for inspection"
+    if has_actions(f):
+        drawn = f"{f['inspected']:,} met an action"
     return (
-        f"The log has {f['events']:,} events{units}, from {_minute(f['first'])} to "
-        f"{_minute(f['last'])} UTC. {f['inspected']:,} {drawn}, {f['verdicts']:,} have a verdict, "
-        f"and {f['found']:,} of those are attacks."
+        f"The log has {counted(f['events'], 'event')}{units}, from {_minute(f['first'])} to "
+        f"{_minute(f['last'])} UTC. {drawn}, {counted(f['verdicts'], 'has', 'have')} a verdict, "
+        f"and {counted(f['found'], 'of those is an attack', 'of those are attacks')}."
     )
 
 
@@ -89,9 +93,11 @@ def outcome_sentences(f: Part) -> Iterator[str]:
         "stopped": "on attacks that were stopped (counted as caught)",
     }
     odd = [f"{outcomes[key]:,} {words}" for key, words in kinds.items() if outcomes[key]]
+    count, rows = outcomes["got_through"], outcomes["rows"]
+    reported = "is reported as an attack" if count == 1 else "are reported as attacks"
     yield (
-        f"As of {_minute(outcomes['as_of'])} UTC, {outcomes['got_through']:,} of these events are "
-        f"reported as attacks that got through. There are {outcomes['rows']:,} outcomes in all"
+        f"As of {_minute(outcomes['as_of'])} UTC, {count:,} of these events {reported} that got "
+        f"through. There {'is' if rows == 1 else 'are'} {counted(rows, 'outcome')} in all"
         f"{', with ' * bool(odd)}{', '.join(odd)}."
     )
     if not (rate := outcomes["report_rate"]):
@@ -121,12 +127,13 @@ def outcome_sentences(f: Part) -> Iterator[str]:
 def caveats(f: Part) -> Iterator[str]:
     outcomes = f["outcomes"] or {}
     if f["unseen"]:
-        events = f"{f['unseen']:,} events ({f['unseen'] / f['events']:.1%})"
+        events = f"{counted(f['unseen'], 'event')} ({f['unseen'] / f['events']:.1%})"
         floor = "To see all traffic, fit with a floor, as in --floor 0.01."
         if outcomes.get("report_rate"):
+            are = "is" if f["unseen"] == 1 else "are"
             yield (
-                f"The {events} that had no chance of a verdict and are too young for reports are "
-                f"in the upper limits, but not in the estimates. {floor}"
+                f"The {events} that had no chance of a verdict and {are} too young for reports "
+                f"{are} in the upper limits, but not in the estimates. {floor}"
             )
         else:
             yield (
@@ -136,13 +143,15 @@ def caveats(f: Part) -> Iterator[str]:
             )
     if f["unjudged"]:
         yield (
-            f"{f['unjudged']:,} events were sure to be stopped, with no verdict. The attacks among "
-            "them are in the upper limits of those caught and of recall, but not in the estimates."
+            f"{counted(f['unjudged'], 'event was', 'events were')} sure to be stopped, with no "
+            "verdict. The attacks among them are in the upper limits of those caught and of "
+            "recall, but not in the estimates."
         )
     if f["pending"] and f["verdicts"]:
+        have = counted(f["pending"], "inspection has", "inspections have")
         yield (
-            f"{f['pending']:,} inspections have no verdict yet. They are taken to be like the "
-            "reviewed ones of about the same probability."
+            f"{have} no verdict yet. {'It is' if f['pending'] == 1 else 'They are'} taken to be "
+            "like the reviewed ones of about the same probability."
         )
         if f["unanswered"]:
             yield (
@@ -152,9 +161,10 @@ def caveats(f: Part) -> Iterator[str]:
             )
     if outcomes.get("too_young"):
         yield (
-            f"{outcomes['too_young']:,} reports are on events too young to tell what share of "
-            "their reports has come. They serve only as a lower bound. To learn the delays, feint "
-            "needs the column 'time' in the outcomes, and reports on mature events."
+            f"{counted(outcomes['too_young'], 'report is', 'reports are')} on events too young to "
+            "tell what share of their reports has come. They serve only as a lower bound. To learn "
+            "the delays, feint needs the column 'time' in the outcomes, and reports on mature "
+            "events."
         )
     if outcomes.get("early", 0) > outcomes.get("rows", 0) / 2:
         yield (
@@ -162,11 +172,12 @@ def caveats(f: Part) -> Iterator[str]:
             "To replay past events, give decide --time."
         )
     if f["money"] and f["money"]["without_amount"]:
-        yield f"{f['money']['without_amount']:,} events have no amount, and count as 0 in money."
+        forms = "event has no amount, and counts", "events have no amount, and count"
+        yield f"{counted(f['money']['without_amount'], *forms)} as 0 in money."
     if f["rationed"]:
         yield (
-            f"A capacity lowered the probability of {f['rationed']:,} events, which weakened the "
-            "policy. The figures allow for that."
+            f"A capacity lowered the probability of {counted(f['rationed'], 'event')}, which "
+            "weakened the policy. The figures allow for that."
         )
 
 

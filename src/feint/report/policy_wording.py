@@ -2,7 +2,7 @@
 
 import math
 
-from feint.core.errors import listed
+from feint.core.errors import counted, listed
 from feint.evaluation.figures import (
     EvaluationFigures,
     Gains,
@@ -139,7 +139,7 @@ def retry_rows(audited: PolicyUnderThreat, figures: PolicyFigures) -> list[list[
     tries = audited["retries"]
     head = f"Caught, of {whole(audited['money'], figures['counts_attacks'])}"
     return [
-        [head, *(f"{own['tries']} {'try' if own['tries'] == 1 else 'tries'}" for own in tries)],
+        [head, *(counted(own["tries"], "try", "tries") for own in tries)],
         ["A draw for each id", *(percent(own["by_id"]) for own in tries)],
         ["A draw for each unit", *(percent(own["by_unit"]) for own in tries)],
     ]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from feint.core.errors import listed
+from feint.core.errors import counted, listed
 from feint.data.table_options import LabelValue
 from feint.evaluation.classifier_figures import ClassifierFigures
 from feint.evaluation.figures import PolicyFigures, Segment, Shares
@@ -71,7 +71,8 @@ def labels_in_words(column: str, values: list[LabelValue]) -> str:
     for meaning in "malicious", "benign", "unlabelled":
         if own := [entry for entry in values if entry.meaning == meaning]:
             names = listed((entry.value for entry in own), 25)
-            parts.append(f"{names} as {meaning} ({sum(entry.rows for entry in own):,} rows)")
+            rows = counted(sum(entry.rows for entry in own), "row")
+            parts.append(f"{names} as {meaning} ({rows})")
     return f"In {column!r}, read {'; '.join(parts)}."
 
 
