@@ -44,6 +44,15 @@ def test_a_failure_that_only_an_early_sync_sees_is_raised(tmp_path, monkeypatch)
         write_csv(pl.DataFrame({"name": SAFE}).iter_slices(1), file, to_disk=True)
 
 
+@pytest.mark.parametrize("bad", range(3))
+def test_a_frame_that_cannot_be_written_is_an_error_and_the_last(bad):
+    frames, file = [pl.DataFrame({"a": [k]}) for k in range(3)], io.BytesIO()
+    frames[bad] = pl.DataFrame({"a": [[1, 2]]})
+    with pytest.raises(pl.exceptions.PolarsError, match="nested"):
+        write_csv(frames, file)
+    assert records(file.getvalue()) == [["a"], ["0"], ["1"]][: bad + 1]
+
+
 def test_harmless_frames_are_written_as_they_are():
     for frame in pl.DataFrame({"a": [1, 2]}), pl.DataFrame({"a, b": ["x", None], "c": True}):
         assert csv_bytes(frame) == frame.write_csv().encode()
