@@ -8,6 +8,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from feint import InspectionPolicy
+from feint.core import bisection
 from feint.core.errors import CellError
 from feint.model_file.file import read_model
 from feint.runtime.capacity import Capacity
@@ -17,6 +18,7 @@ from feint.runtime.log_format import digests, table_digests, unnamed
 from feint.runtime.service.batcher import Batcher
 from feint.runtime.service.decisions import DecisionService, ServedModel
 from feint.runtime.service.events import Event, read_cells
+from feint.runtime.service.messages import MOST_EVENTS
 from games import flags, payments
 
 FEATURES = {"amount": 500, "abroad": 1, "channel": "web", "age": 1}
@@ -85,6 +87,21 @@ def test_a_bad_request_fails_alone(policies, tmp_path):
         assert results[2].row == results[5].row == 1
         assert log.frame().height == 10
         assert service.capacity_used() == {INSPECT: log.frame()["inspect"].sum()}
+
+
+@pytest.mark.slow
+def test_large_requests_that_wait_together_compile_nothing(policies, monkeypatch):
+    sizes = [MOST_EVENTS - 1] * 3 + [MOST_EVENTS] * 2
+    requests = [[Event(f"{i}-{j}", None, FEATURES) for j in range(n)] for i, n in enumerate(sizes)]
+    service = DecisionService(ServedModel(read_model(policies[0])), b"key")
+    calls = []  # of the one kernel that the service's start does not compile
+    monkeypatch.setattr(bisection, "_bisect", lambda *_: calls.append(1))
+
+    async def together(batcher):
+        return await asyncio.gather(*map(batcher.decide, requests))
+
+    assert list(map(len, asyncio.run(together(Batcher(service))))) == sizes
+    assert not calls
 
 
 @pytest.mark.slow

@@ -17,7 +17,8 @@ from feint.runtime.service.events import Event
 
 Result = TypeVar("Result")
 PATIENCE = 5.0  # seconds that a request waits for another writer of the log, before it gets 503
-_EVENTS_AT_ONCE, _REQUESTS_AWAITED, _RETRY_SECONDS = 2_000, 256, 0.005
+_EVENTS_AT_ONCE = 2_000  # too few for `steps_reached` to compile its kernel while clients wait
+_REQUESTS_AWAITED, _RETRY_SECONDS = 256, 0.005
 
 
 async def patiently(work: Callable[..., Result], *arguments: Any) -> Result:
@@ -54,8 +55,9 @@ class Batcher:
     async def _drain(self) -> None:
         while self._waiting:
             await self._gather()
-            batch, size = [], 0
-            while self._waiting and size < _EVENTS_AT_ONCE:
+            batch = [self._waiting.popleft()]
+            size = len(batch[0].events)
+            while self._waiting and size + len(self._waiting[0].events) <= _EVENTS_AT_ONCE:
                 batch.append(self._waiting.popleft())
                 size += len(batch[-1].events)
             try:
