@@ -57,7 +57,8 @@ def test_a_start_in_another_box_leads_to_the_same_score(
     np.testing.assert_allclose(started.scores, regression.fit(second).scores, atol=tolerance)
 
 
-def test_softplus_is_numpys_over_the_whole_range():
-    scores = np.concatenate([np.linspace(-60, 60, 999), [-1e300, -800, 800, 1e300]])
+@pytest.mark.parametrize("count", [999, 50_000])  # in one block, and in several
+def test_softplus_is_numpys_over_the_whole_range(count):
+    scores = np.concatenate([np.linspace(-60, 60, count), [-1e300, -800, 800, 1e300]])
     expected = np.logaddexp(0, scores), expit(scores)
     np.testing.assert_allclose(softplus(scores), expected, rtol=1e-15, atol=1e-15)

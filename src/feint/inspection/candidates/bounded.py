@@ -21,7 +21,7 @@ from feint.inspection.candidates import choice
 from feint.inspection.candidates.box import Box, box_for
 from feint.inspection.candidates.choice import Candidate, Contender, Learner
 from feint.inspection.candidates.logistic import LevelRegression, RegressionSolution
-from feint.inspection.candidates.softplus import softplus
+from feint.inspection.candidates.softplus import in_blocks, softplus
 from feint.inspection.curve_solver import CurveSolver
 from feint.inspection.folds import usable_folds
 from feint.scores.additive import AdditiveScore
@@ -176,7 +176,7 @@ class OwnLoss:
         self._top = -math.log1p(-height) if height < 1 else math.inf
 
     def __call__(self, scores: Floats) -> tuple[float, Floats]:
-        q, rise = self._curve(scores + self.shift(scores))
+        q, rise = in_blocks(self._curve, scores + self.shift(scores))
         gained, spent = self._gain * rise, self._traffic * rise
         price = gained.sum() / max(spent.sum(), np.finfo(float).tiny)
         # The first-order term takes out what is left of the shift's error.
@@ -188,7 +188,7 @@ class OwnLoss:
         low, high = -scores.max() - 10, -scores.min() + 20
         shift = min(max(self._shift, low), high)
         for _ in range(100):
-            q, rise = self._curve(scores + shift)
+            q, rise = in_blocks(self._curve, scores + shift)
             excess, slope = self._traffic @ q - self._spend, self._traffic @ rise
             if abs(excess) < 1e-5 * self._spend:
                 break
