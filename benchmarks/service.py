@@ -28,7 +28,7 @@ from feint.api.policy import fitted_policy
 from feint.runtime.capacity import Capacity
 from feint.runtime.pacing import Pacer
 
-CLIENTS, ROUNDS, SECONDS = 32, 5, 1.5
+CLIENTS, ROUNDS, SECONDS = 32, 25, 1.5  # single rounds differ by a factor of two
 EMPTY = """
 import sys
 from fastapi import FastAPI
