@@ -47,7 +47,7 @@ class Evasions:
         """From those of parts of a table, whose rows have these `places` in the whole."""
         sent_to = np.concatenate(places)
         order = np.empty_like(sent_to)
-        order[sent_to] = np.arange(len(order))
+        order[sent_to] = np.arange(len(order))  # the inverse permutation, without a sort
 
         def whole(pieces: Iterable[NDArray[Any]]) -> NDArray[Any]:
             return np.concatenate(list(pieces))[order]

@@ -55,7 +55,7 @@ def measure_each(
 
 def affordable(game: Game, baseline: Rule, policy: Rule) -> Game:
     """The game in which to measure a baseline. One of trees meets a sample of very many attacks."""
-    weights, attacks = game.weights, np.flatnonzero(game.weights.attacking)
+    weights, attacks = game.weights, game.weights.attack_places
     quick = additive_form(baseline.score) or baseline.score is policy.score
     if quick or len(attacks) <= MOST_TREE_ATTACKS:
         return game

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-import numpy as np
-
 from feint.attacks.measure import Attack, Measurement, Measuring, measuring
 from feint.core.errors import InputError
 from feint.core.progress import track
@@ -170,7 +168,7 @@ class ThreatAudit:
         if sent is None:
             return {"changes": unchanged(), "locks": [], "evasions": []}
 
-        own = np.flatnonzero(game.weights.attacking)
+        own = game.weights.attack_places
         value, numbers = measured.adaptive_share * game.weights.value[own], row_numbers[kept][own]
         changes = Changes.of_evasions(game.schema, game.attack_rows, value, sent, moves)
         delta = (game.moves if multiple == _HAIR else moves).threat.delta

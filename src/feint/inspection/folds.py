@@ -57,9 +57,8 @@ def cross_fitted_scores(game: Game, folds: Ints, models: Sequence[Score]) -> Att
     scores = np.empty(len(folds))
     for fold, model in enumerate(models):
         scores[folds == fold] = model(game.rows[folds == fold], game.n_jobs)
-    attacking = game.weights.attacking
-    attacks, owners = game.rows[attacking], folds[attacking]
-    frontiers = frontiers_by_fold(models, owners, attacks, game.moves, game.n_jobs)
+    owners = folds[game.weights.attack_places]
+    frontiers = frontiers_by_fold(models, owners, game.attack_rows, game.moves, game.n_jobs)
     return AttackedScores(scores, frontiers, (game.budgeted(models[0], scores),))
 
 

@@ -117,7 +117,7 @@ class StepProgram:
 
         # Rows that start on the same step respond alike, so little is lost by summing their cuts.
         start = steps_reached(thresholds, attacked.scores[weights.attack_places])
-        self._group = (np.cumsum(np.bincount(start) > 0) - 1)[start]
+        self._group = (np.cumsum(np.bincount(start) > 0) - 1)[start]  # rank among the steps used
         self._value = weights.value[weights.attack_places]
         shares = np.bincount(self._group, self._value).astype(float)
         self._in_group = self._value / np.maximum(shares, np.finfo(float).tiny)[self._group]

@@ -144,7 +144,6 @@ def rescaled(
 
 def has_few_attacks(game: Game) -> bool:
     """By Kish's effective count, in which the copies of a row are one heavy row."""
-    attacking = game.weights.attacking
-    value = game.weights.value[attacking]
-    shares = np.bincount(identities(game.rows[attacking], value), value)
+    value = game.weights.value[game.weights.attack_places]
+    shares = np.bincount(identities(game.attack_rows, value), value)
     return bool(1 / (shares @ shares) < _FEW_ATTACKS)

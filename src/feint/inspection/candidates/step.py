@@ -92,8 +92,8 @@ class _Step:
             models, final = self._gate.around(models, final, scores, cut, self._lean)
             if isinstance(final, GatedScore):
                 scores = final.combined(self._gate.locked.scores, scores)
-        attacking = game.weights.attacking
-        frontiers = WorstCaseFrontiers(models, folds[attacking], game.rows[attacking], game.moves)
+        owners = folds[game.weights.attack_places]
+        frontiers = WorstCaseFrontiers(models, owners, game.attack_rows, game.moves)
         bounded = AttackedScores(scores, frontiers, (game.budgeted(final, scores),))
         bounded = replace(bounded, steps=self._steps(final, bounded.budgeted[0]))
         loss = contest_loss(game, bounded)
